@@ -1,4 +1,5 @@
 /** The files of one Fabric item, through OneLake's DFS API. Paths start below the item: `Files/a.parquet`. */
+import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import {
   type DataLakeFileClient,
@@ -31,6 +32,8 @@ export type RenameOutcome = "renamed" | "conflict" | "sourceMissing";
 
 /** Writes are billed for each 4 MB. */
 const BLOCK_BYTES = 8 * 2 ** 20;
+/** A larger block is sent piece by piece, which saves copying it whole twice: to join it, and to encrypt it. */
+const JOINED_BYTES = 256 * 1024;
 const REQUEST_TIMEOUT_MS = 300_000;
 
 export class OneLakeItem {
@@ -56,13 +59,13 @@ export class OneLakeItem {
     let heldBytes = 0;
     let sending: Promise<void> = Promise.resolve();
     const send = async (isLast: boolean): Promise<void> => {
-      const block = Buffer.concat(held, heldBytes);
+      const [block, bytes] = [held, heldBytes];
       [held, heldBytes] = [[], 0];
       await sending;
       // One block travels while the next is made. Its failure is seen at the next wait.
-      sending = this.append(path, block, position, isLast);
+      sending = this.append(path, block, { position, bytes }, isLast);
       sending.catch(() => {});
-      position += block.length;
+      position += bytes;
     };
     try {
       for await (const piece of content) {
@@ -78,11 +81,16 @@ export class OneLakeItem {
     return position;
   }
 
-  private append(path: string, block: Buffer, position: number, flush: boolean): Promise<void> {
+  private append(
+    path: string,
+    block: Uint8Array[],
+    { position, bytes }: { position: number; bytes: number },
+    flush: boolean,
+  ): Promise<void> {
+    const body = bytes <= JOINED_BYTES ? Buffer.concat(block) : (): Readable => Readable.from(block);
     return this.call("Writing", path, async (file, options, attempt) => {
-      const flushed =
-        flush && attempt > 1 && (await file.getProperties(options)).contentLength === position + block.length;
-      if (!flushed) await file.append(block, position, block.length, { ...options, flush });
+      const flushed = flush && attempt > 1 && (await file.getProperties(options)).contentLength === position + bytes;
+      if (!flushed) await file.append(body, position, bytes, { ...options, flush });
     });
   }
 
@@ -208,11 +216,16 @@ export class OneLakeItem {
   ): Promise<T> {
     const inItem = this.inItem(path);
     return retry(context, async (attempt) => {
+      const ended = new AbortController();
+      const timer = setTimeout(() => ended.abort(), REQUEST_TIMEOUT_MS).unref();
       try {
-        const options = { abortSignal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) };
-        return await work(this.fileSystem.getFileClient(inItem), options, attempt);
+        return await work(this.fileSystem.getFileClient(inItem), { abortSignal: ended.signal }, attempt);
       } catch (error) {
+        // A body that was refused before its end would hold its connection open.
+        ended.abort();
         throw this.failure(`${action} ${path} in OneLake`, error);
+      } finally {
+        clearTimeout(timer);
       }
     });
   }

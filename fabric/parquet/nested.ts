@@ -2,11 +2,10 @@
 import type { ColumnChunk as ChunkMetadata, ParquetType, SchemaElement, SchemaTree } from "hyparquet";
 import { getSchemaPath } from "hyparquet/src/schema.js";
 import { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
-import { writePageHeader } from "hyparquet-writer/src/datapage.js";
 import { encodeNestedValues } from "hyparquet-writer/src/dremel.js";
 import { writeRleBitPackedHybrid } from "hyparquet-writer/src/encoding.js";
 import { writePlain } from "hyparquet-writer/src/plain.js";
-import { compressSync } from "snappy";
+import { type Page, pageOf } from "./page.js";
 import { chunkMetadata, footer, MAGIC } from "./writer.js";
 
 function leafPaths(path: SchemaTree[]): SchemaTree[][] {
@@ -21,7 +20,7 @@ function writeLevels(body: ByteWriter, levels: number[], highest: number): void 
   body.appendBytes(encoded.getBytes());
 }
 
-function pageOf(path: SchemaTree[], column: unknown[]): { page: Uint8Array; valueCount: number; plainBytes: number } {
+function leafPage(path: SchemaTree[], column: unknown[]): Page & { valueCount: number } {
   const { values, definitionLevels, repetitionLevels, maxDefinitionLevel } = encodeNestedValues(path, column);
   const type = path.at(-1)?.element.type as ParquetType;
   const present = Array.from<unknown>(values).filter((value) => value !== null && value !== undefined);
@@ -29,22 +28,7 @@ function pageOf(path: SchemaTree[], column: unknown[]): { page: Uint8Array; valu
   writeLevels(body, repetitionLevels, path.filter(({ element }) => element.repetition_type === "REPEATED").length);
   writeLevels(body, definitionLevels, maxDefinitionLevel);
   writePlain(body, type === "INT64" ? present.map((value) => BigInt(value as number)) : present, type, undefined);
-  const compressed = compressSync(body.getBytes());
-  const page = new ByteWriter();
-  writePageHeader(page, {
-    type: "DATA_PAGE",
-    uncompressed_page_size: body.offset,
-    compressed_page_size: compressed.length,
-    data_page_header: {
-      num_values: values.length,
-      encoding: "PLAIN",
-      definition_level_encoding: "RLE",
-      repetition_level_encoding: "RLE",
-    },
-  });
-  const plainBytes = page.offset + body.offset;
-  page.appendBytes(compressed);
-  return { page: page.getBytes(), valueCount: values.length, plainBytes };
+  return { ...pageOf("plain", values.length, body.getBytes()), valueCount: values.length };
 }
 
 /** One row group, with a page for each leaf of the schema. */
@@ -55,12 +39,12 @@ export function nestedParquetFile(schema: SchemaElement[], rows: object[]): Buff
   for (const path of leafPaths(getSchemaPath(schema, []))) {
     const leaf = path.at(-1) as SchemaTree;
     const column = rows.map((row) => (row as Record<string, unknown>)[leaf.path[0] as string]);
-    const { page, valueCount, plainBytes } = pageOf(path, column);
-    const sizes = { offset, bytes: page.length, uncompressedBytes: plainBytes };
-    columns.push(chunkMetadata(leaf.path, leaf.element.type as ParquetType, valueCount, sizes));
-    pages.push(page);
-    offset += page.length;
-    totalBytes += plainBytes;
+    const { bytes, valueCount, uncompressedBytes } = leafPage(path, column);
+    const chunk = { pages: [bytes], uncompressedBytes, dictionaryBytes: 0 };
+    columns.push(chunkMetadata(leaf.path, leaf.element.type as ParquetType, valueCount, offset, chunk));
+    pages.push(bytes);
+    offset += bytes.length;
+    totalBytes += uncompressedBytes;
   }
   const group = { columns, total_byte_size: BigInt(totalBytes), num_rows: BigInt(rows.length) };
   return Buffer.concat([MAGIC, ...pages, footer(schema, [group])]);

@@ -32,7 +32,7 @@ export async function* encodeRowGroups(columns: ParquetColumn[], batches: Stream
   for await (const batch of batches) {
     let bytes = 0;
     for (const [index, encoder] of encoders.entries()) {
-      encoder.putAll(rowCount, batch.columns[index] as Cell[], batch.rowCount);
+      encoder.putAll(rowCount, batch.columns[index] as Cell[]);
       bytes += encoder.bufferedBytes;
     }
     rowCount += batch.rowCount;
@@ -52,10 +52,8 @@ export async function* parquetFile(columns: Column[], groups: Stream<RowGroup>):
     let uncompressedBytes = 0;
     for (const [index, { name, type }] of columns.entries()) {
       const chunk = chunks[index] ?? new ColumnEncoder(type).finish(rowCount);
-      const bytes = chunkBytes(chunk);
-      const sizes = { offset, bytes, uncompressedBytes: chunk.uncompressedBytes };
-      metadata.push(chunkMetadata([name], elements[index]?.type as ParquetType, rowCount, sizes));
-      offset += bytes;
+      metadata.push(chunkMetadata([name], elements[index]?.type as ParquetType, rowCount, offset, chunk));
+      offset += chunkBytes(chunk);
       uncompressedBytes += chunk.uncompressedBytes;
       yield* chunk.pages;
     }
@@ -68,19 +66,22 @@ export function chunkMetadata(
   path: string[],
   type: ParquetType,
   valueCount: number,
-  { offset, bytes, uncompressedBytes }: { offset: number; bytes: number; uncompressedBytes: number },
+  offset: number,
+  chunk: ColumnChunk,
 ): ChunkMetadata {
+  const { uncompressedBytes, dictionaryBytes } = chunk;
   return {
     file_offset: BigInt(offset),
     meta_data: {
       type,
-      encodings: ["PLAIN", "RLE"],
+      encodings: dictionaryBytes > 0 ? ["PLAIN_DICTIONARY", "PLAIN", "RLE"] : ["PLAIN", "RLE"],
       path_in_schema: path,
       codec: "SNAPPY",
       num_values: BigInt(valueCount),
       total_uncompressed_size: BigInt(uncompressedBytes),
-      total_compressed_size: BigInt(bytes),
-      data_page_offset: BigInt(offset),
+      total_compressed_size: BigInt(chunkBytes(chunk)),
+      data_page_offset: BigInt(offset + dictionaryBytes),
+      dictionary_page_offset: dictionaryBytes > 0 ? BigInt(offset) : undefined,
     },
   };
 }
@@ -99,7 +100,7 @@ export function footer(schema: SchemaElement[], groups: RowGroupMetadata[]): Uin
   return writer.getBytes();
 }
 
-function chunkBytes(chunk: ColumnChunk | undefined): number {
+export function chunkBytes(chunk: ColumnChunk | undefined): number {
   return chunk?.pages.reduce((sum, page) => sum + page.length, 0) ?? 0;
 }
 

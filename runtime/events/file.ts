@@ -6,7 +6,7 @@ import { MAX_BODY_BYTES } from "../../core/events/envelope.js";
 import { Instant } from "../../core/events/values.js";
 import { pick } from "../../core/manifest/index.js";
 import type { RuntimeContext } from "../context.js";
-import { type Input, type InputOptions, openInput, unreadable } from "../sources/input.js";
+import { chunksOf, type Input, type InputOptions, openInput, unreadable } from "../sources/input.js";
 import { jsonRecords } from "../sources/json-records.js";
 import type { InputRecord } from "./input.js";
 import { Loader, type LoadSummary } from "./load/load.js";
@@ -109,7 +109,7 @@ class Snapshot {
       const input = typeof origin === "string" ? await openInput(origin, { signal }) : undefined;
       let done = 0;
       try {
-        for await (const chunk of input?.bytes ?? readAll(origin as FileHandle)) {
+        for await (const chunk of input?.bytes ?? chunksOf(origin as FileHandle)) {
           yield chunk.subarray(0, size - done);
           done = Math.min(size, done + chunk.length);
           onProgress?.({ done, total: size, unit: "bytes" });
@@ -125,16 +125,6 @@ class Snapshot {
 
   async close(): Promise<void> {
     if (typeof this.origin !== "string") await this.origin.close();
-  }
-}
-
-/** A stream would close the file when its reader stops early. */
-async function* readAll(file: FileHandle): AsyncGenerator<Buffer> {
-  for (let position = 0; ; ) {
-    const { buffer, bytesRead } = await file.read({ buffer: Buffer.allocUnsafe(2 ** 20), position });
-    if (bytesRead === 0) return;
-    position += bytesRead;
-    yield buffer.subarray(0, bytesRead);
   }
 }
 

@@ -19,7 +19,7 @@ export interface InputOptions {
 export interface Input {
   /** For messages: the path, or `standard input`. */
   label: string;
-  /** Decompressed. Can be read once, and throws if the input breaks off. */
+  /** Decompressed. Can be read once, and throws if the input breaks off. Asking for a chunk may overwrite the last. */
   bytes: AsyncIterable<Buffer>;
 }
 
@@ -43,13 +43,14 @@ export function unreadable(problem: string, remedy: string, cause?: unknown): Fa
 export async function peek<T>(
   stream: AsyncIterable<T>,
   isEnough: (read: T[]) => boolean,
+  keep: (item: T) => T = (item) => item,
 ): Promise<[read: T[], whole: AsyncIterable<T>]> {
   const iterator = stream[Symbol.asyncIterator]();
   const read: T[] = [];
   while (!isEnough(read)) {
     const next = await iterator.next();
     if (next.done) break;
-    read.push(next.value);
+    read.push(keep(next.value));
   }
   async function* whole(): AsyncGenerator<T> {
     try {
@@ -62,16 +63,21 @@ export async function peek<T>(
   return [read, whole()];
 }
 
+const copyOf = (chunk: Buffer): Buffer => Buffer.from(chunk);
+
 async function peekBytes(bytes: AsyncIterable<Buffer>): Promise<[head: Buffer, whole: AsyncIterable<Buffer>]> {
   const size = (read: Buffer[]): number => read.reduce((sum, chunk) => sum + chunk.length, 0);
-  const [read, whole] = await peek(bytes, (chunks) => size(chunks) >= HEAD_BYTES);
+  const [read, whole] = await peek(bytes, (chunks) => size(chunks) >= HEAD_BYTES, copyOf);
   return [Buffer.concat(read, Math.min(size(read), HEAD_BYTES)), whole];
 }
 
 async function* gunzip(bytes: AsyncIterable<Buffer>, label: string): AsyncGenerator<Buffer> {
+  async function* copies(): AsyncGenerator<Buffer> {
+    for await (const chunk of bytes) yield copyOf(chunk);
+  }
   try {
     // A failure reaches us through the last stream, so the callback has nothing to do.
-    yield* pipeline(bytes, createGunzip({ chunkSize: 2 ** 18 }), () => {});
+    yield* pipeline(copies(), createGunzip({ chunkSize: 2 ** 18 }), () => {});
   } catch (error) {
     if (!(error as NodeJS.ErrnoException).code?.startsWith("Z_")) throw error;
     throw unreadable(
@@ -87,9 +93,10 @@ function cannotRead(label: string, error: unknown): FabdestError {
 }
 
 /** A pipe has no positions. */
-async function* chunksOf(file: FileHandle, isPipe: boolean): AsyncGenerator<Buffer> {
+export async function* chunksOf(file: FileHandle, isPipe = false): AsyncGenerator<Buffer> {
+  // A new buffer for each read would have V8 collect the whole heap after every few of them.
+  const buffer = Buffer.allocUnsafeSlow(READ_BYTES);
   for (let position = 0; ; ) {
-    const buffer = Buffer.allocUnsafe(READ_BYTES);
     const { bytesRead } = await file.read(buffer, 0, buffer.length, isPipe ? null : position);
     if (bytesRead === 0) return;
     position += bytesRead;
@@ -127,7 +134,7 @@ async function start(
 
 /** Reads an open regular file from its start, and leaves it open. */
 export async function readFromStart(file: FileHandle, label: string, options: InputOptions): Promise<OpenInput> {
-  const started = await start(chunksOf(file, false), label, (await file.stat()).size, options);
+  const started = await start(chunksOf(file), label, (await file.stat()).size, options);
   return { ...started, file, close: async () => {} };
 }
 

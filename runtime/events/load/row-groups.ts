@@ -115,18 +115,18 @@ export class RowGroups {
     this.lastBlockBytes = 0;
   }
 
-  private takeNotes(): Buffer {
+  private takeNotes(): Buffer[] {
     this.trimLastBlock();
     const { notes } = this;
     [this.notes, this.noteBytes] = [[], 0];
-    return Buffer.concat(notes);
+    return notes;
   }
 
   private async *readBack(): AsyncGenerator<RowGroup> {
     const { spill } = this.workspace;
     this.openNote = undefined;
     for (const extent of this.spilledGroups) yield unpackGroup(await spill.read(extent));
-    await this.encode(this.takeNotes());
+    for (const block of this.takeNotes()) await this.encode(block);
     for (const extent of this.spilledNotes) {
       if (this.bufferedBytes >= ROW_GROUP_BYTES) yield this.finish();
       await this.encode(await spill.read(extent));

@@ -4,7 +4,7 @@ import { type FileHandle, open, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ColumnChunk } from "../../../fabric/parquet/column-encoder.js";
-import type { RowGroup } from "../../../fabric/parquet/writer.js";
+import { chunkBytes, type RowGroup } from "../../../fabric/parquet/writer.js";
 
 /** It has no name once it is open, so not even a killed process leaves it behind. */
 export async function openScratchFile(): Promise<FileHandle> {
@@ -25,7 +25,8 @@ export class Spill {
   private lastTurn: Promise<void> = Promise.resolve();
 
   /** One call at a time. */
-  async write(bytes: Buffer): Promise<Extent> {
+  async write(pieces: Uint8Array[]): Promise<Extent> {
+    const bytes = Buffer.concat(pieces);
     this.file ??= openScratchFile();
     await (await this.file).appendFile(bytes);
     this.size += bytes.length;
@@ -58,25 +59,23 @@ export class Spill {
   }
 }
 
-/** A row count and a chunk count, each chunk's two sizes, and then the chunks. */
-export function packGroup({ rowCount, chunks }: RowGroup): Buffer {
-  const sizes = chunks.flatMap((chunk) => [
-    chunk?.pages.reduce((sum, page) => sum + page.length, 0) ?? 0,
-    chunk?.uncompressedBytes ?? 0,
-  ]);
+const SIZES = 3;
+
+/** A row count and a chunk count, each chunk's three sizes, and then the chunks. */
+export function packGroup({ rowCount, chunks }: RowGroup): Uint8Array[] {
+  const sizes = chunks.flatMap((chunk) => [chunkBytes(chunk), chunk?.uncompressedBytes ?? 0, chunk?.dictionaryBytes ?? 0]);
   const head = new Uint8Array(Uint32Array.from([rowCount, chunks.length, ...sizes]).buffer);
-  return Buffer.concat([head, ...chunks.flatMap((chunk) => chunk?.pages ?? [])]);
+  return [head, ...chunks.flatMap((chunk) => chunk?.pages ?? [])];
 }
 
 export function unpackGroup(bytes: Buffer): RowGroup {
   const [rowCount = 0, chunkCount = 0] = new Uint32Array(bytes.buffer, bytes.byteOffset, 2);
-  const sizes = new Uint32Array(bytes.buffer, bytes.byteOffset + 8, chunkCount * 2);
+  const sizes = new Uint32Array(bytes.buffer, bytes.byteOffset + 8, chunkCount * SIZES);
   let end = 8 + sizes.byteLength;
   const chunks = Array.from({ length: chunkCount }, (_, index): ColumnChunk | undefined => {
-    const size = sizes[index * 2] as number;
+    const [size = 0, uncompressedBytes = 0, dictionaryBytes = 0] = sizes.subarray(index * SIZES);
     end += size;
-    const pages = [bytes.subarray(end - size, end)];
-    return size === 0 ? undefined : { pages, uncompressedBytes: sizes[index * 2 + 1] as number };
+    return size === 0 ? undefined : { pages: [bytes.subarray(end - size, end)], uncompressedBytes, dictionaryBytes };
   });
   return { rowCount, chunks };
 }
