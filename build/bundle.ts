@@ -65,6 +65,8 @@ export async function bundleCommand(root: string): Promise<void> {
     banner: {
       js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
     },
+    // Azure's pipeline asks whether each body is a form. None is, and the question loads all of Node's own fetch.
+    define: { FormData: "undefined" },
     plugins: [chooseModules],
     metafile: true,
     write: false,

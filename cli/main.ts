@@ -31,6 +31,7 @@ const commands = [
   statusCommand(),
   listCommand(),
 ];
+program.hook("preAction", async () => (await import("./heap.js")).collectGarbageLessOften());
 for (const command of commands) program.addCommand(command.showHelpAfterError("Add --help to see the options."));
 
 // A reader such as `head` may close the pipe early.

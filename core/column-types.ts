@@ -19,6 +19,10 @@ export const INSTANT: ColumnType = { name: "datetime2", scale: 6 };
 export const MAX_VALUE_BYTES = 16_000_000;
 export const MAX_COLUMNS = 1024;
 
+export function maxBytesOf({ length }: { length: number | "max" }): number {
+  return length === "max" ? MAX_VALUE_BYTES : length;
+}
+
 const SUBSTITUTES = new Map(
   Object.entries({
     "varchar(n) or varchar(max), which hold UTF-8": ["nvarchar", "nchar", "text", "ntext", "string", "sysname"],

@@ -16,13 +16,11 @@ export function loadCommand(): Command {
     .option("--again", "add what the tables lack, even if this file was loaded before")
     .action((file: string, options: Options) =>
       withRuntime(options, async (runtime) => {
-        const [{ loadEvents }, { withProgress }, { visible }, { collectGarbageLessOften }] = await Promise.all([
+        const [{ loadEvents }, { withProgress }, { visible }] = await Promise.all([
           import("../../runtime/events/file.js"),
           import("../progress.js"),
           import("../output.js"),
-          import("../heap.js"),
         ]);
-        collectGarbageLessOften();
         const rejections: string[] = [];
         const summary = await withProgress((onProgress) =>
           loadEvents(runtime, file, {

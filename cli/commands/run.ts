@@ -39,7 +39,6 @@ export function runCommand(): Command {
       command.getOptionValueSource("once") === "env" && /^(0|false|no|)$/i.test(process.env.FABDEST_ONCE ?? "");
     const once = given.once === true && !isOff;
     if (given.only && !once) command.error("error: --only needs --once");
-    (await import("../heap.js")).collectGarbageLessOften();
     await (await import("../run-service.js")).run({ ...given, once });
   });
 }

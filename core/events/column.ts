@@ -48,7 +48,7 @@ const FAMILIES: Record<ColumnType["name"], Family> = {
 };
 
 /** The values that need no more than a check of their JavaScript type. */
-type Lane = "text" | "whole" | "number" | "instant" | "boolean" | "none";
+export type Lane = "text" | "whole" | "number" | "instant" | "boolean" | "none";
 
 function laneOf(type: ColumnType): Lane {
   if (sameColumnType(type, TEXT)) return "text";
@@ -57,13 +57,23 @@ function laneOf(type: ColumnType): Lane {
   return type.name === "bigint" ? "whole" : type.name === "float" ? "number" : "none";
 }
 
+/** The cell for a value of the column's own kind, as nearly all are. */
+export function plainCell(lane: Lane, value: Value): Exclude<Cell, null> | undefined {
+  if (typeof value === "string") return lane === "text" && value.isWellFormed() ? value : undefined;
+  if (typeof value === "number") {
+    return lane === "number" || (lane === "whole" && Number.isSafeInteger(value)) ? value : undefined;
+  }
+  if (typeof value === "boolean") return lane === "boolean" ? value : undefined;
+  return lane === "instant" && value instanceof Instant && !hasDigitsBelowMicros(value) ? value.micros : undefined;
+}
+
 export class ColumnPlan {
   /** What the warehouse's column must be for the values so far. */
   type: ColumnType;
   /** Whole numbers are staged as floats while that is exact, so that a later fraction needs no second pass. */
   readonly stagedType: ColumnType;
   private readonly canChange: boolean;
-  private lane: Lane;
+  lane: Lane;
 
   constructor(
     readonly name: string,
@@ -82,18 +92,7 @@ export class ColumnPlan {
     this.lane = laneOf(this.type);
   }
 
-  /** The cell for a value of the column's own kind, as nearly all are. */
-  plainCell(value: Value): Exclude<Cell, null> | undefined {
-    const { lane } = this;
-    if (typeof value === "string") return lane === "text" && value.isWellFormed() ? value : undefined;
-    if (typeof value === "number") {
-      return lane === "number" || (lane === "whole" && Number.isSafeInteger(value)) ? value : undefined;
-    }
-    if (typeof value === "boolean") return lane === "boolean" ? value : undefined;
-    return lane === "instant" && value instanceof Instant && !hasDigitsBelowMicros(value) ? value.micros : undefined;
-  }
-
-  /** For any other value: its placement, or the type with which the column's values must be staged anew. */
+  /** For a value that `plainCell` does not take: its placement, or the type with which the column's values must be staged anew. */
   place(value: Value): Placement | { restageAs: ColumnType } {
     const wider = this.canChange ? this.typeNeededFor(value) : undefined;
     if (wider === FLOAT && this.stagedType === FLOAT) {

@@ -13,6 +13,9 @@ export class Field {
 export class Path {
   private children: Map<string, Path> | undefined;
   private ownField: Field | undefined;
+  /** What came first in this object the last time, and what came after this key. It saves most look-ups. */
+  private firstChild: Path | undefined;
+  private follower: Path | undefined;
 
   constructor(
     private readonly names: NameCache,
@@ -24,7 +27,17 @@ export class Path {
     readonly key: string = part,
   ) {}
 
-  child(key: string): Path {
+  /** As `child`, for the key that comes after that of `previous`. */
+  childAfter(previous: Path | undefined, key: string): Path {
+    const expected = previous ? previous.follower : this.firstChild;
+    if (expected?.key === key) return expected;
+    const child = this.child(key);
+    if (previous) previous.follower = child;
+    else this.firstChild = child;
+    return child;
+  }
+
+  private child(key: string): Path {
     let child = this.children?.get(key);
     if (child) return child;
     child = new Path(this.names, this.part, this.isPrefixed, this, key);

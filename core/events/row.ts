@@ -1,6 +1,15 @@
 /** One event's columns and values. A single row is filled again for each event, so that none is allocated. */
 import { Field, type Path } from "./paths.js";
-import { Instant, isBlank, isObject, type JsonObject, jsonText, textOrInstant, type Value } from "./values.js";
+import {
+  Instant,
+  isBlank,
+  isNumber,
+  isObject,
+  type JsonObject,
+  jsonText,
+  textOrInstant,
+  type Value,
+} from "./values.js";
 
 export type DiscardKind = "type_conflict" | "name_collision" | "column_limit" | "unfit_value";
 
@@ -63,10 +72,13 @@ export class Row {
 
   /** Takes the name even without a value, so that no key ever fills a standard column. */
   standard(field: Field, value: unknown): void {
-    const isScalar =
-      typeof value !== "object" || value instanceof Instant || !(Array.isArray(value) || isObject(value));
-    if (!isScalar && !isBlank(value)) this.discard(field, jsonText(value), "unfit_value", "not a string or a number");
-    this.push(field, isScalar && !isBlank(value) ? (value as Value) : undefined, undefined);
+    if (typeof value === "string") this.push(field, value.length === 0 ? undefined : value, undefined);
+    else if (typeof value !== "object" || value instanceof Instant || isNumber(value)) {
+      this.push(field, value as Value | undefined, undefined);
+    } else {
+      if (!isBlank(value)) this.discard(field, jsonText(value), "unfit_value", "not a string or a number");
+      this.push(field, undefined, undefined);
+    }
     this.standardCount = this.count;
   }
 
@@ -80,10 +92,11 @@ export class Row {
 
   /** Adds a value or, for an object, all that it holds. Of two parts of an event, the one added first wins a name. */
   add(path: Path, value: unknown, depth = 0): void {
-    if (value === null || value === undefined || value === "") return;
+    if (value === null || value === undefined || (typeof value === "string" && value.length === 0)) return;
     if (this.jsonPaths?.has(path.keys.join("."))) {
       if (!isBlank(value) && !(isObject(value) && Object.keys(value).length === 0)) this.place(path, jsonText(value));
     } else if (typeof value === "string") this.place(path, textOrInstant(value));
+    else if (typeof value !== "object") this.place(path, value as Value);
     else if (isObject(value) && depth < MAX_FLATTENED_DEPTH) this.addObject(path, value, depth);
     else if (!isObject(value) && !Array.isArray(value)) this.place(path, value as Value);
     else if (!isBlank(value)) this.place(path, jsonText(value));
@@ -92,8 +105,15 @@ export class Row {
   private addObject(path: Path, object: JsonObject, depth: number): void {
     const isTraits = path.key === "traits" && (depth === 0 || (depth === 1 && path.part === "context"));
     const text = isTraits ? spreadString(object) : undefined;
-    if (text !== undefined) this.place(path, text);
-    else for (const key in object) this.add(path.child(key), object[key], depth + 1);
+    if (text !== undefined) {
+      this.place(path, text);
+      return;
+    }
+    let child: Path | undefined;
+    for (const key in object) {
+      child = path.childAfter(child, key);
+      this.add(child, object[key], depth + 1);
+    }
   }
 
   private place(path: Path, value: Value): void {

@@ -102,12 +102,13 @@ export class Transform {
   private readonly row = new Row();
   /** One for each combination of the two naming options. */
   private readonly caches: NameCache[] = [];
-  private readonly jsonPaths: Map<EventType, ReadonlySet<string> | undefined>;
+  private readonly jsonPaths: Map<EventType, ReadonlySet<string> | undefined> | undefined;
 
   constructor(
     private readonly settings: TransformSettings,
     private readonly sink: RowSink,
   ) {
+    if (settings.jsonPaths.length === 0) return;
     this.jsonPaths = new Map(EVENT_TYPES.map((type) => [type, jsonPathsFor(type, settings.jsonPaths)]));
   }
 
@@ -128,12 +129,12 @@ export class Transform {
     const layout = LAYOUTS[type];
     row.jsonPaths = Array.isArray(options.jsonPaths)
       ? jsonPathsFor(type, [...settings.jsonPaths, ...options.jsonPaths])
-      : this.jsonPaths.get(type);
+      : this.jsonPaths?.get(type);
     this.addStandardColumns(event, type, arrival, names);
     row.add(names.root("context", true), event.context);
     const [sharedCount, sharedDiscards] = [row.count, row.discards.length];
-    for (const part of layout.plain) row.add(names.root(part, false), event[part]);
-    for (const part of layout.prefixed) row.add(names.root(part, true), event[part]);
+    for (const part of layout.plain) this.addPart(event[part], names, part, false);
+    for (const part of layout.prefixed) this.addPart(event[part], names, part, true);
     if (type === "screen" && event.event !== row.values[names.standard.name.index]) {
       row.add(names.root("event", true), event.event);
     }
@@ -154,6 +155,10 @@ export class Transform {
       this.sink("users", "user", row);
     }
     return "stored";
+  }
+
+  private addPart(value: unknown, names: NameCache, part: string, isPrefixed: boolean): void {
+    if (value !== undefined) this.row.add(names.root(part, isPrefixed), value);
   }
 
   private namesFor(options: JsonObject): NameCache {

@@ -4,7 +4,7 @@ import { type ColumnType, INSTANT, TEXT } from "../column-types.js";
 import { formatInstant } from "../values/calendar.js";
 import { UnfitValue } from "../values/cell.js";
 import { converterFor } from "../values/convert.js";
-import { readInstant } from "../values/dates.js";
+import { plainInstant, readInstant } from "../values/dates.js";
 import { stringifyJson } from "../values/json.js";
 
 export type JsonObject = Record<string, unknown>;
@@ -67,7 +67,10 @@ const NO_SPELLING = {};
 
 /** Reads the ISO 8601 forms that RudderStack takes for dates, to the microsecond. */
 export function isoInstant(text: string): Instant | undefined {
-  if (text.length < 10 || text.charCodeAt(4) !== 45 || !DATE.test(text)) return undefined;
+  if (text.length < 10 || text.charCodeAt(4) !== 45) return undefined;
+  const plain = plainInstant(text, 6);
+  if (plain !== undefined) return new Instant(plain, text);
+  if (!DATE.test(text)) return undefined;
   const micros = ifFit(() => readInstant(text.length > 26 ? text.replace(BELOW_MICROS, "") : text, 6, NO_SPELLING));
   return micros === undefined ? undefined : new Instant(micros, text);
 }

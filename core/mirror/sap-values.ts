@@ -4,7 +4,7 @@ import type { SapSettings } from "../manifest/mirror.js";
 import { daysSince1970, digitsAt, formatTime, instantCell, LAST_DAY } from "../values/calendar.js";
 import { type Cell, UnfitValue } from "../values/cell.js";
 import { type Converter, textOf } from "../values/convert.js";
-import { readDate } from "../values/dates.js";
+import { isoDay, readDate } from "../values/dates.js";
 
 /** Values of one column that were stored as something else. */
 export interface Replaced {
@@ -27,6 +27,10 @@ const FROM_SPREADSHEET = /^(?:\d{5}|\d{7})(?:[.,]\d+)?$|\de\+\d/i;
 /** The day that the first eight characters spell as `YYYYMMDD`, or NaN. */
 function compactDay(text: string): number {
   return daysSince1970(digitsAt(text, 0, 4), digitsAt(text, 4, 2), digitsAt(text, 6, 2));
+}
+
+function plainDay(text: string): number {
+  return text.length === 8 ? compactDay(text) : text.length === 10 ? isoDay(text) : Number.NaN;
 }
 
 /** Seconds since midnight for `HHMMSS` up to `240000`, or NaN. */
@@ -102,22 +106,18 @@ function dateRules(sap: SapSettings, isKey: boolean, note: Note): DateRules {
 
 function dateConverter(standard: Converter, rules: DateRules, isKey: boolean): Converter {
   return (value) => {
-    const plain = typeof value === "string" && value.length === 8 ? compactDay(value) : Number.NaN;
+    const plain = typeof value === "string" ? plainDay(value) : Number.NaN;
     if (plain < FIRST_DAY_OF_9999) return rules.real(plain);
     if (value === "00000000") return rules.replace("year0", value);
-    const text = value === null || value === undefined ? "" : typeof value === "string" ? value : textOf(value);
-    const rule = text.length === 10 && isPlainYear(text) ? undefined : (specialDate(text) ?? specialDate(text.trim()));
+    if (value === null || value === undefined) return rules.replace("blank", "");
+    const text = typeof value === "string" ? value : textOf(value);
+    const rule = specialDate(text) ?? specialDate(text.trim());
     if (rule && !(isKey && rule === "year9999")) return rules.replace(rule, text);
     // The standard reader is slow to refuse, and eight digits that failed above are no date.
     const day = /^\d{8}$/.test(text) ? compactDay(text) : (unlessInvalid(standard, text) as number | undefined);
     if (day === undefined || Number.isNaN(day)) return rules.replace("invalidDate", text);
     return day >= FIRST_DAY_OF_9999 && !isKey ? rules.replace("year9999", text) : rules.real(day);
   };
-}
-
-function isPlainYear(text: string): boolean {
-  const year = digitsAt(text, 0, 4);
-  return year > 0 && year < 9999;
 }
 
 /** TIMESTAMP and TIMESTAMPL are `YYYYMMDDhhmmss[.fffffff]` in UTC. */

@@ -1,5 +1,6 @@
+import { Buffer } from "node:buffer";
 import { LosslessNumber } from "lossless-json";
-import { type ColumnType, MAX_VALUE_BYTES } from "../column-types.js";
+import { type ColumnType, maxBytesOf } from "../column-types.js";
 import { FIRST_DAY, formatDate, formatInstant, formatTime, LAST_DAY, MICROS_PER_DAY } from "./calendar.js";
 import { type Cell, integerCell, type Spelling, TypedCell, UnfitValue } from "./cell.js";
 import { readDate, readInstant, readTime } from "./dates.js";
@@ -37,11 +38,15 @@ export function textOf(value: unknown): string {
   return json.startsWith('"') ? (JSON.parse(json) as string) : json;
 }
 
+export function isBlankText(text: string): boolean {
+  if (text.length === 0) return true;
+  const first = text.charCodeAt(0);
+  return !(first > 32 && first < 127) && text.trim() === "";
+}
+
 /** Blank text has no meaning but NULL in a column that does not hold text. */
 function isFilled(value: unknown): value is string {
-  if (typeof value !== "string" || value.length === 0) return false;
-  const first = value.charCodeAt(0);
-  return (first > 32 && first < 127) || value.trim() !== "";
+  return typeof value === "string" && !isBlankText(value);
 }
 
 /**
@@ -89,10 +94,19 @@ function checkBytes(bytes: number, limit: number): void {
   if (bytes > limit) throw new UnfitValue(`takes ${bytes} bytes, and the column holds ${limit}`);
 }
 
+function isAscii(text: string): boolean {
+  let allBits = 0;
+  for (let index = 0; index < text.length; index++) allBits |= text.charCodeAt(index);
+  return allBits < 128;
+}
+
 function textConverter(limit: number): Converter {
+  // Up to this length, reading the characters is quicker than a call into Node.
+  const shortLength = Math.min(limit, 6);
   return (value) => {
     if (value === null || value === undefined) return null;
     const text = typeof value === "string" ? value : textOf(value);
+    if (text.length <= shortLength && isAscii(text)) return text;
     if (text.length * 3 > limit) checkBytes(Buffer.byteLength(text), limit);
     if (!text.isWellFormed()) throw new UnfitValue("holds half of a surrogate pair, which UTF-8 cannot store");
     return text;
@@ -142,6 +156,15 @@ function floatConverter(width: "real" | "float", spelling: Spelling): Converter 
   };
 }
 
+/** Of an instant within 285 years of 1970, or else NaN. */
+function microsOf(value: unknown): number {
+  if (value instanceof TypedCell) {
+    return value.type.name === "datetime2" && typeof value.cell === "number" ? value.cell : Number.NaN;
+  }
+  const micros = value instanceof Date ? value.getTime() * 1000 : Number.NaN;
+  return Number.isSafeInteger(micros) ? micros : Number.NaN;
+}
+
 function dateConverter(type: ColumnType, spelling: Spelling): Converter {
   const other = takingCells(
     type,
@@ -150,8 +173,9 @@ function dateConverter(type: ColumnType, spelling: Spelling): Converter {
   );
   return (value) => {
     if (isFilled(value)) return readDate(value, spelling);
-    const days = value instanceof Date ? value.getTime() / 86_400_000 : Number.NaN;
-    return Number.isInteger(days) && days >= FIRST_DAY && days <= LAST_DAY ? days : other(value);
+    const micros = microsOf(value);
+    const days = Math.floor(micros / MICROS_PER_DAY);
+    return days * MICROS_PER_DAY === micros ? days | 0 : other(value);
   };
 }
 
@@ -161,10 +185,11 @@ function instantConverter(type: ColumnType, scale: number, spelling: Spelling): 
     INSTANT_BOUNDS,
     parsing((text) => readInstant(text, scale, spelling)),
   );
+  const step = 10 ** (6 - scale);
   return (value) => {
     if (isFilled(value)) return readInstant(value, scale, spelling);
-    const micros = value instanceof Date && scale >= 3 ? value.getTime() * 1000 : Number.NaN;
-    return Number.isSafeInteger(micros) ? micros : other(value);
+    const micros = microsOf(value);
+    return Math.floor(micros / step) * step === micros ? micros : other(value);
   };
 }
 
@@ -185,9 +210,9 @@ export function converterFor(type: ColumnType, spelling: Spelling = {}): Convert
   switch (type.name) {
     case "char":
     case "varchar":
-      return textConverter(type.length === "max" ? MAX_VALUE_BYTES : type.length);
+      return textConverter(maxBytesOf(type));
     case "varbinary":
-      return binaryConverter(type.length === "max" ? MAX_VALUE_BYTES : type.length);
+      return binaryConverter(maxBytesOf(type));
     case "smallint":
     case "int":
     case "bigint":

@@ -77,7 +77,7 @@ function readMoment(text: string, scale: number, spelling: Spelling): [days: num
 }
 
 /** The day that the first ten characters spell as `YYYY-MM-DD`, or NaN. */
-function isoDay(text: string): number {
+export function isoDay(text: string): number {
   if (text.charCodeAt(4) !== 45 || text.charCodeAt(7) !== 45) return Number.NaN;
   return daysSince1970(digitsAt(text, 0, 4), digitsAt(text, 5, 2), digitsAt(text, 8, 2));
 }
@@ -92,7 +92,7 @@ export function readDate(text: string, spelling: Spelling): number {
 
 /** A short cut for `YYYY-MM-DD[T ]HH:MM:SS[.ffffff][Z]`: the time of day in microseconds, or NaN. */
 function isoClockMicros(text: string, scale: number): number {
-  const end = text.endsWith("Z") ? text.length - 1 : text.length;
+  const end = text.charCodeAt(text.length - 1) === 90 ? text.length - 1 : text.length;
   const places = end === 19 ? 0 : end - 20;
   const between = text.charCodeAt(10);
   const marked = (between === 84 || between === 32) && text.charCodeAt(13) === 58 && text.charCodeAt(16) === 58;
@@ -108,10 +108,17 @@ function isoClockMicros(text: string, scale: number): number {
   return ((hour * 60 + minute) * 60 + second) * 1e6 + fraction;
 }
 
+/** Undefined for any but the commonest spelling. */
+export function plainInstant(text: string, scale: number): number | bigint | undefined {
+  if (text.length < 19) return undefined;
+  const day = isoDay(text);
+  const micros = isoClockMicros(text, scale);
+  return Number.isNaN(day + micros) ? undefined : instantCell(day, micros);
+}
+
 export function readInstant(text: string, scale: number, spelling: Spelling): number | bigint {
-  const plainDay = isoDay(text);
-  const plainMicros = isoClockMicros(text, scale);
-  if (!Number.isNaN(plainDay + plainMicros)) return instantCell(plainDay, plainMicros);
+  const plain = plainInstant(text, scale);
+  if (plain !== undefined) return plain;
   const [days, micros] = readMoment(text, scale, spelling);
   const utcDay = days + Math.floor(micros / MICROS_PER_DAY);
   if (utcDay < FIRST_DAY || utcDay > LAST_DAY) throw new UnfitValue("is outside the years 1 to 9999 in UTC");

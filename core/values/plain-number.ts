@@ -1,7 +1,13 @@
 /** A double holds any number of this many digits. */
 export const EXACT_DIGITS = 15;
 
-const [BLANK, COMMA, MINUS, DOT, ZERO] = [32, 44, 45, 46, 48];
+/** A 32-bit integer does, and is quicker to add them to. */
+const SMALL_DIGITS = 9;
+const BLANK = 32;
+const COMMA = 44;
+const MINUS = 45;
+const DOT = 46;
+const ZERO = 48;
 
 /**
  * Takes apart the common spellings of a number without allocating: up to 30 digits, one decimal mark, a minus at
@@ -30,6 +36,7 @@ export class PlainNumber {
     if (text.charCodeAt(start) === MINUS) start++;
     else if (text.charCodeAt(end - 1) === MINUS) end--;
     else this.sign = 1;
+    let small = 0;
     let head = 0;
     let tail = 0;
     let count = 0;
@@ -39,15 +46,13 @@ export class PlainNumber {
       if (digit < 0 || digit > 9) {
         if (point >= 0 || (digit !== DOT - ZERO && digit !== COMMA - ZERO)) return false;
         point = index;
-      } else if (count >= EXACT_DIGITS) {
-        tail = tail * 10 + digit;
-        count++;
-      } else if (count > 0 || digit > 0) {
-        head = head * 10 + digit;
-        count++;
-      }
+      } else if (count < SMALL_DIGITS) {
+        small = (small * 10 + digit) | 0;
+        if (small !== 0) count++;
+      } else if (count++ < EXACT_DIGITS) head = (count === SMALL_DIGITS + 1 ? small : head) * 10 + digit;
+      else tail = tail * 10 + digit;
     }
-    this.head = head;
+    this.head = count <= SMALL_DIGITS ? small : head;
     this.tail = tail;
     this.count = count;
     this.mark = point < 0 ? undefined : text.charCodeAt(point) === DOT ? "." : ",";

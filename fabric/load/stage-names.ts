@@ -3,7 +3,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 
-/** In a lakehouse. It has a folder for each stage. */
+/** In a lakehouse. It has a folder for each load. */
 export const STAGING_FOLDER = "Files/fabdest/staging";
 
 /** A stage of another machine is left alone until no run could still be using it. */

@@ -28,7 +28,17 @@ const sharedBody = new ByteWriter(PAGE_BYTES * 2);
 const emptyChunk = (): ColumnChunk => ({ pages: [], uncompressedBytes: 0, dictionaryBytes: 0 });
 
 function withoutNulls(cells: Cell[]): Cell[] {
-  return cells.includes(null) ? cells.filter((cell) => cell !== null) : cells;
+  const first = cells.indexOf(null);
+  if (first < 0) return cells;
+  const values = cells.slice();
+  let count = first;
+  for (let index = first + 1; index < cells.length; index++) {
+    const cell = cells[index] as Cell;
+    values[count] = cell;
+    if (cell !== null) count++;
+  }
+  values.length = count;
+  return values;
 }
 
 function totalLength(values: Cell[]): number {

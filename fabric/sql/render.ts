@@ -60,8 +60,8 @@ export function addKey(name: TableName, constraint: string, kind: "PRIMARY KEY" 
   return `ALTER TABLE ${quoteTable(name)} ADD CONSTRAINT ${quoteName(constraint)} ${key}`;
 }
 
-export function dropTable(name: TableName): string {
-  return `DROP TABLE IF EXISTS ${quoteTable(name)}`;
+export function dropTable(...names: TableName[]): string {
+  return `DROP TABLE IF EXISTS ${names.map(quoteTable).join(", ")}`;
 }
 
 export function countRows(name: TableName): string {

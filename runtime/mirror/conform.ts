@@ -194,7 +194,7 @@ export class Conformer {
       } catch (error) {
         throw error instanceof UnfitValue ? rowRefused(this.job.label, batch.locate(index), error) : error;
       }
-      return { kept: { rows, locate: (at) => batch.locate(origins[at] as number) }, markers };
+      return { kept: { rows, isAscii: batch.isAscii, locate: (at) => batch.locate(origins[at] as number) }, markers };
     };
   }
 

@@ -75,7 +75,7 @@ async function rowsOf(
   const source = await openSource(format, { ...options, expectedColumns: request.key, opened: { file, label } });
   const { columns, spelling } = source;
   async function* batches(): AsyncGenerator<ChangeBatch> {
-    for await (const batch of source.batches) yield { columns, rows: batch.rows, locate: (row) => batch.locate(row) };
+    for await (const batch of source.batches) yield { ...batch, columns };
   }
   return { columns, batches: batches(), spelling, sparse: isJson, close: () => source.close() };
 }

@@ -1,8 +1,8 @@
 /** From a source's columns and values to a table's columns and cells. */
-import { type Column, formatColumnType, parseColumnType, TEXT } from "../../core/column-types.js";
+import { type Column, formatColumnType, maxBytesOf, parseColumnType, TEXT } from "../../core/column-types.js";
 import { excerpt, FabdestError } from "../../core/errors.js";
 import { type Cell, type CellBatch, UnfitValue } from "../../core/values/cell.js";
-import { type Converter, converterFor, textOf } from "../../core/values/convert.js";
+import { type Converter, converterFor, isBlankText, textOf } from "../../core/values/convert.js";
 import { matchNames } from "./column-names.js";
 import type { RowBatch, RowSource, SourceColumn } from "./source.js";
 
@@ -64,6 +64,17 @@ export function valueInvalid(where: string, value: unknown, error: UnfitValue): 
   return new FabdestError("VALUE_INVALID", `${where}: the value ${excerpt(text)} ${error.reason}.`, error.remedy);
 }
 
+/** One column of ASCII text as it is, or undefined where a value is too long. */
+function fittingTexts(rows: unknown[][], index: number, maxLength: number): Cell[] | undefined {
+  const cells: Cell[] = new Array(rows.length);
+  for (let row = 0; row < rows.length; row++) {
+    const text = ((rows[row] as unknown[])[index] ?? null) as string | null;
+    if (text !== null && text.length > maxLength) return undefined;
+    cells[row] = text;
+  }
+  return cells;
+}
+
 /** Make one for each reading of a source. It throws VALUE_INVALID for a value that its column cannot hold exactly. */
 export function batchConverter(
   { label, spelling }: Pick<RowSource, "label" | "spelling">,
@@ -71,8 +82,13 @@ export function batchConverter(
   override?: ConverterOverride,
 ): (batch: RowBatch) => ConvertedBatch {
   const converters = columns.map((column) => {
-    const standard = converterFor(column.type, spelling);
-    return override?.(column, standard) ?? standard;
+    const { type } = column;
+    const standard = converterFor(type, spelling);
+    const convert = override?.(column, standard) ?? standard;
+    const takesText = convert === standard && (type.name === "varchar" || type.name === "char");
+    return (batch: RowBatch): Cell[] =>
+      (takesText && batch.isAscii && fittingTexts(batch.rows, column.sourceIndex, maxBytesOf(type))) ||
+      convertColumn(batch, column, convert);
   });
   const convertColumn = (batch: RowBatch, column: BoundColumn, convert: Converter): Cell[] => {
     const { rows } = batch;
@@ -92,11 +108,11 @@ export function batchConverter(
     rows: batch.rows,
     locate: (index) => batch.locate(index),
     rowCount: batch.rows.length,
-    columns: columns.map((column, index) => convertColumn(batch, column, converters[index] as Converter)),
+    columns: converters.map((convert) => convert(batch)),
   });
 }
 
-const isBlank = (cell: Cell | undefined): boolean => typeof cell === "string" && cell.trim() === "";
+const isBlank = (cell: Cell | undefined): boolean => typeof cell === "string" && isBlankText(cell);
 
 /**
  * The first row whose key is blank throughout, or -1. Such a key names no row: it is how a file that quotes every

@@ -1,5 +1,6 @@
 /** Cuts CSV text into rows of fields with Papa Parse, and adds what it does not tell: lines, and which were quoted. */
 import Papa from "papaparse";
+import { isBlankText } from "../../core/values/convert.js";
 import { countOf } from "./text.js";
 
 export interface Dialect {
@@ -19,7 +20,8 @@ export interface CsvRows {
   /** The line on which each row starts. */
   lines: number[];
   /** The line of a row in which text follows a closing quote. `rows` stops before it. */
-  strayQuoteLine?: number;
+  strayQuoteLine?: number | undefined;
+  isAscii?: boolean;
 }
 
 /** Escaped characters pass through the parser as lone surrogates, which strictly decoded text never holds. */
@@ -65,14 +67,16 @@ export class FieldReader {
   flush(): CsvRows {
     const end = this.unfinished.lastIndexOf(this.dialect.lineBreak) + 1;
     let text = this.unfinished.slice(0, end);
+    const isAscii = Buffer.byteLength(this.unfinished) === this.unfinished.length;
     if (this.escapes) text = text.replace(this.escapes, (_, char: string) => this.standIn(char));
     if (this.padding) text = text.replace(this.padding, "$1$2");
-    const { data, errors, meta } = this.parser.parse(text, 0, true) as Papa.ParseResult<string[]>;
+    // The parser leaves this last row out. It would otherwise read past the end, which slows all its comparisons.
+    const { data, errors, meta } = this.parser.parse(`${text}-`, 0, true) as Papa.ParseResult<string[]>;
     const rows = errors[0] ? data.slice(0, errors[0].row) : data;
     const lines = this.finishRows(rows, text);
     this.unfinished = text.slice(meta.cursor) + this.unfinished.slice(end);
     this.retryLength = data.length === 0 ? this.unfinished.length * 2 : 0;
-    return errors[0] ? { rows, lines, strayQuoteLine: this.line } : { rows, lines };
+    return { rows, lines, isAscii, strayQuoteLine: errors[0] && this.line };
   }
 
   private standIn(char: string): string {
@@ -134,7 +138,7 @@ export class FieldReader {
 }
 
 export function isBlankField(field: Field | undefined): boolean {
-  return !field || (!(field.charCodeAt(0) > 32 && field.charCodeAt(0) < 127) && field.trim() === "");
+  return !field || isBlankText(field);
 }
 
 /** A lone `""` is a value: the empty string in a file of one column. */

@@ -70,7 +70,7 @@ class Table {
     checkColumnNames(where, this.names);
   }
 
-  batch({ rows, lines }: CsvRows): RowBatch {
+  batch({ rows, lines, isAscii }: CsvRows): RowBatch {
     const { header, isDense } = this;
     const kept: Field[][] = [];
     const keptLines: number[] = [];
@@ -87,7 +87,7 @@ class Table {
       );
       keptLines.push(line);
     }
-    return { rows: kept, locate: (index) => `line ${keptLines[index]}` };
+    return { rows: kept, isAscii, locate: (index) => `line ${keptLines[index]}` };
   }
 
   /** Where files were joined. Each may have brought its byte-order mark, which also keeps quotes in the field. */

@@ -3,9 +3,9 @@ import type { FileHandle } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
 import { deserialize, serialize } from "node:v8";
 import { LosslessNumber } from "lossless-json";
-import { parseColumnType } from "../../core/column-types.js";
+import { INSTANT, parseColumnType } from "../../core/column-types.js";
 import { excerpt } from "../../core/errors.js";
-import { UnfitValue } from "../../core/values/cell.js";
+import { TypedCell, UnfitValue } from "../../core/values/cell.js";
 import { textOf } from "../../core/values/convert.js";
 import { valueInvalid } from "./bind.js";
 import { checkColumnNames } from "./column-names.js";
@@ -17,17 +17,26 @@ const LABEL = "the rows";
 const BATCH_ROWS = 500;
 const BATCH_CHARS = 2 ** 20;
 
-/** Values that the program cannot change after it has handed them over, and that a scratch file can hold. */
-function settled(value: unknown): unknown {
+function needsSettling(value: unknown): boolean {
+  return typeof value === "object" ? value !== null : typeof value === "function" || typeof value === "symbol";
+}
+
+/** Quicker to make than another Date, but a scratch file cannot hold it. */
+function instantOf(date: Date): unknown {
+  const micros = date.getTime() * 1000;
+  return Number.isSafeInteger(micros) ? new TypedCell(INSTANT, micros) : new Date(date);
+}
+
+/** A value that the program cannot change after it has handed it over. */
+function settled(value: unknown, isStored: boolean): unknown {
   if (typeof value === "function" || typeof value === "symbol") throw new UnfitValue("is not data");
-  if (typeof value !== "object" || value === null) return value;
-  if (value instanceof Date) return new Date(value);
+  if (value instanceof Date) return isStored ? new Date(value) : instantOf(value);
   if (value instanceof Uint8Array) return new Uint8Array(value);
   return value instanceof LosslessNumber ? value : textOf(value);
 }
 
 async function* rowsOf(
-  records: ObjectSource["rows"],
+  { rows: records, columns: declared }: ObjectSource,
   columns: RecordColumns,
   { signal, onProgress }: SourceOptions,
 ): AsyncGenerator<unknown[][]> {
@@ -38,9 +47,13 @@ async function* rowsOf(
     let index = 0;
     try {
       for (; index < row.length; index++) {
-        const value = settled(row[index]);
-        if (typeof value === "string" || value instanceof Uint8Array) chars += value.length;
-        row[index] = value;
+        const given = row[index];
+        if (typeof given === "string") chars += given.length;
+        else if (needsSettling(given)) {
+          const value = settled(given, !declared);
+          if (typeof value === "string" || value instanceof Uint8Array) chars += value.length;
+          row[index] = value;
+        }
       }
     } catch (error) {
       if (!(error instanceof UnfitValue)) throw error;
@@ -101,7 +114,7 @@ export async function openObjects(settings: ObjectSource, options: SourceOptions
   const { columns: declared, dateOrder, decimalMark } = settings;
   const source = { label: LABEL, spelling: { dateOrder, decimalMark } };
   const found = new RecordColumns(LABEL, "row");
-  const batches = rowsOf(settings.rows, found, options);
+  const batches = rowsOf(settings, found, options);
   const remedy = "Add it to `columns`, or leave it out of the row.";
   if (declared) {
     const columns = Array.isArray(declared)

@@ -33,7 +33,7 @@ export class RecordColumns {
       );
     }
     const { names } = this;
-    const row: unknown[] = new Array(names.length).fill(undefined);
+    const row: unknown[] = new Array(names.length);
     let index = -1;
     for (const name in record) {
       // Properties mostly come in the same order.

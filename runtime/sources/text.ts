@@ -8,8 +8,8 @@ import { type Input, unreadable } from "./input.js";
 /** Of one line, CSV row or JSON record. It is twice what Fabric holds in one value. */
 export const MAX_RECORD_CHARS = 32_000_000;
 
-/** What is made from this much text dies young and stays in the processor's cache. */
-const PIECE_BYTES = 64 * 1024;
+/** What is made from this much text dies young and stays in the processor's cache. V8 maps memory for a longer string. */
+const PIECE_BYTES = 58 * 1024;
 
 export const ENCODING_REMEDY =
   "Save it as UTF-8, or name its encoding, such as --encoding windows-1252 or --encoding utf-16le (encoding).";

@@ -18,15 +18,14 @@ const cells = fc.record({
 });
 
 test("rows come back the same, whether they were encoded at once, noted or moved to disk", async () => {
-  const steps = fc.array(fc.tuple(cells, fc.nat(30)), { minLength: 1, maxLength: 200, size: "max" });
+  const steps = fc.array(fc.tuple(cells, fc.nat(60)), { minLength: 1, maxLength: 300, size: "max" });
   await fc.assert(
     fc.asyncProperty(steps, fc.constantFrom(0, 1e6), async (given, openColumns) => {
       const spill = new Spill();
       const groups = new RowGroups(columns, { spill, openColumns });
       const rows = given.map(([row], order) => ({ order, ...row }));
       for (const row of rows) {
-        for (const [index, { name }] of columns.entries()) if (row[name] !== null) groups.put(index, row[name]);
-        groups.endRow();
+        groups.add(columns.map(({ name }) => row[name] ?? undefined), row.text?.length ?? 0);
         if (given[row.order][1] === 1) await groups.moveToDisk();
       }
       const file = new Uint8Array(Buffer.concat(await collect(parquetFile(columns, groups.groups())))).buffer;

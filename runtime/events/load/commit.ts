@@ -3,7 +3,8 @@ import { type Column, INSTANT, sameColumnType, TEXT } from "../../../core/column
 import { DISCARDS_TABLE } from "../../../core/events/names.js";
 import type { TableName } from "../../../core/names.js";
 import type { Advance } from "../../../fabric/load/ledger.js";
-import type { Stage, Warehouse } from "../../../fabric/load/warehouse.js";
+import type { Stage, Stages } from "../../../fabric/load/stages.js";
+import type { SqlDatabase } from "../../../fabric/sql/database.js";
 import { addMissing, checkColumns, tableChanged, widen } from "./evolve.js";
 import type { RowGroups } from "./row-groups.js";
 import { insertDiscards, mergeRows } from "./statements.js";
@@ -13,7 +14,8 @@ const LOAD_TIME: Column = { name: "uuid_ts", type: INSTANT };
 export const DISCARD_COLUMNS: Column[] = [{ name: "table_name", type: TEXT }, ...STAGED_DISCARD_COLUMNS, LOAD_TIME];
 
 export interface TableLoad {
-  warehouse: Warehouse;
+  sql: SqlDatabase;
+  stages: Stages;
   target: TableName;
   table: TableRows;
   advances: Advance[];
@@ -27,7 +29,7 @@ export interface TableCounts {
   discards: number;
 }
 
-async function prepareTable({ warehouse: { sql }, target, table }: TableLoad): Promise<void> {
+async function prepareTable({ sql, target, table }: TableLoad): Promise<void> {
   const { plans, state } = table;
   if (await addMissing(sql, target, state.stored, [...plans, LOAD_TIME])) {
     const added = plans.filter(({ stored }) => !stored);
@@ -43,7 +45,7 @@ async function prepareTable({ warehouse: { sql }, target, table }: TableLoad): P
  * Before that it leaves at most new columns, and stages that the next run removes.
  */
 export async function commitTable(load: TableLoad): Promise<TableCounts> {
-  const { warehouse, target, table, advances, skipsKnownIds, keepFiles } = load;
+  const { stages, target, table, advances, skipsKnownIds, keepFiles } = load;
   if (table.isStale) throw tableChanged(target);
   await prepareTable(load);
 
@@ -52,19 +54,17 @@ export async function commitTable(load: TableLoad): Promise<TableCounts> {
   const absent = (table.state.stored ?? []).map(({ name }) => name).filter((name) => !filled.has(name));
   const longIntegers = columns.filter(({ stagedType }) => stagedType.name === "bigint");
   const now = new Date().toISOString().slice(0, 19);
-  const commit = (rows: Stage, discards?: Stage): Promise<TableCounts> =>
-    rows.commit(target, advances, async (session) => {
-      const move = { stage: rows.table, target, columns, absent, kind, skipsKnownIds };
-      const counts = { rows: await session.execute(mergeRows(move), { now }), discards: 0 };
-      // Had another process made one of these a float, the MERGE rounded it. Its lock now keeps the types as they are.
-      if (longIntegers.length > 0) await checkColumns(session, target, longIntegers);
-      if (!discards) return counts;
-      const insert = insertDiscards(discards.table, { ...target, table: DISCARDS_TABLE }, skipsKnownIds);
-      return { ...counts, discards: await session.execute(insert, { table: target.table, now }) };
-    });
-  const withStage = (staged: RowGroups, use: (stage: Stage) => Promise<TableCounts>): Promise<TableCounts> =>
-    warehouse.withStage({ columns: staged.columns, rows: { groups: staged.groups() }, keepFiles }, use);
-  return withStage(table.rows, (rows) =>
-    table.discards.rowCount === 0 ? commit(rows) : withStage(table.discards, (discards) => commit(rows, discards)),
-  );
+  const stage = (staged: RowGroups): Promise<Stage> =>
+    stages.add({ columns: staged.columns, rows: { groups: staged.groups() }, keepFiles });
+  const rows = await stage(table.rows);
+  const discards = table.discards.rowCount > 0 ? await stage(table.discards) : undefined;
+  return rows.commit(target, advances, async (session) => {
+    const move = { stage: rows.table, target, columns, absent, kind, skipsKnownIds };
+    const counts = { rows: await session.execute(mergeRows(move), { now }), discards: 0 };
+    // Had another process made one of these a float, the MERGE rounded it. Its lock now keeps the types as they are.
+    if (longIntegers.length > 0) await checkColumns(session, target, longIntegers);
+    if (!discards) return counts;
+    const insert = insertDiscards(discards.table, { ...target, table: DISCARDS_TABLE }, skipsKnownIds);
+    return { ...counts, discards: await session.execute(insert, { table: target.table, now }) };
+  });
 }

@@ -5,7 +5,7 @@ import type { Finding } from "../../../core/events/column.js";
 import { columnFinder } from "../../../core/events/names.js";
 import { MIXED_DECIMAL } from "../../../core/events/values.js";
 import type { TableName } from "../../../core/names.js";
-import { ensureTable, readColumns } from "../../../fabric/sql/catalog.js";
+import { createOwnTable, readColumns } from "../../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../../fabric/sql/database.js";
 import { hasSqlNumber } from "../../../fabric/sql/errors.js";
 import { addColumns, quoteTable } from "../../../fabric/sql/render.js";
@@ -32,7 +32,7 @@ export async function checkColumns(sql: SqlRunner, table: TableName, wanted: Col
   if (!wanted.every(isAsWanted)) throw tableChanged(table);
 }
 
-/** Gives whether anything was missing. What another process adds first may have another type. */
+/** Gives whether another process may have added one of them first, and so with another type. */
 export async function addMissing(
   sql: SqlRunner,
   table: TableName,
@@ -40,8 +40,7 @@ export async function addMissing(
   wanted: Column[],
 ): Promise<boolean> {
   if (!stored) {
-    await ensureTable(sql, table, wanted);
-    return true;
+    return !(await createOwnTable(sql, table, wanted));
   }
   const find = columnFinder(stored);
   const missing = wanted.filter(({ name }) => !find(name));

@@ -4,8 +4,10 @@ import type { Column } from "../../../core/column-types.js";
 import { FabdestError, hasCode, messageOf } from "../../../core/errors.js";
 import { DISCARDS_TABLE, foldCase, REJECTED_TABLE } from "../../../core/events/names.js";
 import { type Advance, readPositions } from "../../../fabric/load/ledger.js";
+import type { Stages } from "../../../fabric/load/stages.js";
 import type { Warehouse } from "../../../fabric/load/warehouse.js";
 import { ensureSchema, isCaseSensitive, readTables } from "../../../fabric/sql/catalog.js";
+import type { SqlDatabase } from "../../../fabric/sql/database.js";
 import type { RuntimeContext } from "../../context.js";
 import type { InputRecord } from "../input.js";
 import { type Stream, warehouseOf } from "../settings.js";
@@ -81,7 +83,8 @@ export class Loader {
         });
         await pass.read(input.read(), this.signal);
         if (isFirst) for (const key of ["events", "filtered", "rejected"] as const) summary[key] += pass.counts[key];
-        isDone = await this.commit(warehouse, pass, { catalog, family, merges, isLast: number === MAX_PASSES });
+        const how = { catalog, family, merges, isLast: number === MAX_PASSES };
+        isDone = await warehouse.withStages((stages) => this.commit(warehouse.sql, stages, pass, how));
       } finally {
         await spill.close();
       }
@@ -101,13 +104,13 @@ export class Loader {
 
   /** Gives whether every table has either committed or failed. */
   private async commit(
-    warehouse: Warehouse,
+    sql: SqlDatabase,
+    stages: Stages,
     pass: Pass,
     how: { catalog: Map<string, Column[]>; family: string | undefined; merges: boolean; isLast: boolean },
   ): Promise<boolean> {
     const { namespace: schema, deleteStagedFiles } = this.stream;
     const { catalog, family, merges, isLast } = how;
-    const { sql } = warehouse;
     // The largest goes first, as it ends last.
     const tables = pass.tables.sort((a, b) => b.table.rows.rowCount - a.table.rows.rowCount);
     if (tables.length > 0 && catalog.size === 0) await ensureSchema(sql, schema);
@@ -127,7 +130,8 @@ export class Loader {
       }
       const loads = BigInt(family ? pass.positionOf(family, table.name) : 0);
       const counts = await commitTable({
-        warehouse,
+        sql,
+        stages,
         target: { schema, table: table.name },
         table,
         advances: family ? [...advances, { writer: family, from: loads, to: loads + 1n }] : advances,

@@ -2,13 +2,14 @@
  * The rows for one stage, in no order.
  *
  * A busy table's rows are encoded as they come. Hundreds of tables cannot all keep a page open for each column, so
- * the others note their rows as JSON, and encode them when it is their turn to load.
+ * the others note their rows, and encode them when it is their turn to load.
  */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Column } from "../../../core/column-types.js";
 import type { Cell } from "../../../core/values/cell.js";
 import { ColumnEncoder } from "../../../fabric/parquet/column-encoder.js";
 import type { RowGroup } from "../../../fabric/parquet/writer.js";
+import { Notes, notedRows, type SparseRow } from "./notes.js";
 import { type Extent, packGroup, type Spill, unpackGroup } from "./spill.js";
 
 /** Each table that is being uploaded holds one row group in memory. */
@@ -16,10 +17,11 @@ export const ROW_GROUP_BYTES = 4 * 2 ** 20;
 /** Over all busy tables. */
 const MAX_OPEN_COLUMNS = 3000;
 const PAGE_BYTES = 32 * 1024;
-const NOTE_BLOCK_BYTES = 16 * 1024;
-const LINE_FEED = 10;
 const BUSY_AFTER_ROWS = 64;
-const CHARS_BETWEEN_PAUSES = 256 * 1024;
+/** Encoding goes column by column, as each is then fetched into the cache once for many rows. More would outlive the young heap. */
+const BATCH_ROWS = 48;
+const BATCH_CHARS = 128 * 1024;
+const BYTES_BETWEEN_PAUSES = 256 * 1024;
 
 /** What the tables of one pass share. */
 export interface Workspace {
@@ -27,32 +29,17 @@ export interface Workspace {
   openColumns: number;
 }
 
-type Filled = Exclude<Cell, null>;
-/** JSON has neither bigints nor bytes. */
-type Noted = string | number | boolean | { integer: string } | { bytes: number[] };
-
-function noted(cell: Filled): Noted {
-  if (typeof cell === "bigint") return { integer: String(cell) };
-  return typeof cell === "object" ? { bytes: [...cell] } : cell;
-}
-
-function cellOf(value: Noted): Filled {
-  if (typeof value !== "object") return value;
-  return "integer" in value ? BigInt(value.integer) : Uint8Array.from(value.bytes);
-}
-
 export class RowGroups {
   rowCount = 0;
+  private isBusy = false;
+  private batch: SparseRow[] = [];
+  private batchChars = 0;
   private encoders: (ColumnEncoder | undefined)[] = [];
   private encodedRows = 0;
-  /** Each column's number, followed by its cell. Undefined once rows are encoded as they come. */
-  private openNote: Noted[] | undefined = [];
-  /** One on each line. As strings they would outlive the young heap, and swell the old one. */
-  private notes: Buffer[] = [];
-  private lastBlockBytes = 0;
-  private noteBytes = 0;
+  private readonly notes = new Notes();
   private readonly spilledGroups: Extent[] = [];
-  private readonly spilledNotes: Extent[] = [];
+  /** Each with the lengths of its blocks. */
+  private readonly spilledNotes: (Extent & { blocks: number[] })[] = [];
 
   /** Columns may be added at any time; earlier rows hold NULL in them. */
   constructor(
@@ -61,26 +48,36 @@ export class RowGroups {
   ) {}
 
   get bufferedBytes(): number {
-    let bytes = this.noteBytes;
+    let bytes = this.notes.bytes + this.batchChars;
     for (const encoder of this.encoders) bytes += encoder?.bufferedBytes ?? 0;
     return bytes;
   }
 
-  put(column: number, cell: Filled): void {
-    if (this.openNote) this.openNote.push(column, noted(cell));
-    else (this.encoders[column] ?? this.startColumn(column)).put(this.encodedRows, cell);
+  /** It keeps the row. `chars` is about the length of its texts. */
+  add(row: SparseRow, chars: number): void {
+    this.rowCount++;
+    if (this.isBusy) {
+      this.addToBatch(row, chars);
+      return;
+    }
+    const { workspace, columns } = this;
+    this.notes.add(row);
+    this.isBusy = this.rowCount === BUSY_AFTER_ROWS && workspace.openColumns + columns.length <= MAX_OPEN_COLUMNS;
+    if (this.isBusy) workspace.openColumns += columns.length;
   }
 
-  endRow(): void {
-    this.rowCount++;
-    if (this.openNote) this.endNote(this.openNote);
-    else this.encodedRows++;
+  /** Forgets the rows that are not yet encoded. */
+  dropBatch(): void {
+    this.batch = [];
+    this.batchChars = 0;
   }
 
   async moveToDisk(): Promise<void> {
     const { spill } = this.workspace;
-    if (this.encodedRows > 0) this.spilledGroups.push(await spill.write(packGroup(this.finish())));
-    if (this.notes.length > 0) this.spilledNotes.push(await spill.write(this.takeNotes()));
+    if (this.hasOpenGroup) this.spilledGroups.push(await spill.write(packGroup(this.finish())));
+    const blocks = this.notes.take();
+    if (blocks.length === 0) return;
+    this.spilledNotes.push({ ...(await spill.write(blocks)), blocks: blocks.map(({ length }) => length) });
   }
 
   /** Can be read once. */
@@ -89,67 +86,56 @@ export class RowGroups {
     return spilledBytes < ROW_GROUP_BYTES ? this.readBack() : this.workspace.spill.inTurn(this.readBack());
   }
 
-  private endNote(note: Noted[]): void {
-    const { workspace, columns } = this;
-    this.keepNote(`${JSON.stringify(note)}\n`);
-    const isBusy = this.rowCount === BUSY_AFTER_ROWS && workspace.openColumns + columns.length <= MAX_OPEN_COLUMNS;
-    if (isBusy) workspace.openColumns += columns.length;
-    this.openNote = isBusy ? undefined : [];
-  }
-
-  private keepNote(line: string): void {
-    const bytes = Buffer.byteLength(line);
-    let block = this.notes.at(-1);
-    if (!block || this.lastBlockBytes + bytes > block.length) {
-      this.trimLastBlock();
-      block = Buffer.allocUnsafeSlow(Math.max(bytes, NOTE_BLOCK_BYTES));
-      this.notes.push(block);
-      this.noteBytes += block.length;
-    }
-    this.lastBlockBytes += block.write(line, this.lastBlockBytes);
-  }
-
-  private trimLastBlock(): void {
-    const block = this.notes.pop();
-    if (block) this.notes.push(block.subarray(0, this.lastBlockBytes));
-    this.lastBlockBytes = 0;
-  }
-
-  private takeNotes(): Buffer[] {
-    this.trimLastBlock();
-    const { notes } = this;
-    [this.notes, this.noteBytes] = [[], 0];
-    return notes;
+  private get hasOpenGroup(): boolean {
+    return this.encodedRows + this.batch.length > 0;
   }
 
   private async *readBack(): AsyncGenerator<RowGroup> {
-    const { spill } = this.workspace;
-    this.openNote = undefined;
-    for (const extent of this.spilledGroups) yield unpackGroup(await spill.read(extent));
-    for (const block of this.takeNotes()) await this.encode(block);
-    for (const extent of this.spilledNotes) {
+    for (const extent of this.spilledGroups) yield unpackGroup(await this.workspace.spill.read(extent));
+    let bytes = 0;
+    for await (const block of this.noteBlocks()) {
+      const rows = notedRows(block, this.columns.length);
+      for (const row of rows) this.addToBatch(row, block.length / rows.length);
+      bytes += block.length;
+      if (bytes < BYTES_BETWEEN_PAUSES) continue;
+      bytes = 0;
       if (this.bufferedBytes >= ROW_GROUP_BYTES) yield this.finish();
-      await this.encode(await spill.read(extent));
-    }
-    if (this.encodedRows > 0) yield this.finish();
-  }
-
-  private async encode(notes: Buffer): Promise<void> {
-    let chars = 0;
-    for (
-      let start = 0, end = notes.indexOf(LINE_FEED);
-      end >= 0;
-      start = end + 1, end = notes.indexOf(LINE_FEED, start)
-    ) {
-      const text = notes.toString("utf8", start, end);
-      const note = JSON.parse(text) as Noted[];
-      for (let at = 0; at < note.length; at += 2) this.put(note[at] as number, cellOf(note[at + 1] as Noted));
-      this.encodedRows++;
-      chars += text.length;
-      if (chars < CHARS_BETWEEN_PAUSES) continue;
-      chars = 0;
       await nextTurn();
     }
+    if (this.hasOpenGroup) yield this.finish();
+  }
+
+  private async *noteBlocks(): AsyncGenerator<Buffer> {
+    yield* this.notes.take();
+    for (const extent of this.spilledNotes) {
+      let rest = await this.workspace.spill.read(extent);
+      for (const length of extent.blocks) {
+        yield rest.subarray(0, length);
+        rest = rest.subarray(length);
+      }
+    }
+  }
+
+  private addToBatch(row: SparseRow, chars: number): void {
+    this.batchChars += Math.ceil(chars);
+    if (this.batch.push(row) >= BATCH_ROWS || this.batchChars >= BATCH_CHARS) this.encodeBatch();
+  }
+
+  private encodeBatch(): void {
+    const { batch } = this;
+    const cells: Cell[] = batch.map(() => null);
+    for (let column = 0; column < this.columns.length; column++) {
+      let hasValues = false;
+      for (let index = 0; index < batch.length; index++) {
+        const row = batch[index] as SparseRow;
+        const cell = column < row.length ? row[column] : undefined;
+        cells[index] = cell ?? null;
+        if (cell !== undefined) hasValues = true;
+      }
+      if (hasValues) (this.encoders[column] ?? this.startColumn(column)).putAll(this.encodedRows, cells);
+    }
+    this.encodedRows += batch.length;
+    this.dropBatch();
   }
 
   private startColumn(column: number): ColumnEncoder {
@@ -161,6 +147,7 @@ export class RowGroups {
 
   /** The encoders go too, or each column of each table would keep its largest buffer. */
   private finish(): RowGroup {
+    this.encodeBatch();
     const { encodedRows: rowCount, encoders } = this;
     [this.encoders, this.encodedRows] = [[], 0];
     return { rowCount, chunks: encoders.map((encoder) => encoder?.finish(rowCount)) };

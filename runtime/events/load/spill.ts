@@ -63,7 +63,11 @@ const SIZES = 3;
 
 /** A row count and a chunk count, each chunk's three sizes, and then the chunks. */
 export function packGroup({ rowCount, chunks }: RowGroup): Uint8Array[] {
-  const sizes = chunks.flatMap((chunk) => [chunkBytes(chunk), chunk?.uncompressedBytes ?? 0, chunk?.dictionaryBytes ?? 0]);
+  const sizes = chunks.flatMap((chunk) => [
+    chunkBytes(chunk),
+    chunk?.uncompressedBytes ?? 0,
+    chunk?.dictionaryBytes ?? 0,
+  ]);
   const head = new Uint8Array(Uint32Array.from([rowCount, chunks.length, ...sizes]).buffer);
   return [head, ...chunks.flatMap((chunk) => chunk?.pages ?? [])];
 }

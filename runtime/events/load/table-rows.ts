@@ -7,12 +7,14 @@ import {
   parquetColumnType,
   TEXT,
 } from "../../../core/column-types.js";
-import { ColumnPlan, type Finding } from "../../../core/events/column.js";
+import { ColumnPlan, type Finding, type Lane, plainCell } from "../../../core/events/column.js";
 import { columnFinder } from "../../../core/events/names.js";
 import type { Field } from "../../../core/events/paths.js";
 import type { Discard, DiscardKind, Row } from "../../../core/events/row.js";
 import type { RowKind } from "../../../core/events/transform.js";
 import { BIGINT, type Value } from "../../../core/events/values.js";
+import type { Cell } from "../../../core/values/cell.js";
+import type { SparseRow } from "./notes.js";
 import { RowGroups, type Workspace } from "./row-groups.js";
 
 /** Settles ties between rows of one `id`. No key converts to a name with a hyphen. */
@@ -27,10 +29,9 @@ export const STAGED_DISCARD_COLUMNS: Column[] = [
 const ORDINARY_NEW_COLUMNS = 10;
 
 interface Slot {
-  field: Field;
   plan: ColumnPlan;
-  index: number;
-  hasValues: boolean;
+  /** The row that brought it. */
+  firstRow: number;
 }
 
 export interface TableState {
@@ -48,8 +49,13 @@ export class TableRows {
   kind: RowKind = "event";
   /** A column's earlier values were encoded as a type that turned out wrong, so another pass is needed. */
   isStale = false;
-  private readonly slots = new Map<string, Slot>();
-  private readonly lastSlots: (Slot | undefined)[] = [];
+  /** The number of each field's staged column. The lists below go by it, and hold what each value needs close together. */
+  private readonly numbers = new Map<string, number>();
+  private readonly slots: (Slot | undefined)[] = [undefined];
+  private readonly fields: (Field | undefined)[] = [undefined];
+  private readonly lanes: Lane[] = ["none"];
+  /** The column that came after each the last time, as events of one table mostly have their keys in the same order. */
+  private readonly followers: number[] = [0];
   private readonly findStored: (name: string) => Column | undefined;
   private width: number;
   /** The row for which the new keys were last counted, and whether they were too many. */
@@ -68,54 +74,60 @@ export class TableRows {
   }
 
   get plans(): ColumnPlan[] {
-    return [...this.slots.values()].map(({ plan }) => plan);
+    return this.slots.flatMap((slot) => slot?.plan ?? []);
   }
 
   add(kind: RowKind, row: Row): void {
-    const { fields, values, count } = row;
-    const { rows } = this;
+    const { values, count } = row;
+    const { rows, fields, lanes, followers } = this;
     if (kind !== "event") this.kind = kind;
-    rows.put(0, rows.rowCount);
-    for (let index = 0; index < count; index++) {
+    const cells: SparseRow = new Array(fields.length);
+    cells[0] = rows.rowCount;
+    let chars = 0;
+    for (let index = 0, previous = 0; index < count; index++) {
       const value = values[index];
       if (value === undefined) continue;
-      const slot = this.slotOf(fields[index] as Field, index) ?? this.openSlot(row, index, value);
-      if (!slot) continue;
-      const cell = slot.plan.plainCell(value);
-      if (cell === undefined) this.place(slot, row, index, value);
-      else if (!this.isStale) rows.put(slot.index, cell);
-      slot.hasValues = true;
+      let column = followers[previous] as number;
+      if (fields[column] !== row.fields[index]) {
+        column = this.columnOf(row, index, value);
+        if (column === 0) continue;
+        followers[previous] = column;
+      }
+      previous = column;
+      const cell = plainCell(lanes[column] as Lane, value) ?? this.place(column, row, index, value);
+      cells[column] = cell;
+      if (typeof cell === "string") chars += cell.length;
     }
-    rows.endRow();
+    rows.add(this.isStale ? [] : cells, chars);
     for (const discard of row.discards) this.discard(row, discard);
   }
 
-  /** Events of one table mostly have their keys in the same order, which saves the look-up. */
-  private slotOf(field: Field, index: number): Slot | undefined {
-    const last = this.lastSlots[index];
-    if (last?.field === field) return last;
-    const slot = this.slots.get(field.name);
-    if (slot) slot.field = field;
-    while (this.lastSlots.length < index) this.lastSlots.push(undefined);
-    this.lastSlots[index] = slot;
-    return slot;
+  /** 0 where the table has no room for it. */
+  private columnOf(row: Row, index: number, value: Value): number {
+    const field = row.fields[index] as Field;
+    const column = this.numbers.get(field.name) ?? this.openColumn(row, index, value);
+    if (column > 0) this.fields[column] = field;
+    return column;
   }
 
-  private openSlot(row: Row, index: number, value: Value): Slot | undefined {
+  private openColumn(row: Row, index: number, value: Value): number {
     const field = row.fields[index] as Field;
     const { name } = field;
     const stored = this.findStored(name);
     if (!stored && !(index < row.standardCount ? this.width < MAX_COLUMNS - 1 : this.hasRoom(row))) {
       const reason = `the table has no room for more columns (maxColumns is ${this.state.maxColumns})`;
       this.discard(row, { column: name, value: String(value), kind: "column_limit", reason });
-      return undefined;
+      return 0;
     }
     if (!stored) this.width++;
     const plan = this.planFor(stored?.name ?? name, stored?.type, index < row.standardCount, value);
-    const slot = { field, plan, index: this.rows.columns.length, hasValues: false };
-    this.rows.columns.push({ name: plan.name, type: parquetColumnType(plan.stagedType) });
-    this.slots.set(name, slot);
-    return slot;
+    this.slots.push({ plan, firstRow: this.rows.rowCount });
+    this.fields.push(field);
+    this.lanes.push(plan.lane);
+    this.followers.push(0);
+    const column = this.rows.columns.push({ name: plan.name, type: parquetColumnType(plan.stagedType) }) - 1;
+    this.numbers.set(name, column);
+    return column;
   }
 
   private planFor(name: string, stored: ColumnType | undefined, isStandard: boolean, first: Value): ColumnPlan {
@@ -126,33 +138,38 @@ export class TableRows {
     const { maxColumns } = this.state;
     if (this.width < maxColumns * 0.9) return true;
     if (this.judged.rowNumber !== this.rows.rowCount) {
-      const isNew = ({ name }: Field): boolean => !this.slots.has(name) && !this.findStored(name);
+      const isNew = ({ name }: Field): boolean => !this.numbers.has(name) && !this.findStored(name);
       const keys = fields.slice(standardCount, count).filter(isNew);
       this.judged = { rowNumber: this.rows.rowCount, isRunaway: keys.length > ORDINARY_NEW_COLUMNS };
     }
     return this.width < maxColumns && !this.judged.isRunaway;
   }
 
-  private place(slot: Slot, row: Row, index: number, value: Value): void {
+  private place(column: number, row: Row, index: number, value: Value): Cell | undefined {
+    const slot = this.slots[column] as Slot;
     const { name, stored } = slot.plan;
     const placement = slot.plan.place(value);
     if ("restageAs" in placement) {
       this.state.findings.set(name, placement.restageAs);
-      this.isStale ||= slot.hasValues;
+      if (slot.firstRow < this.rows.rowCount) this.abandonRows();
       slot.plan = this.planFor(name, stored, index < row.standardCount, value);
-      this.rows.columns[slot.index] = { name, type: slot.plan.stagedType };
-      this.place(slot, row, index, value);
-      return;
+      this.rows.columns[column] = { name, type: slot.plan.stagedType };
+      return this.place(column, row, index, value);
     }
-    if (placement.cell !== undefined && !this.isStale) this.rows.put(slot.index, placement.cell);
+    this.lanes[column] = slot.plan.lane;
     if (placement.discard) this.discard(row, { column: name, ...placement.discard });
+    return placement.cell;
+  }
+
+  /** Their cells would not have the column's new type. */
+  private abandonRows(): void {
+    this.isStale = true;
+    this.rows.dropBatch();
   }
 
   private discard(row: Row, { column, value, kind, reason }: Discard): void {
     const kept = value.isWellFormed() ? value : JSON.stringify(value);
-    const cells = [String(row.values[0]), column, kept, reason, row.receivedAt.micros];
-    for (const [index, cell] of cells.entries()) this.discards.put(index, cell);
-    this.discards.endRow();
+    this.discards.add([String(row.values[0]), column, kept, reason, row.receivedAt.micros], kept.length);
     this.discardCounts.set(kind, (this.discardCounts.get(kind) ?? 0) + 1);
   }
 }

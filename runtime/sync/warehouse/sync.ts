@@ -5,7 +5,7 @@ import type { SyncTarget } from "../../../core/manifest/sync.js";
 import { parseTableName } from "../../../core/names.js";
 import type { CellBatch } from "../../../core/values/cell.js";
 import { oneOffAdvance } from "../../../fabric/load/ledger.js";
-import type { Stage } from "../../../fabric/load/warehouse.js";
+import type { Stage } from "../../../fabric/load/stages.js";
 import type { SqlRunner } from "../../../fabric/sql/session.js";
 import type { RuntimeContext } from "../../context.js";
 import type { RowSource } from "../../sources/source.js";
@@ -40,9 +40,10 @@ export async function syncToWarehouse(
   const plan = planSync(target, source, existing, KEY_TEXT);
   const rows = new SyncRows(plan, source, options.signal);
   const columns = [...plan.columns, { name: ORDINAL, type: { name: "bigint" } as const }];
-  return warehouse.withStage({ columns, rows: { cells: numbered(rows.batches()) } }, (stage) =>
-    apply(warehouse.sql, stage, { plan, stage: stage.table, withNulls: rows.withNulls }, existing, options),
-  );
+  return warehouse.withStages(async (stages) => {
+    const stage = await stages.add({ columns, rows: { cells: numbered(rows.batches()) } });
+    return apply(warehouse.sql, stage, { plan, stage: stage.table, withNulls: rows.withNulls }, existing, options);
+  });
 }
 
 /** Every row is staged by now, so the source was complete and each value fits. */
