@@ -5,8 +5,13 @@ import { isExactAsNumber } from "./numbers.js";
 
 export const MAX_JSON_DEPTH = 500;
 
-/** A number of up to 15 digits, with an exponent of up to two, always survives as a double. */
-const LONG_NUMBER = /[:,[]\s*(-?\d(?:[\d.]{15}|[\d.]*[eE][+-]?\d{3})[\d.eE+-]*)(?=\s*[,\]}])/g;
+/**
+ * A number of up to 15 digits, with an exponent of up to two, always survives as a double. This finds the character
+ * after any other. With its first six written out, the search can skip most of the text.
+ */
+const AFTER_LONG_NUMBER =
+  /[\d.eE+-][\d.eE+-][\d.eE+-][\d.eE+-]\d[ \t\r\n,\]}](?<=(?:[\d.eE+-]{16}|[eE][+-]?\d{3,15}).)/gs;
+const VALUE_BEFORE = /(?<=[:,[]\s*([\d.eE+-]+))(?=\s*[,\]}])/y;
 /** Starts a string that stands in for a number. No input can know it. */
 const STAND_IN = `number-${Math.random().toString(36).slice(2)}${Math.random().toString(36).slice(2)}:`;
 const QUOTED_STAND_IN = new RegExp(`"${STAND_IN}([^"]+)"`, "g");
@@ -33,8 +38,16 @@ function textIsTooDeep(text: string): boolean {
 function nestsBeyond(levels: number, value: unknown): boolean {
   if (typeof value !== "object" || value === null) return false;
   if (levels === 0) return true;
-  if (Array.isArray(value)) return value.some((each) => nestsBeyond(levels - 1, each));
-  for (const key in value) if (nestsBeyond(levels - 1, (value as Record<string, unknown>)[key])) return true;
+  if (!Array.isArray(value)) return propertyNestsBeyond(levels - 1, value as Record<string, unknown>);
+  for (const member of value) if (nestsBeyond(levels - 1, member)) return true;
+  return false;
+}
+
+function propertyNestsBeyond(levels: number, object: Record<string, unknown>): boolean {
+  for (const key in object) {
+    const member = object[key];
+    if (typeof member === "object" && nestsBeyond(levels, member)) return true;
+  }
   return false;
 }
 
@@ -70,11 +83,12 @@ function withStandIns(text: string): string | undefined {
   let marked = "";
   let copied = 0;
   let nextQuote: number | undefined;
-  LONG_NUMBER.lastIndex = 0;
-  for (let match = LONG_NUMBER.exec(text); match; match = LONG_NUMBER.exec(text)) {
-    const token = match[1] as string;
-    if (!isNumber(token) || isExactAsNumber(token)) continue;
-    const end = LONG_NUMBER.lastIndex;
+  AFTER_LONG_NUMBER.lastIndex = 0;
+  while (AFTER_LONG_NUMBER.test(text)) {
+    const end = AFTER_LONG_NUMBER.lastIndex - 1;
+    VALUE_BEFORE.lastIndex = end;
+    const token = VALUE_BEFORE.exec(text)?.[1];
+    if (token === undefined || !isNumber(token) || isExactAsNumber(token)) continue;
     let afterString = 0;
     for (
       nextQuote ??= text.indexOf('"');
@@ -83,7 +97,7 @@ function withStandIns(text: string): string | undefined {
     ) {
       afterString = endOfString(text, nextQuote);
     }
-    if (afterString > end) LONG_NUMBER.lastIndex = afterString;
+    if (afterString > end) AFTER_LONG_NUMBER.lastIndex = afterString;
     else {
       marked += `${text.slice(copied, end - token.length)}"${STAND_IN}${token}"`;
       copied = end;

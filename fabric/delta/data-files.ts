@@ -38,13 +38,15 @@ class OpenFile {
   }
 
   /** `positions` says where each of the file's columns is in the row. */
-  add(row: Cell[], positions: number[]): void {
-    for (let index = 0; index < positions.length; index++) {
-      const cell = row[positions[index] as number] as Cell;
-      if (cell !== null) (this.encoders[index] as ColumnEncoder).put(this.groupRows, cell);
-      this.bounds[index]?.add(cell);
+  add(rows: Cell[][], positions: number[]): void {
+    const cells: Cell[] = new Array(rows.length);
+    for (const [index, position] of positions.entries()) {
+      for (let row = 0; row < rows.length; row++) cells[row] = (rows[row] as Cell[])[position] as Cell;
+      (this.encoders[index] as ColumnEncoder).put(this.groupRows, cells);
+      const bounds = this.bounds[index];
+      if (bounds) for (const cell of cells) bounds.add(cell);
     }
-    this.groupRows++;
+    this.groupRows += rows.length;
   }
 
   /** Ends the open row group if it is full, or if it is the last. Gives the memory that the file holds. */
@@ -82,7 +84,7 @@ export class DataFileWriter {
 
   /** Each row has a cell for every column of the table. */
   async write(rows: Cell[][]): Promise<void> {
-    for (const row of rows) this.fileFor(row).add(row, this.dataPositions);
+    for (const [file, own] of this.byFile(rows)) file.add(own, this.dataPositions);
     const sized = [...this.open].map(([id, file]) => ({ id, bytes: file.settle() })).sort((a, b) => b.bytes - a.bytes);
     let held = sized.reduce((sum, { bytes }) => sum + bytes, 0);
     for (const { id, bytes } of sized) {
@@ -95,6 +97,16 @@ export class DataFileWriter {
   async finish(): Promise<NewFile[]> {
     for (const id of [...this.open.keys()]) await this.upload(id);
     return this.written;
+  }
+
+  private byFile(rows: Cell[][]): Map<OpenFile, Cell[][]> {
+    if (this.partitions.length === 0 && rows[0]) return new Map([[this.fileFor(rows[0]), rows]]);
+    const sorted = new Map<OpenFile, Cell[][]>();
+    for (const row of rows) {
+      const file = this.fileFor(row);
+      if (!sorted.get(file)?.push(row)) sorted.set(file, [row]);
+    }
+    return sorted;
   }
 
   private fileFor(row: Cell[]): OpenFile {

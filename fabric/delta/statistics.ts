@@ -39,6 +39,7 @@ export class Bounds {
       this.nullCount++;
       return;
     }
+    if (cell === this.max?.cell) return;
     const order = ordered(cell as Ordered);
     if (!this.min || order < this.min.order) this.min = { cell: cell as Ordered, order };
     if (!this.max || order > this.max.order) this.max = { cell: cell as Ordered, order };

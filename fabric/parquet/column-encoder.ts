@@ -74,29 +74,22 @@ export class ColumnEncoder {
   }
 
   /** Rows must come in rising order. A row that is never put is NULL, so sparse columns cost little. */
-  put(row: number, cell: Exclude<Cell, null>): void {
-    if (this.isPageFull) this.closePage(row);
-    if (!this.dictionary?.put(cell as string)) {
-      if (this.dictionary) this.closeDictionary(row);
-      this.plain.put(cell);
-    }
-    this.presence.mark(row - this.pageStartRow);
-  }
-
-  /** As `put` for each cell that is not null. */
-  putAll(firstRow: number, cells: Cell[]): void {
+  put(firstRow: number, cells: Cell[]): void {
     if (this.isPageFull) this.closePage(firstRow);
     const values = withoutNulls(cells);
-    if (!this.dictionary?.putAll(values)) {
+    if (!this.dictionary?.put(values as string[])) {
       if (this.dictionary) this.closeDictionary(firstRow);
+      const hasLengths = this.layout === "text" || this.layout === "bytes";
       // A page can end only between two calls.
-      if ((this.layout === "text" || this.layout === "bytes") && totalLength(values) > this.pageBytes) {
-        for (const [index, cell] of cells.entries()) if (cell !== null) this.put(firstRow + index, cell);
+      if (hasLengths && values.length > 1 && totalLength(values) > this.pageBytes) {
+        const half = cells.length >> 1;
+        this.put(firstRow, cells.slice(0, half));
+        this.put(firstRow + half, cells.slice(half));
         return;
       }
-      this.plain.putAll(values);
+      this.plain.put(values);
     }
-    this.presence.markAll(firstRow - this.pageStartRow, cells, values.length);
+    this.presence.mark(firstRow - this.pageStartRow, cells, values.length);
   }
 
   /** Ends the row group, and starts the next at row 0. */

@@ -38,13 +38,8 @@ export class PlainValues {
     return this.bytes.toString("utf8", start + 4, this.length);
   }
 
-  put(cell: Cell): void {
-    if (this.layout === "text") this.putText(cell as string);
-    else this.putOther(cell);
-  }
-
   /** None of them may be null. */
-  putAll(cells: Cell[]): void {
+  put(cells: Cell[]): void {
     if (this.layout !== "text") for (let index = 0; index < cells.length; index++) this.putOther(cells[index] as Cell);
     else if (!(this.isAscii && this.putAscii(cells as string[]))) {
       this.isAscii = false;
@@ -69,7 +64,7 @@ export class PlainValues {
     return true;
   }
 
-  private putText(text: string): void {
+  putText(text: string): void {
     let { length } = text;
     this.reserve(4 + length * 3);
     const { bytes } = this;

@@ -11,13 +11,8 @@ export class Presence {
   private bits: Uint8Array = NO_BITS;
   private hasBits = false;
 
-  mark(row: number): void {
-    if (row === this.leadingValues) this.leadingValues++;
-    else this.setBit(row);
-  }
-
   /** Marks the cells that are not null, of which there are `valueCount`. */
-  markAll(firstRow: number, cells: Cell[], valueCount: number): void {
+  mark(firstRow: number, cells: Cell[], valueCount: number): void {
     if (firstRow === this.leadingValues && valueCount === cells.length) this.leadingValues += valueCount;
     else if (valueCount > 0) {
       for (let index = 0; index < cells.length; index++) if (cells[index] !== null) this.setBit(firstRow + index);

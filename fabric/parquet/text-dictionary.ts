@@ -1,7 +1,6 @@
 /** The distinct texts of one column chunk, and the index of each value of its open page. */
 import type { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
 import { writeRleBitPackedHybrid } from "hyparquet-writer/src/encoding.js";
-import type { Cell } from "../../core/values/cell.js";
 import { PlainValues } from "./plain-values.js";
 
 const INDEX_BITS = 11;
@@ -41,17 +40,8 @@ export class TextDictionary {
     return (this.values.length + this.count) * 2;
   }
 
-  /** False, with nothing added, where the column repeats too little. */
-  put(text: string): boolean {
-    const index = this.indexOf(text);
-    if (index < 0) return false;
-    if (this.count === this.indexes.length) this.reserve(1);
-    this.indexes[this.count++] = index;
-    return true;
-  }
-
-  /** As `put`, for all of them or none. */
-  putAll(texts: Cell[]): boolean {
+  /** False, with none of them in the page, where the column repeats too little. */
+  put(texts: string[]): boolean {
     this.reserve(texts.length);
     const { indexes, count } = this;
     for (let at = 0; at < texts.length; at++) {
@@ -92,7 +82,7 @@ export class TextDictionary {
     const repeats = this.closedCount + this.count - texts.length;
     const start = values.length;
     if (texts.length >= Math.min(TRIAL_TEXTS + repeats * 8, MAX_TEXTS) || start + text.length > MAX_BYTES) return -1;
-    values.put(text);
+    values.putText(text);
     this.slots[at] = (hash << INDEX_BITS) | texts.push(text.length < SLICED_FROM ? text : values.lastText(start));
     if (texts.length * 3 > this.slots.length) this.growSlots();
     return texts.length - 1;

@@ -17,6 +17,7 @@ export type Stream<T> = AsyncIterable<T> | Iterable<T>;
 
 export const MAGIC: Buffer = Buffer.from("PAR1");
 const ROW_GROUP_BYTES = 16 * 2 ** 20;
+const SMALL_BYTES = 32 * 1024;
 const ROW_GROUP_ROWS = 1_000_000;
 /** Fabric reads files of 100 MB to 1 GB best. */
 export const FILE_BYTES = 256 * 2 ** 20;
@@ -32,7 +33,7 @@ export async function* encodeRowGroups(columns: ParquetColumn[], batches: Stream
   for await (const batch of batches) {
     let bytes = 0;
     for (const [index, encoder] of encoders.entries()) {
-      encoder.putAll(rowCount, batch.columns[index] as Cell[]);
+      encoder.put(rowCount, batch.columns[index] as Cell[]);
       bytes += encoder.bufferedBytes;
     }
     rowCount += batch.rowCount;
@@ -41,25 +42,56 @@ export async function* encodeRowGroups(columns: ParquetColumn[], batches: Stream
   if (rowCount > 0) yield finish();
 }
 
+/** Places row groups one after another in a file. */
+class FileLayout {
+  private readonly elements: SchemaElement[];
+  private readonly groups: RowGroupMetadata[] = [];
+  private offset = MAGIC.length;
+
+  constructor(private readonly columns: Column[]) {
+    this.elements = columns.map(schemaElement);
+  }
+
+  /** Gives the group's pages, in order. */
+  place({ rowCount, chunks }: RowGroup): Uint8Array[] {
+    const filled = this.columns.map(({ type }, index) => chunks[index] ?? new ColumnEncoder(type).finish(rowCount));
+    const columns = filled.map((chunk, index) => {
+      const { name, type } = this.elements[index] as SchemaElement;
+      const start = this.offset;
+      this.offset += chunkBytes(chunk);
+      return chunkMetadata([name], type as ParquetType, rowCount, start, chunk);
+    });
+    const bytes = filled.reduce((sum, { uncompressedBytes }) => sum + uncompressedBytes, 0);
+    this.groups.push({ columns, total_byte_size: BigInt(bytes), num_rows: BigInt(rowCount) });
+    return filled.flatMap(({ pages }) => pages);
+  }
+
+  footer(): Uint8Array {
+    return footer([{ name: "root", num_children: this.elements.length }, ...this.elements], this.groups);
+  }
+}
+
+/** Each piece is a step of an async loop and a write to a socket, so runs of small ones are joined. */
+function joinSmall(pages: Uint8Array[]): Uint8Array[] {
+  const runs: Uint8Array[][] = [];
+  let bytes = SMALL_BYTES;
+  for (const page of pages) {
+    if (bytes + page.length > SMALL_BYTES) {
+      runs.push([]);
+      bytes = 0;
+    }
+    runs.at(-1)?.push(page);
+    bytes += page.length;
+  }
+  return runs.map((run) => (run.length === 1 ? (run[0] as Uint8Array) : Buffer.concat(run)));
+}
+
 /** The bytes of one file. With no row groups it is a valid file of no rows. */
 export async function* parquetFile(columns: Column[], groups: Stream<RowGroup>): AsyncGenerator<Uint8Array> {
-  const elements = columns.map(schemaElement);
-  const written: RowGroupMetadata[] = [];
-  let offset = MAGIC.length;
+  const layout = new FileLayout(columns);
   yield MAGIC;
-  for await (const { rowCount, chunks } of groups) {
-    const metadata: ChunkMetadata[] = [];
-    let uncompressedBytes = 0;
-    for (const [index, { name, type }] of columns.entries()) {
-      const chunk = chunks[index] ?? new ColumnEncoder(type).finish(rowCount);
-      metadata.push(chunkMetadata([name], elements[index]?.type as ParquetType, rowCount, offset, chunk));
-      offset += chunkBytes(chunk);
-      uncompressedBytes += chunk.uncompressedBytes;
-      yield* chunk.pages;
-    }
-    written.push({ columns: metadata, total_byte_size: BigInt(uncompressedBytes), num_rows: BigInt(rowCount) });
-  }
-  yield footer([{ name: "root", num_children: columns.length }, ...elements], written);
+  for await (const group of groups) yield* joinSmall(layout.place(group));
+  yield layout.footer();
 }
 
 export function chunkMetadata(

@@ -35,6 +35,7 @@ export interface EventQueue {
   pending(): Promise<Partition[]>;
   /**
    * The records after `start` and up to `end`, in order. A load may read a partition more than once.
+   * Asking for more records may overwrite the bytes of the last ones.
    * Throws WRITER_FENCED if the partition has gone to another loader.
    */
   read(partition: Partition): AsyncIterable<QueuedRecord[]>;

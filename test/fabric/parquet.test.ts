@@ -72,7 +72,7 @@ describe("read back by DuckDB", () => {
     const columns = columnsOf(["varchar(max)", "int"]);
     const encoder = new ColumnEncoder(columns[0].type);
     const cells = Array.from({ length: 5000 }, (_, row) => (row % 97 === 3 ? "é".repeat(row * 20) : null));
-    for (const [row, cell] of cells.entries()) if (cell !== null) encoder.put(row, cell);
+    for (const [row, cell] of cells.entries()) if (cell !== null) encoder.put(row, [cell]);
     const path = await save(parquetFile(columns, [{ rowCount: 5000, chunks: [encoder.finish(5000), undefined] }]));
     expect(await readByDuckDb([path])).toEqual([cells, cells.map(() => null)]);
   });

@@ -29,6 +29,18 @@ export interface Workspace {
   openColumns: number;
 }
 
+/** Fills `cells` from one column of the rows. False where it has no value. */
+function gather(rows: SparseRow[], column: number, cells: Cell[]): boolean {
+  let hasValues = false;
+  for (let index = 0; index < rows.length; index++) {
+    const row = rows[index] as SparseRow;
+    const cell = column < row.length ? row[column] : undefined;
+    cells[index] = cell ?? null;
+    if (cell !== undefined) hasValues = true;
+  }
+  return hasValues;
+}
+
 export class RowGroups {
   rowCount = 0;
   private isBusy = false;
@@ -125,14 +137,8 @@ export class RowGroups {
     const { batch } = this;
     const cells: Cell[] = batch.map(() => null);
     for (let column = 0; column < this.columns.length; column++) {
-      let hasValues = false;
-      for (let index = 0; index < batch.length; index++) {
-        const row = batch[index] as SparseRow;
-        const cell = column < row.length ? row[column] : undefined;
-        cells[index] = cell ?? null;
-        if (cell !== undefined) hasValues = true;
-      }
-      if (hasValues) (this.encoders[column] ?? this.startColumn(column)).putAll(this.encodedRows, cells);
+      if (!gather(batch, column, cells)) continue;
+      (this.encoders[column] ?? this.startColumn(column)).put(this.encodedRows, cells);
     }
     this.encodedRows += batch.length;
     this.dropBatch();

@@ -26,11 +26,14 @@ export class Spill {
 
   /** One call at a time. */
   async write(pieces: Uint8Array[]): Promise<Extent> {
-    const bytes = Buffer.concat(pieces);
+    const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
     this.file ??= openScratchFile();
-    await (await this.file).appendFile(bytes);
-    this.size += bytes.length;
-    return { offset: this.size - bytes.length, length: bytes.length };
+    const file = await this.file;
+    const { bytesWritten } = await file.writev(pieces);
+    // A full disk takes a part. Writing the rest gives its error.
+    if (bytesWritten < length) await file.appendFile(Buffer.concat(pieces).subarray(bytesWritten));
+    this.size += length;
+    return { offset: this.size - length, length };
   }
 
   async read({ offset, length }: Extent): Promise<Buffer> {

@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { type FileHandle, mkdir, open, rename } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { frame, freshStat, ifMissing, newSegmentStem } from "./segments.js";
+import { frame, ifMissing, newSegmentStem } from "./segments.js";
 
 const SEGMENT_BYTES = 64 * 2 ** 20;
 /** Sealed after this long without a record, so that another process can remove it. */
@@ -86,7 +86,10 @@ export class Appender {
     if (bytesWritten < bytes) throw new Error("the disk took only a part of a write");
     await segment.file.datasync();
     segment.bytes += bytes;
-    return (await freshStat(`${segment.stem}.open`).catch(ifMissing)) !== undefined;
+    // On a network share, only opening a file is sure to reach the server.
+    const found = await open(`${segment.stem}.open`).catch(ifMissing);
+    await found?.close();
+    return found !== undefined;
   }
 
   private async openSegment(): Promise<OpenSegment> {

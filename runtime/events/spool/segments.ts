@@ -56,7 +56,7 @@ export function ifMissing(error: NodeJS.ErrnoException): undefined {
 }
 
 /** On a network share, only opening a file is sure to reach the server. */
-export async function freshStat(path: string): Promise<Stats> {
+async function freshStat(path: string): Promise<Stats> {
   const file = await open(path);
   return file.stat().finally(() => file.close());
 }
@@ -118,10 +118,12 @@ function unframe(line: Buffer, position: number): QueuedRecord {
 /** Bytes after the last line feed are still being written, or were torn by a crash. Neither was acknowledged. */
 async function* readLines(file: FileHandle, start: number, from: number, to: number): AsyncGenerator<QueuedRecord[]> {
   let rest: Buffer = Buffer.alloc(0);
+  let block = rest;
   for (let at = from; at < to; ) {
-    const block = Buffer.allocUnsafe(rest.length + Math.min(Math.max(READ_BYTES, rest.length), to - at));
+    const wanted = Math.min(Math.max(READ_BYTES, rest.length), to - at);
+    if (rest.length + wanted > block.length) block = Buffer.allocUnsafeSlow(rest.length + wanted * 2);
     rest.copy(block);
-    const { bytesRead } = await file.read(block, rest.length, block.length - rest.length, at - start);
+    const { bytesRead } = await file.read(block, rest.length, wanted, at - start);
     if (bytesRead === 0) return;
     at += bytesRead;
     rest = block.subarray(0, rest.length + bytesRead);

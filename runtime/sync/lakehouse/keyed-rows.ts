@@ -1,22 +1,13 @@
-/** A source's rows, found by key. The rows go to a scratch file, and memory holds about 25 bytes for each. */
-import { randomUUID } from "node:crypto";
-import { closeSync, mkdirSync, openSync, readSync, unlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+/** A source's rows, found by key. The rows go to a scratch file, and memory holds about six bytes for each. */
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { FabdestError } from "../../../core/errors.js";
 import type { Cell } from "../../../core/values/cell.js";
 import { textOf } from "../../../core/values/convert.js";
-import { PackedRows } from "./packed-rows.js";
+import { type RowCursor, RowFile } from "./row-file.js";
 
 const MAX_ROWS = 50_000_000;
-/** A source of this size never reaches the disk. */
-const TAIL_BYTES = 2 ** 20;
-const WINDOW_BYTES = 16_384;
-
-function doubled<T extends Uint8Array | Uint32Array | Float64Array>(array: T): T {
-  const grown = new (array.constructor as new (length: number) => T)(array.length * 2);
-  grown.set(array);
-  return grown;
-}
+const SLOTS_PER_ROW = 1.25;
+const ROWS_BETWEEN_PAUSES = 16_384;
 
 /** As the SQL endpoint compares keys: case counts, and trailing blanks do not. */
 export function comparable(cell: Cell): Cell {
@@ -35,19 +26,19 @@ function mixed(hash: number, value: number): number {
   return product ^ (product >>> 15);
 }
 
-/** Rows are numbered from 0 in the order they were added. */
+/** Rows are numbered from 0 in the order they were added. Call `index` after the last, and before any is read. */
 export class KeyedRows {
-  rowCount = 0;
   keyCount = 0;
-  /** Where each row starts, and after the last where the next will. */
-  private offsets = new Float64Array(1024);
-  private hashes = new Uint32Array(1024);
-  private superseded = new Uint8Array(1024);
-  /** Open addressing: one more than the number of a key's last row, or 0. A Map stops at 16 million entries. */
-  private slots = new Uint32Array(2048);
-  private descriptor: number | undefined;
-  private readonly tail: PackedRows;
-  private readonly window: PackedRows;
+  private readonly file: RowFile;
+  private readonly cursor: RowCursor;
+  /**
+   * Open addressing, or 0. The low bits are one more than the number of a key's last row. The others are a part of its
+   * hash, by which most other keys are passed over without reading their rows.
+   */
+  private slots = new Int32Array(1);
+  private numberBits = 1;
+  /** A bit for each row. */
+  private superseded = new Uint8Array(0);
   /** A row that was just found is usually read next. */
   private last = { number: -1, row: [] as Cell[] };
 
@@ -55,10 +46,14 @@ export class KeyedRows {
   constructor(
     width: number,
     private readonly key: number[],
-    private readonly scratchDir: string,
+    scratchDir: string,
   ) {
-    this.tail = new PackedRows(width);
-    this.window = new PackedRows(width);
+    this.file = new RowFile(width, scratchDir);
+    this.cursor = this.file.newCursor();
+  }
+
+  get rowCount(): number {
+    return this.file.rowCount;
   }
 
   add(row: Cell[]): void {
@@ -66,48 +61,56 @@ export class KeyedRows {
       const problem = `A sync to a lakehouse takes at most ${MAX_ROWS.toLocaleString("en")} rows.`;
       throw new FabdestError("LIMIT_EXCEEDED", problem, "Split the source, or sync it to a warehouse.");
     }
-    if (this.rowCount + 1 === this.offsets.length) {
-      this.offsets = doubled(this.offsets);
-      this.hashes = doubled(this.hashes);
-      this.superseded = doubled(this.superseded);
+    this.file.add(row, this.hashOf(row));
+  }
+
+  /** Waiting for the number of rows saves keeping their hashes in order to grow. */
+  async index(): Promise<void> {
+    const { file, rowCount } = this;
+    this.slots = new Int32Array(Math.ceil(rowCount * SLOTS_PER_ROW) + 1);
+    this.numberBits = 32 - Math.clz32(rowCount | 1);
+    this.superseded = new Uint8Array((rowCount >> 3) + 1);
+    const scan = file.newCursor();
+    for (let first = 0; first < rowCount; first += ROWS_BETWEEN_PAUSES) {
+      this.indexRows(scan, first, Math.min(first + ROWS_BETWEEN_PAUSES, rowCount));
+      await nextTurn();
     }
-    if (this.keyCount > this.slots.length * 0.7) this.growSlots();
-    const hash = this.hashOf(row);
-    const slot = this.slotOf(row, hash);
-    const earlier = this.slots[slot] as number;
-    if (earlier === 0) this.keyCount++;
-    else this.superseded[earlier - 1] = 1;
-    this.hashes[this.rowCount] = hash;
-    this.slots[slot] = ++this.rowCount;
-    this.offsets[this.rowCount] = this.append(row);
   }
 
   /** The number of the last row with this row's key, or -1. */
   find(row: Cell[]): number {
-    return (this.slots[this.slotOf(row, this.hashOf(row))] as number) - 1;
+    return this.numberIn(this.slotOf(this.hashOf(row), () => row));
   }
 
-  isLatest(row: number): boolean {
-    return this.superseded[row] === 0;
+  isLatest(number: number): boolean {
+    return ((this.superseded[number >> 3] as number) & (1 << (number & 7))) === 0;
   }
 
   row(number: number): Cell[] {
-    if (number === this.last.number) return this.last.row;
-    const start = this.offsets[number] as number;
-    const end = this.offsets[number + 1] as number;
-    const part = start >= this.tail.start ? this.tail : this.window;
-    if (start < part.start || end > part.start + part.length) {
-      const bytes = Math.max(end - start, WINDOW_BYTES);
-      part.reserve(bytes);
-      part.start = start;
-      part.length = readSync(this.descriptor as number, part.bytes, 0, bytes, start);
-    }
-    this.last = { number, row: part.read(start, end) };
+    if (number !== this.last.number) this.last = { number, row: this.file.row(this.cursor, number) };
     return this.last.row;
   }
 
   close(): void {
-    if (this.descriptor !== undefined) closeSync(this.descriptor);
+    this.file.close();
+  }
+
+  private indexRows(scan: RowCursor, first: number, end: number): void {
+    const { file, slots, superseded } = this;
+    let number = first;
+    const row = (): Cell[] => file.row(scan, number);
+    for (; number < end; number++) {
+      const hash = file.hash(scan, number);
+      const slot = this.slotOf(hash, row);
+      const earlier = this.numberIn(slot);
+      if (earlier < 0) this.keyCount++;
+      else superseded[earlier >> 3] = (superseded[earlier >> 3] as number) | (1 << (earlier & 7));
+      slots[slot] = (hash << this.numberBits) | (number + 1);
+    }
+  }
+
+  private numberIn(slot: number): number {
+    return ((this.slots[slot] as number) & ((1 << this.numberBits) - 1)) - 1;
   }
 
   private hashOf(row: Cell[]): number {
@@ -117,52 +120,20 @@ export class KeyedRows {
       for (let index = 0; index < text.length; index++) hash = mixed(hash, text.charCodeAt(index));
       hash = mixed(hash, -1);
     }
-    return hash >>> 0;
+    return hash;
   }
 
-  private slotOf(row: Cell[], hash: number): number {
-    const mask = this.slots.length - 1;
-    for (let slot = hash & mask; ; slot = (slot + 1) & mask) {
-      const number = (this.slots[slot] as number) - 1;
-      if (number < 0 || (this.hashes[number] === hash && this.sameKey(row, this.row(number)))) return slot;
+  private slotOf(hash: number, row: () => Cell[]): number {
+    const { slots, numberBits } = this;
+    for (let slot = Math.floor(((hash >>> 0) / 2 ** 32) * slots.length); ; slot = slot + 1 < slots.length ? slot + 1 : 0) {
+      const entry = slots[slot] as number;
+      if (entry === 0) return slot;
+      const mayMatch = (entry ^ (hash << numberBits)) >>> numberBits === 0;
+      if (mayMatch && this.sameKey(row(), this.row(this.numberIn(slot)))) return slot;
     }
   }
 
   private sameKey(a: Cell[], b: Cell[]): boolean {
     return this.key.every((at) => sameCell(comparable(a[at] as Cell), comparable(b[at] as Cell)));
-  }
-
-  private growSlots(): void {
-    const slots = new Uint32Array(this.slots.length * 2);
-    const mask = slots.length - 1;
-    for (const entry of this.slots) {
-      if (entry === 0) continue;
-      let slot = (this.hashes[entry - 1] as number) & mask;
-      while (slots[slot] !== 0) slot = (slot + 1) & mask;
-      slots[slot] = entry;
-    }
-    this.slots = slots;
-  }
-
-  /** Gives the offset of the row's end. */
-  private append(row: Cell[]): number {
-    const { tail } = this;
-    if (tail.length >= TAIL_BYTES) {
-      this.descriptor ??= this.openScratch();
-      writeFileSync(this.descriptor, tail.bytes.subarray(0, tail.length));
-      tail.start += tail.length;
-      tail.length = 0;
-    }
-    tail.add(row);
-    return tail.start + tail.length;
-  }
-
-  /** The file has no name while it is open, so a crash leaves nothing behind. */
-  private openScratch(): number {
-    mkdirSync(this.scratchDir, { recursive: true });
-    const path = join(this.scratchDir, randomUUID());
-    const descriptor = openSync(path, "wx+", 0o600);
-    unlinkSync(path);
-    return descriptor;
   }
 }

@@ -71,10 +71,12 @@ export class Merge {
       }
     }
     if (!this.plan.effects.inserts) return;
+    const blank = this.columns.map((): Cell => null);
+    const isInOrder = blank.length === this.positions.length && this.positions.every((at, index) => at === index);
     let inserted: Cell[][] = [];
     for (let number = 0; number < source.rows.rowCount; number++) {
       if (this.found[number] !== 0 || !source.rows.isLatest(number)) continue;
-      inserted.push(this.withValues(new Array<Cell>(this.columns.length).fill(null), number));
+      inserted.push(isInOrder ? source.rows.row(number) : this.withValues(blank.slice(), number));
       if (inserted.length * this.columns.length < BATCH_CELLS) continue;
       await writer.write(inserted);
       inserted = [];

@@ -1,6 +1,6 @@
 /**
- * Rows of cells as bytes, for a scratch file. Each cell is a tag and a number, and the text of all of them follows,
- * because one call into Node for each row costs far less than one for each string.
+ * Rows of cells as bytes, for a scratch file. A row starts with its size and its hash. Each cell is a tag and a number,
+ * and the text of all of them follows, because one call into Node for each row costs far less than one for each string.
  */
 import type { Cell } from "../../../core/values/cell.js";
 
@@ -12,6 +12,7 @@ const TEXT = 3;
 const LONG_INTEGER = 4;
 const BYTES = 5;
 const CELL_BYTES = 9;
+export const HEAD_BYTES = 8;
 
 function tagOf(cell: Cell): number {
   if (typeof cell === "string") return TEXT;
@@ -39,12 +40,13 @@ export class PackedRows {
   }
 
   /** Its text must be well-formed. */
-  add(row: Cell[]): void {
-    const textStart = this.length + this.width * CELL_BYTES;
+  add(row: Cell[], hash: number): void {
+    const start = this.length;
+    const textStart = start + HEAD_BYTES + this.width * CELL_BYTES;
     this.reserve(textStart);
     const { view } = this;
     let texts = "";
-    for (let index = 0, at = this.length; at < textStart; index++, at += CELL_BYTES) {
+    for (let index = 0, at = start + HEAD_BYTES; at < textStart; index++, at += CELL_BYTES) {
       const cell = row[index] as Cell;
       const tag = tagOf(cell);
       view.setUint8(at, tag);
@@ -52,23 +54,34 @@ export class PackedRows {
         view.setFloat64(at + 1, tag === NUMBER ? (cell as number) : cell ? 1 : 0, true);
         continue;
       }
-      const text = tag === BYTES ? Buffer.from(cell as Uint8Array).toString("base64") : `${cell}`;
+      const text = tag === BYTES ? Buffer.from(cell as Uint8Array).toString("base64") : tag === TEXT ? (cell as string) : `${cell}`;
       view.setFloat64(at + 1, text.length, true);
       texts += text;
     }
     this.length = textStart;
     this.reserve(textStart + texts.length * 3);
     this.length += this.bytes.write(texts, textStart);
+    this.view.setUint32(start, this.length - start, true);
+    this.view.setInt32(start + 4, hash, true);
   }
 
-  /** The row between these positions of the file. */
-  read(start: number, end: number): Cell[] {
+  /** These three take the position in the file at which a row starts. */
+  bytesAt(position: number): number {
+    return this.view.getUint32(position - this.start, true);
+  }
+
+  hashAt(position: number): number {
+    return this.view.getInt32(position - this.start + 4, true);
+  }
+
+  rowAt(position: number): Cell[] {
     const { view } = this;
-    const textStart = start - this.start + this.width * CELL_BYTES;
-    const texts = this.bytes.toString("utf8", textStart, end - this.start);
+    const start = position - this.start;
+    const textStart = start + HEAD_BYTES + this.width * CELL_BYTES;
+    const texts = this.bytes.toString("utf8", textStart, start + this.bytesAt(position));
     const row = new Array<Cell>(this.width);
     let used = 0;
-    for (let index = 0, at = start - this.start; at < textStart; index++, at += CELL_BYTES) {
+    for (let index = 0, at = start + HEAD_BYTES; at < textStart; index++, at += CELL_BYTES) {
       const tag = view.getUint8(at);
       const number = view.getFloat64(at + 1, true);
       if (tag < TEXT) {

@@ -52,6 +52,7 @@ export async function syncToLakehouse(
   const index = new SourceIndex(plan, join(context.stateDir, "scratch"));
   try {
     for await (const batch of rows.batches()) index.add(batch);
+    await index.rows.index();
     const job = { context, files, table, plan, index, withNulls: rows.withNulls, options };
     // Reading the source may have taken long, so each attempt starts from the newest version.
     return await untilNoConflict(context, name, async () => applyTo(await read(), job));
