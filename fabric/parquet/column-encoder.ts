@@ -20,7 +20,7 @@ export interface ColumnChunk {
 const PAGE_BYTES = 128 * 1024;
 /** Snappy is slowest where it gains least, as on random ids. After such a page, this many go as they are. */
 const STORED_PAGES = 15;
-const WORTHWHILE_RATIO = 0.85;
+const WORTHWHILE_RATIO = 0.8;
 
 /** Pages are closed one at a time, so they can share this. */
 const sharedBody = new ByteWriter(PAGE_BYTES * 2);

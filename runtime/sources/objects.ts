@@ -14,7 +14,7 @@ import { spill } from "./scratch.js";
 import type { ObjectSource, RowBatch, RowSource, SourceOptions } from "./source.js";
 
 const LABEL = "the rows";
-const BATCH_ROWS = 500;
+const BATCH_ROWS = 256;
 const BATCH_CHARS = 2 ** 20;
 
 function needsSettling(value: unknown): boolean {

@@ -25,7 +25,10 @@ test("rows come back the same, whether they were encoded at once, noted or moved
       const groups = new RowGroups(columns, { spill, openColumns });
       const rows = given.map(([row], order) => ({ order, ...row }));
       for (const row of rows) {
-        groups.add(columns.map(({ name }) => row[name] ?? undefined), row.text?.length ?? 0);
+        groups.add(
+          columns.map(({ name }) => row[name] ?? undefined),
+          row.text?.length ?? 0,
+        );
         if (given[row.order][1] === 1) await groups.moveToDisk();
       }
       const file = new Uint8Array(Buffer.concat(await collect(parquetFile(columns, groups.groups())))).buffer;

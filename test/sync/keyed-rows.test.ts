@@ -15,18 +15,23 @@ const keyCell = fc.constantFrom(null, "null", "", "a", "a ", "A", 0, -0, 2n ** 6
 test("rows come back exactly, from memory and from disk, and a key finds its last row", async () => {
   const keyOf = (row) => fc.stringify(row.slice(0, 2).map((each) => each?.trimEnd?.() ?? (each === 0 ? 0 : each)));
   await fc.assert(
-    fc.asyncProperty(fc.array(fc.tuple(keyCell, keyCell, cell, cell, cell), { maxLength: 80, size: "max" }), async (rows) => {
-      const held = new KeyedRows(5, [0, 1], tmpdir());
-      for (const row of rows) held.add(row);
-      await held.index();
-      const latest = new Map(rows.map((row, number) => [keyOf(row), number]));
-      expect(held.keyCount).toBe(latest.size);
-      expect(rows.map((_, number) => held.row(number))).toEqual(rows);
-      expect(rows.map((row) => held.find(row))).toEqual(rows.map((row) => latest.get(keyOf(row))));
-      expect(rows.map((_, number) => held.isLatest(number))).toEqual(rows.map((row, at) => latest.get(keyOf(row)) === at));
-      expect(held.find(["absent", null])).toBe(-1);
-      held.close();
-    }),
+    fc.asyncProperty(
+      fc.array(fc.tuple(keyCell, keyCell, cell, cell, cell), { maxLength: 80, size: "max" }),
+      async (rows) => {
+        const held = new KeyedRows(5, [0, 1], tmpdir());
+        for (const row of rows) held.add(row);
+        await held.index();
+        const latest = new Map(rows.map((row, number) => [keyOf(row), number]));
+        expect(held.keyCount).toBe(latest.size);
+        expect(rows.map((_, number) => held.row(number))).toEqual(rows);
+        expect(rows.map((row) => held.find(row))).toEqual(rows.map((row) => latest.get(keyOf(row))));
+        expect(rows.map((_, number) => held.isLatest(number))).toEqual(
+          rows.map((row, at) => latest.get(keyOf(row)) === at),
+        );
+        expect(held.find(["absent", null])).toBe(-1);
+        held.close();
+      },
+    ),
   );
 });
 

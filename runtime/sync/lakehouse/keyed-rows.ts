@@ -1,13 +1,11 @@
-/** A source's rows, found by key. The rows go to a scratch file, and memory holds about six bytes for each. */
-import { setImmediate as nextTurn } from "node:timers/promises";
+/** A source's rows, found by key. The rows and their index go to scratch files. */
 import { FabdestError } from "../../../core/errors.js";
 import type { Cell } from "../../../core/values/cell.js";
 import { textOf } from "../../../core/values/convert.js";
-import { type RowCursor, RowFile } from "./row-file.js";
+import { HashIndex } from "./hash-index.js";
+import { RowFile } from "./row-file.js";
 
 const MAX_ROWS = 50_000_000;
-const SLOTS_PER_ROW = 1.25;
-const ROWS_BETWEEN_PAUSES = 16_384;
 
 /** As the SQL endpoint compares keys: case counts, and trailing blanks do not. */
 export function comparable(cell: Cell): Cell {
@@ -30,13 +28,7 @@ function mixed(hash: number, value: number): number {
 export class KeyedRows {
   keyCount = 0;
   private readonly file: RowFile;
-  private readonly cursor: RowCursor;
-  /**
-   * Open addressing, or 0. The low bits are one more than the number of a key's last row. The others are a part of its
-   * hash, by which most other keys are passed over without reading their rows.
-   */
-  private slots = new Int32Array(1);
-  private numberBits = 1;
+  private readonly hashes: HashIndex;
   /** A bit for each row. */
   private superseded = new Uint8Array(0);
   /** A row that was just found is usually read next. */
@@ -49,7 +41,7 @@ export class KeyedRows {
     scratchDir: string,
   ) {
     this.file = new RowFile(width, scratchDir);
-    this.cursor = this.file.newCursor();
+    this.hashes = new HashIndex(scratchDir);
   }
 
   get rowCount(): number {
@@ -61,25 +53,25 @@ export class KeyedRows {
       const problem = `A sync to a lakehouse takes at most ${MAX_ROWS.toLocaleString("en")} rows.`;
       throw new FabdestError("LIMIT_EXCEEDED", problem, "Split the source, or sync it to a warehouse.");
     }
-    this.file.add(row, this.hashOf(row));
+    this.file.add(row);
+    this.hashes.add(this.hashOf(row));
   }
 
-  /** Waiting for the number of rows saves keeping their hashes in order to grow. */
   async index(): Promise<void> {
-    const { file, rowCount } = this;
-    this.slots = new Int32Array(Math.ceil(rowCount * SLOTS_PER_ROW) + 1);
-    this.numberBits = 32 - Math.clz32(rowCount | 1);
-    this.superseded = new Uint8Array((rowCount >> 3) + 1);
-    const scan = file.newCursor();
-    for (let first = 0; first < rowCount; first += ROWS_BETWEEN_PAUSES) {
-      this.indexRows(scan, first, Math.min(first + ROWS_BETWEEN_PAUSES, rowCount));
-      await nextTurn();
-    }
+    const superseded = new Uint8Array((this.rowCount >> 3) + 1);
+    this.superseded = superseded;
+    this.keyCount = this.rowCount;
+    await this.hashes.build((number, earlier) => {
+      if (!this.sameKey(this.row(earlier), this.row(number))) return false;
+      superseded[earlier >> 3] = (superseded[earlier >> 3] as number) | (1 << (earlier & 7));
+      this.keyCount--;
+      return true;
+    });
   }
 
   /** The number of the last row with this row's key, or -1. */
   find(row: Cell[]): number {
-    return this.numberIn(this.slotOf(this.hashOf(row), () => row));
+    return this.hashes.find(this.hashOf(row), (number) => this.sameKey(row, this.row(number)));
   }
 
   isLatest(number: number): boolean {
@@ -87,30 +79,13 @@ export class KeyedRows {
   }
 
   row(number: number): Cell[] {
-    if (number !== this.last.number) this.last = { number, row: this.file.row(this.cursor, number) };
+    if (number !== this.last.number) this.last = { number, row: this.file.row(number) };
     return this.last.row;
   }
 
   close(): void {
     this.file.close();
-  }
-
-  private indexRows(scan: RowCursor, first: number, end: number): void {
-    const { file, slots, superseded } = this;
-    let number = first;
-    const row = (): Cell[] => file.row(scan, number);
-    for (; number < end; number++) {
-      const hash = file.hash(scan, number);
-      const slot = this.slotOf(hash, row);
-      const earlier = this.numberIn(slot);
-      if (earlier < 0) this.keyCount++;
-      else superseded[earlier >> 3] = (superseded[earlier >> 3] as number) | (1 << (earlier & 7));
-      slots[slot] = (hash << this.numberBits) | (number + 1);
-    }
-  }
-
-  private numberIn(slot: number): number {
-    return ((this.slots[slot] as number) & ((1 << this.numberBits) - 1)) - 1;
+    this.hashes.close();
   }
 
   private hashOf(row: Cell[]): number {
@@ -121,16 +96,6 @@ export class KeyedRows {
       hash = mixed(hash, -1);
     }
     return hash;
-  }
-
-  private slotOf(hash: number, row: () => Cell[]): number {
-    const { slots, numberBits } = this;
-    for (let slot = Math.floor(((hash >>> 0) / 2 ** 32) * slots.length); ; slot = slot + 1 < slots.length ? slot + 1 : 0) {
-      const entry = slots[slot] as number;
-      if (entry === 0) return slot;
-      const mayMatch = (entry ^ (hash << numberBits)) >>> numberBits === 0;
-      if (mayMatch && this.sameKey(row(), this.row(this.numberIn(slot)))) return slot;
-    }
   }
 
   private sameKey(a: Cell[], b: Cell[]): boolean {

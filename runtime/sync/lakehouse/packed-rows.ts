@@ -1,5 +1,5 @@
 /**
- * Rows of cells as bytes, for a scratch file. A row starts with its size and its hash. Each cell is a tag and a number,
+ * Rows of cells as bytes, for a scratch file. A row starts with its size. Each cell is a tag and a number,
  * and the text of all of them follows, because one call into Node for each row costs far less than one for each string.
  */
 import type { Cell } from "../../../core/values/cell.js";
@@ -12,7 +12,7 @@ const TEXT = 3;
 const LONG_INTEGER = 4;
 const BYTES = 5;
 const CELL_BYTES = 9;
-export const HEAD_BYTES = 8;
+export const HEAD_BYTES = 4;
 
 function tagOf(cell: Cell): number {
   if (typeof cell === "string") return TEXT;
@@ -40,7 +40,7 @@ export class PackedRows {
   }
 
   /** Its text must be well-formed. */
-  add(row: Cell[], hash: number): void {
+  add(row: Cell[]): void {
     const start = this.length;
     const textStart = start + HEAD_BYTES + this.width * CELL_BYTES;
     this.reserve(textStart);
@@ -54,7 +54,12 @@ export class PackedRows {
         view.setFloat64(at + 1, tag === NUMBER ? (cell as number) : cell ? 1 : 0, true);
         continue;
       }
-      const text = tag === BYTES ? Buffer.from(cell as Uint8Array).toString("base64") : tag === TEXT ? (cell as string) : `${cell}`;
+      const text =
+        tag === BYTES
+          ? Buffer.from(cell as Uint8Array).toString("base64")
+          : tag === TEXT
+            ? (cell as string)
+            : `${cell}`;
       view.setFloat64(at + 1, text.length, true);
       texts += text;
     }
@@ -62,16 +67,11 @@ export class PackedRows {
     this.reserve(textStart + texts.length * 3);
     this.length += this.bytes.write(texts, textStart);
     this.view.setUint32(start, this.length - start, true);
-    this.view.setInt32(start + 4, hash, true);
   }
 
-  /** These three take the position in the file at which a row starts. */
+  /** These two take the position in the file at which a row starts. */
   bytesAt(position: number): number {
     return this.view.getUint32(position - this.start, true);
-  }
-
-  hashAt(position: number): number {
-    return this.view.getInt32(position - this.start + 4, true);
   }
 
   rowAt(position: number): Cell[] {

@@ -1,9 +1,7 @@
-/** Rows in a scratch file, each with a hash, numbered from 0 in the order they were added. */
-import { randomUUID } from "node:crypto";
-import { closeSync, mkdirSync, openSync, readSync, unlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+/** Rows in a scratch file, numbered from 0 in the order they were added. */
 import type { Cell } from "../../../core/values/cell.js";
 import { HEAD_BYTES, PackedRows } from "./packed-rows.js";
+import { ScratchFile } from "./scratch-file.js";
 
 /** A source of this size never reaches the disk. */
 const TAIL_BYTES = 2 ** 20;
@@ -12,69 +10,54 @@ const BLOCK_ROWS = 16;
 const SMALLEST_READ_BYTES = 8192;
 const LARGEST_READ_BYTES = 2 ** 18;
 
-/** A place in the file. Going on to the next row is quick, so each run of reads keeps its own. */
-export interface RowCursor {
-  number: number;
-  position: number;
-  window: PackedRows;
-}
-
 export class RowFile {
   rowCount = 0;
+  private readonly file: ScratchFile;
   private readonly blockStarts: number[] = [];
   private readonly tail: PackedRows;
-  private descriptor: number | undefined;
+  private readonly window: PackedRows;
+  /** The row that was read last, and where it starts. */
+  private number = 0;
+  private position = 0;
 
-  constructor(
-    private readonly width: number,
-    private readonly scratchDir: string,
-  ) {
+  constructor(width: number, scratchDir: string) {
+    this.file = new ScratchFile(scratchDir);
     this.tail = new PackedRows(width);
+    this.window = new PackedRows(width);
   }
 
-  add(row: Cell[], hash: number): void {
+  add(row: Cell[]): void {
     const { tail } = this;
     if (tail.length >= TAIL_BYTES) {
-      this.descriptor ??= this.openScratch();
-      writeFileSync(this.descriptor, tail.bytes.subarray(0, tail.length));
+      this.file.append(tail.bytes.subarray(0, tail.length));
       tail.start += tail.length;
       tail.length = 0;
     }
     if (this.rowCount++ % BLOCK_ROWS === 0) this.blockStarts.push(tail.start + tail.length);
-    tail.add(row, hash);
+    tail.add(row);
   }
 
-  newCursor(): RowCursor {
-    return { number: 0, position: 0, window: new PackedRows(this.width) };
-  }
-
-  hash(cursor: RowCursor, number: number): number {
-    return this.seek(cursor, number).hashAt(cursor.position);
-  }
-
-  row(cursor: RowCursor, number: number): Cell[] {
-    const bytes = this.seek(cursor, number).bytesAt(cursor.position);
-    return this.holding(cursor, bytes).rowAt(cursor.position);
+  row(number: number): Cell[] {
+    const first = number - (number % BLOCK_ROWS);
+    if (this.number < first || this.number > number) {
+      this.number = first;
+      this.position = this.blockStarts[first / BLOCK_ROWS] as number;
+    }
+    for (; this.number < number; this.number++) this.position += this.rowBytes();
+    return this.holding(this.rowBytes()).rowAt(this.position);
   }
 
   close(): void {
-    if (this.descriptor !== undefined) closeSync(this.descriptor);
+    this.file.close();
   }
 
-  /** Gives what holds the row's head. */
-  private seek(cursor: RowCursor, number: number): PackedRows {
-    const first = number - (number % BLOCK_ROWS);
-    if (cursor.number < first || cursor.number > number) {
-      cursor.number = first;
-      cursor.position = this.blockStarts[first / BLOCK_ROWS] as number;
-    }
-    for (; cursor.number < number; cursor.number++) {
-      cursor.position += this.holding(cursor, HEAD_BYTES).bytesAt(cursor.position);
-    }
-    return this.holding(cursor, HEAD_BYTES);
+  private rowBytes(): number {
+    return this.holding(HEAD_BYTES).bytesAt(this.position);
   }
 
-  private holding({ position, window }: RowCursor, bytes: number): PackedRows {
+  /** What has this many bytes from the position on. */
+  private holding(bytes: number): PackedRows {
+    const { position, window } = this;
     if (position >= this.tail.start) return this.tail;
     const ahead = position - window.start;
     if (ahead >= 0 && ahead + bytes <= window.length) return window;
@@ -83,16 +66,7 @@ export class RowFile {
     const wanted = Math.max(bytes, SMALLEST_READ_BYTES, follows ? Math.min(window.length * 2, LARGEST_READ_BYTES) : 0);
     window.reserve(wanted);
     window.start = position;
-    window.length = readSync(this.descriptor as number, window.bytes, 0, wanted, position);
+    window.length = this.file.read(window.bytes, position, wanted);
     return window;
-  }
-
-  /** The file has no name while it is open, so a crash leaves nothing behind. */
-  private openScratch(): number {
-    mkdirSync(this.scratchDir, { recursive: true });
-    const path = join(this.scratchDir, randomUUID());
-    const descriptor = openSync(path, "wx+", 0o600);
-    unlinkSync(path);
-    return descriptor;
   }
 }
