@@ -24,13 +24,11 @@ function occursMoreThan(limit: number, text: string, char: string): boolean {
 
 function textIsTooDeep(text: string): boolean {
   let depth = 0;
-  let inString = false;
-  for (let index = 0; index < text.length && depth <= MAX_JSON_DEPTH; index++) {
+  for (let index = 0; index < text.length && depth <= MAX_JSON_DEPTH; ) {
     const char = text[index];
-    if (char === '"') inString = !inString;
-    else if (inString) index += char === "\\" ? 1 : 0;
-    else if (char === "{" || char === "[") depth++;
+    if (char === "{" || char === "[") depth++;
     else if (char === "}" || char === "]") depth--;
+    index = char === '"' ? endOfString(text, index) : index + 1;
   }
   return depth > MAX_JSON_DEPTH;
 }

@@ -69,7 +69,8 @@ function unscaled(value: unknown): number | bigint {
 const days: Decode = (value) => (isNumber(value) ? new TypedCell(DATE, Number(whole(value))) : isoText(value));
 
 /** Debezium's ISO text ends in `Z` even where there is no time or no date. */
-const isoText: Decode = (value) => (typeof value === "string" ? value.replace(/^([\d-]+|[\d:.]+)Z$/, "$1") : value);
+const isoText: Decode = (value) =>
+  typeof value === "string" && value.endsWith("Z") ? value.replace(/^([\d-]+|[\d:.]+)Z$/, "$1") : value;
 
 function instant(unit: Unit): Decode {
   return (value) => {

@@ -24,6 +24,7 @@ interface Schema {
   EntityContainer?: { EntitySet?: Element[] }[];
 }
 
+const REMEMBERED_VALUES = 4096;
 const LISTS = ["Schema", "EntityType", "Property", "PropertyRef", "EntityContainer", "EntitySet"];
 
 /** `/Date(ms)/`, perhaps with an offset in minutes, as ISO 8601. */
@@ -37,6 +38,19 @@ function isoTime(text: string): string {
   const match = /^PT(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)(\.\d+)?S)?$/.exec(text);
   if (!match) return text;
   return [1, 2, 3].map((part) => (match[part] ?? "").padStart(2, "0")).join(":") + (match[4] ?? "");
+}
+
+/** Most of a column's days and times come again and again. */
+function remembering(decode: (text: string) => string): (text: string) => string {
+  const known = new Map<string, string>();
+  return (text) => {
+    let decoded = known.get(text);
+    if (decoded === undefined) {
+      decoded = decode(text);
+      if (known.size < REMEMBERED_VALUES) known.set(text, decoded);
+    }
+    return decoded;
+  };
 }
 
 const SIMPLE_TYPES = new Map<string, ColumnType>([
@@ -61,9 +75,13 @@ function propertyOf(element: Element): Property {
     }
     case "Edm.DateTime":
     case "Edm.DateTimeOffset":
-      return { name, type: element["display-format"] === "Date" ? { name: "date" } : INSTANT, decode: isoDateTime };
+      return {
+        name,
+        type: element["display-format"] === "Date" ? { name: "date" } : INSTANT,
+        decode: remembering(isoDateTime),
+      };
     case "Edm.Time":
-      return { name, type: { name: "time", scale: 6 }, decode: isoTime };
+      return { name, type: { name: "time", scale: 6 }, decode: remembering(isoTime) };
     case "Edm.Binary":
       return { name, type: { name: "varbinary", length: "max" }, decode: (text) => Buffer.from(text, "base64") };
     default:
