@@ -21,6 +21,7 @@ const TABLES = ["tracks", "pages", "screens", "identifies", "groups", "aliases"]
 const BATCH_EVENTS = 100;
 const SENDERS = 4;
 const EVENTS_PER_SECOND = 5000;
+const START_MS = 1500;
 const IDLE_SECONDS = 3;
 const PATIENCE_MS = 15 * 60_000;
 
@@ -103,6 +104,8 @@ async function serve(
     if (reply.statusCode !== 200) throw new Error(`The collector answered ${reply.statusCode}: ${answer}`);
   };
   await until(() => seen.port > 0);
+  // The service looks for waiting events as it starts. Some would otherwise make a load of their own, in some runs.
+  await sleep(START_MS);
   try {
     await drive({
       post,

@@ -111,7 +111,8 @@ function dateConverter(standard: Converter, rules: DateRules, isKey: boolean): C
     if (value === "00000000") return rules.replace("year0", value);
     if (value === null || value === undefined) return rules.replace("blank", "");
     const text = typeof value === "string" ? value : textOf(value);
-    const rule = specialDate(text) ?? specialDate(text.trim());
+    const rule =
+      /[1-8]/.test(text) && !text.includes("9999") ? undefined : (specialDate(text) ?? specialDate(text.trim()));
     if (rule && !(isKey && rule === "year9999")) return rules.replace(rule, text);
     // The standard reader is slow to refuse, and eight digits that failed above are no date.
     const day = /^\d{8}$/.test(text) ? compactDay(text) : (unlessInvalid(standard, text) as number | undefined);

@@ -25,7 +25,7 @@ function dayAndMonth(first: number, second: number, dotted: boolean, spelling: S
   return order === "dmy" ? [first, second] : [second, first];
 }
 
-function readDay(text: string, spelling: Spelling): number {
+function parseDay(text: string, spelling: Spelling): number {
   const parts = /^\d{8}$/.test(text) ? [text.slice(0, 4), text.slice(4, 6), text.slice(6)] : text.split(/[-/.,\s]+/);
   const [a = "", b = "", c = ""] = parts;
   const shape = parts.map((part) => (/^\d+$/.test(part) ? "?nn?y"[part.length] : /^[a-z]+$/i.test(part) ? "m" : "?"));
@@ -56,6 +56,26 @@ function readDay(text: string, spelling: Spelling): number {
   throw new UnfitValue("is not a date, but may be a spreadsheet's number for one", remedy);
 }
 
+/** By the order of day and month. A source has few days, and each comes again and again. */
+const knownDays = { dmy: new Map<string, number>(), mdy: new Map<string, number>(), any: new Map<string, number>() };
+const MAX_KNOWN_DAYS = 20_000;
+/** Longer text could keep all that it was cut from in memory. */
+const MAX_KNOWN_LENGTH = 12;
+
+function knownDay(text: string, { dateOrder }: Spelling): number | undefined {
+  return text.length <= MAX_KNOWN_LENGTH ? knownDays[dateOrder ?? "any"].get(text) : undefined;
+}
+
+function readDay(text: string, spelling: Spelling): number {
+  const known = knownDay(text, spelling);
+  if (known !== undefined) return known;
+  const days = parseDay(text, spelling);
+  const kept = knownDays[spelling.dateOrder ?? "any"];
+  if (kept.size === MAX_KNOWN_DAYS) kept.clear();
+  if (text.length <= MAX_KNOWN_LENGTH) kept.set(text, days);
+  return days;
+}
+
 function clockMicros(
   [hours = "0", minutes = "0", seconds = "0", fraction = "", half]: (string | undefined)[],
   scale: number,
@@ -70,6 +90,8 @@ function clockMicros(
 
 /** The day, and the microseconds after its start in UTC. No zone means UTC. */
 function readMoment(text: string, scale: number, spelling: Spelling): [days: number, micros: number] {
+  const known = knownDay(text, spelling);
+  if (known !== undefined) return [known, 0];
   const match = DATE_AND_TIME.exec(text.length > 80 ? "" : text.trim());
   if (!match) throw new UnfitValue("is not a date", DATE_REMEDY);
   const offsetMicros = (Number(match[8] ?? 0) * 60 + Number(match[9] ?? 0)) * (match[7] === "-" ? -60e6 : 60e6);
@@ -90,9 +112,8 @@ export function readDate(text: string, spelling: Spelling): number {
   return days;
 }
 
-/** A short cut for `YYYY-MM-DD[T ]HH:MM:SS[.ffffff][Z]`: the time of day in microseconds, or NaN. */
-function isoClockMicros(text: string, scale: number): number {
-  const end = text.charCodeAt(text.length - 1) === 90 ? text.length - 1 : text.length;
+/** A short cut for `YYYY-MM-DD[T ]HH:MM:SS[.ffffff]`, up to `end`: the time of day in microseconds, or NaN. */
+function isoClockMicros(text: string, end: number, scale: number): number {
   const places = end === 19 ? 0 : end - 20;
   const between = text.charCodeAt(10);
   const marked = (between === 84 || between === 32) && text.charCodeAt(13) === 58 && text.charCodeAt(16) === 58;
@@ -108,11 +129,25 @@ function isoClockMicros(text: string, scale: number): number {
   return ((hour * 60 + minute) * 60 + second) * 1e6 + fraction;
 }
 
-/** Undefined for any but the commonest spelling. */
+/** Of text that ends in `+HH:MM` or `-HH:MM`, or else NaN. */
+function offsetMicrosOf(text: string): number {
+  const at = text.length - 6;
+  const sign = text.charCodeAt(at);
+  if ((sign !== 43 && sign !== 45) || text.charCodeAt(at + 3) !== 58) return Number.NaN;
+  const [hours, minutes] = [digitsAt(text, at + 1, 2), digitsAt(text, at + 4, 2)];
+  return hours < 24 && minutes < 60 ? (hours * 60 + minutes) * (sign === 43 ? 60e6 : -60e6) : Number.NaN;
+}
+
+/** Undefined for any but the commonest spellings. */
 export function plainInstant(text: string, scale: number): number | bigint | undefined {
   if (text.length < 19) return undefined;
   const day = isoDay(text);
-  const micros = isoClockMicros(text, scale);
+  const offset = offsetMicrosOf(text);
+  const hasOffset = !Number.isNaN(offset);
+  // On these two days an offset can leave the range.
+  if (hasOffset && (day === FIRST_DAY || day === LAST_DAY)) return undefined;
+  const end = text.length - (hasOffset ? 6 : text.charCodeAt(text.length - 1) === 90 ? 1 : 0);
+  const micros = isoClockMicros(text, end, scale) - (hasOffset ? offset : 0);
   return Number.isNaN(day + micros) ? undefined : instantCell(day, micros);
 }
 

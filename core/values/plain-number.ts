@@ -8,10 +8,12 @@ const COMMA = 44;
 const MINUS = 45;
 const DOT = 46;
 const ZERO = 48;
+/** With both marks there is no doubt about either. */
+const GROUPED = /^ *-?[1-9]\d{0,2}(?:(?:\.\d{3})+,|(?:,\d{3})+\.)\d+-? *$/;
 
 /**
- * Takes apart the common spellings of a number without allocating: up to 30 digits, one decimal mark, a minus at
- * either end and blanks around. One instance serves for all the values of a column.
+ * Takes apart the common spellings of a number without allocating: up to 30 digits, a decimal mark with or without
+ * marks for thousands, a minus at either end and blanks around. One instance serves for all the values of a column.
  */
 export class PlainNumber {
   sign = 1;
@@ -41,10 +43,13 @@ export class PlainNumber {
     let tail = 0;
     let count = 0;
     let point = -1;
+    let isGrouped = false;
     for (let index = start; index < end; index++) {
       const digit = text.charCodeAt(index) - ZERO;
       if (digit < 0 || digit > 9) {
-        if (point >= 0 || (digit !== DOT - ZERO && digit !== COMMA - ZERO)) return false;
+        if (digit !== DOT - ZERO && digit !== COMMA - ZERO) return false;
+        if (point >= 0 && !isGrouped && !GROUPED.test(text)) return false;
+        isGrouped = point >= 0;
         point = index;
       } else if (count < SMALL_DIGITS) {
         small = (small * 10 + digit) | 0;

@@ -40,7 +40,7 @@ test("the campaign finds doubled rows once the ledger is not checked", async () 
 });
 
 test("the campaign finds staging once it is not swept", async () => {
-  const dist = await buildWithout("fabric/load/warehouse.ts", [/\.\.\.abandoned, /]);
+  const dist = await buildWithout("fabric/load/warehouse.ts", [/ \|\| isAbandonedStage\(name\)/]);
   const campaign = runCampaign({ faults: 4, seed, dist, jobs: ["sync to warehouse"], kinds: ["kill"] });
   await expect(campaign).rejects.toThrow(/Staging is left/);
 });

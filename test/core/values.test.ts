@@ -180,11 +180,59 @@ describe("properties", () => {
     );
   });
 
+  it("the short cut for ISO instants agrees with the long way", () => {
+    const two = (max) => fc.nat(max).map((number) => String(number).padStart(2, "0"));
+    const day = fc.constantFrom("0001-01-01", "1969-12-31", "2024-02-29", "2026-02-29", "2300-01-01", "9999-12-31");
+    const offset = fc.tuple(fc.constantFrom("+", "-"), two(25), two(61)).map(([sign, h, m]) => `${sign}${h}:${m}`);
+    const fraction = fc.constantFrom("", ".", ".5", ".123", ".000001", ".1234560", ".1234567");
+    const zone = fc.oneof(offset, fc.constantFrom("", "Z"));
+    fc.assert(
+      fc.property(day, two(24), two(60), two(60), fraction, zone, fc.nat(6), (date, h, m, s, part, end, scale) => {
+        const convert = converterFor({ name: "datetime2", scale });
+        const text = `${date}T${h}:${m}:${s}${part}${end}`;
+        // A blank in front sends it the long way.
+        expect(outcome(() => convert(text))).toBe(outcome(() => convert(` ${text}`)));
+      }),
+      { numRuns: 5000 },
+    );
+  });
+
+  it("a day that was read in one order is not remembered for another", () => {
+    const read = (dateOrder) => outcome(() => stored("date", ["05/06/2026", "05/06/2026"], { dateOrder }).join());
+    expect(["dmy", "mdy", undefined, "dmy"].map(read)).toEqual([
+      "2026-06-05,2026-06-05",
+      "2026-05-06,2026-05-06",
+      "refused",
+      "2026-06-05,2026-06-05",
+    ]);
+  });
+
+  it("an instant from a typed source is taken or refused just as its text is", () => {
+    const instant = parseColumnType("datetime2(6)");
+    const micros = fc
+      .tuple(fc.integer({ min: -104_000, max: 104_000 }), fc.constantFrom(0, 0, 1, -1, 1000, 1e6))
+      .map(([day, rest]) => day * 86_400e6 + rest);
+    const types = fc.constantFrom("date", "datetime2(0)", "datetime2(3)", "datetime2(6)");
+    fc.assert(
+      fc.property(micros, types, (cell, name) => {
+        const convert = converterFor(parseColumnType(name));
+        expect(outcome(() => convert(new TypedCell(instant, cell)))).toBe(
+          outcome(() => convert(formatCell(instant, cell))),
+        );
+      }),
+      { numRuns: 2000 },
+    );
+  });
+
   it("the short cut for plain numbers agrees with the long way", () => {
     const digits = fc.string({ unit: fc.constantFrom(..."0001599"), maxLength: 18, size: "max" });
     const edge = fc.constantFrom("", "", "", "-", " ", ".", "+");
+    const group = fc.tuple(fc.constantFrom(".", ".", ".", ","), fc.constantFrom("000", "105", "999", "12", "1234"));
+    const grouped = fc
+      .tuple(fc.constantFrom("1", "12", "120", "0", "1234"), fc.array(group, { maxLength: 3 }))
+      .map((parts) => parts.flat(2).join(""));
     const text = fc
-      .tuple(edge, edge, digits, fc.constantFrom("", ".", ","), digits, edge)
+      .tuple(edge, edge, fc.oneof(digits, grouped), fc.constantFrom("", ".", ","), digits, edge)
       .map((parts) => parts.join(""));
     const spelling = fc.record({ decimalMark: fc.constantFrom(undefined, ".", ",") });
     fc.assert(
@@ -269,6 +317,15 @@ describe("JSON", () => {
       { numRuns: 2000 },
     ));
 
+  it.each(["1e400", "-1E+400", "1e-400", "1.5e-0400", "1.2345678901234567891e5", "0.10000000000000000555"])(
+    "keeps %s wherever it stands",
+    (number) => {
+      for (const text of [`[${number}]`, `{"a":${number}}`, `[1,${number},${number}]`, `{"a": ${number}\r\n}`]) {
+        expect(stringifyJson(parseJson(text))).toBe(text.replace(/\s/g, ""));
+      }
+    },
+  );
+
   it("keeps __proto__ as data, and the last of repeated keys, beside a long number", () => {
     const value = parseJson('{"__proto__":{"x":9007199254740993},"a":1,"a":0.30000000000000004}');
     expect(Object.getPrototypeOf(value)).toBe(Object.prototype);
@@ -283,6 +340,12 @@ describe("JSON", () => {
     for (const broken of [`{"a":1,${long}:2}`, `{"a":1,${long}}`, `[0${long}]`, `[${long}.]`, `[${long},]`]) {
       expect(() => parseJson(broken)).toThrow(SyntaxError);
     }
+  });
+
+  it("limits nesting in a long text too, and does not count brackets after an escaped quote", () => {
+    const padded = (depth) => `${'{"a":'.repeat(depth)}${JSON.stringify('\\"['.repeat(400_000))}${"}".repeat(depth)}`;
+    expect(stringifyJson(parseJson(padded(500)))).toBe(padded(500));
+    expect(() => parseJson(padded(501))).toThrow("500 levels");
   });
 
   it("limits nesting, and does not count brackets in strings or side by side", () => {

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -46,7 +47,56 @@ async function readByDuckDb(paths) {
   return result.getColumns().map((values) => values.map(cellOf));
 }
 
+/** Each makes the text of a row. Between them they fill a dictionary, end it, and make pages that Snappy cannot shorten. */
+const TEXTS = {
+  same: () => "same",
+  few: (row) => ["", "a", "é", "\0\0\0\0", "日本😀 and some more text"][row % 5],
+  many: (row) => `item ${(row * 7) % 900}`,
+  runs: (row) => `order ${row >> 2}`,
+  alike: (row) => `https://${String(row % 60).padStart(2, "0")}.example.com/a/long/path/that/never/differs`,
+  random: (row) => createHash("sha256").update(String(row)).digest("base64"),
+  long: (row) => (row % 50 === 0 ? "ü".repeat(70_000) : "short"),
+  none: () => null,
+};
+
+/** Stretches of rows, each of one kind of text and with a NULL at every so many rows. */
+function textCells(stretches) {
+  return stretches.flatMap(([kind, count, gap]) =>
+    Array.from({ length: count }, (_, row) => (row % gap === gap - 1 ? null : TEXTS[kind](row))),
+  );
+}
+
+function textFile(cells, batchRows, pageBytes) {
+  const columns = columnsOf(["varchar(max)"]);
+  const encoder = new ColumnEncoder(columns[0].type, false, pageBytes);
+  const groups = [0, 1].map(() => {
+    for (let row = 0; row < cells.length; row += batchRows) encoder.put(row, cells.slice(row, row + batchRows));
+    return { rowCount: cells.length, chunks: [encoder.finish(cells.length)] };
+  });
+  return save(parquetFile(columns, groups));
+}
+
 describe("read back by DuckDB", () => {
+  it("text that repeats, stops repeating or never does, over many pages", () => {
+    const stretch = fc.tuple(
+      fc.constantFrom(...Object.keys(TEXTS)),
+      fc.constantFrom(1, 9, 200, 5000),
+      fc.constantFrom(2, 17, 1e9),
+    );
+    return fc.assert(
+      fc.asyncProperty(
+        fc.array(stretch, { minLength: 1, maxLength: 3 }),
+        fc.constantFrom(1, 48, 1000),
+        fc.constantFrom(1024, 32_768),
+        async (stretches, batchRows, pageBytes) => {
+          const cells = textCells(stretches);
+          expect(await readByDuckDb([await textFile(cells, batchRows, pageBytes)])).toEqual([[...cells, ...cells]]);
+        },
+      ),
+      { numRuns: 100 },
+    );
+  });
+
   it("any cells of any types, in any batches", () => {
     const tables = fc.array(fc.constantFrom(...STORED_TYPES), { minLength: 1, maxLength: 5 }).chain((types) => {
       const row = fc.tuple(...types.map((type) => fc.option(cellsOf(parseColumnType(type)), { freq: 4 })));
@@ -88,6 +138,7 @@ describe.skipIf(!python)("read back by pyarrow", () => {
     JSON.parse(
       execFileSync(python, ["-c", `import json, sys, pyarrow.parquet as pq\n${script}`, ...paths], {
         encoding: "utf8",
+        maxBuffer: 2 ** 26,
       }),
     );
 
@@ -117,6 +168,18 @@ describe.skipIf(!python)("read back by pyarrow", () => {
       cases.map(([, type, values]) => [type, [...values, "None"]]),
     );
     expect(pyarrow(script, [await write(columns, [])])).toEqual(cases.map(([, type]) => [type, []]));
+  });
+
+  it("finds a dictionary only where text repeats, and every value with or without one", async () => {
+    const kinds = ["same", "few", "runs", "random", "none"];
+    // DuckDB's client drops a leading byte-order mark, so it is tested here.
+    const columns = kinds.map((kind) => textCells([[kind, 6000, 17]]).map((text) => text && `\ufeff${text}`));
+    const script = `
+chunks = [pq.read_metadata(path).row_group(1).column(0) for path in sys.argv[1:]]
+print(json.dumps([[c.has_dictionary_page, c.compression, pq.read_table(path)[0].to_pylist()] for c, path in zip(chunks, sys.argv[1:])]))`;
+    expect(pyarrow(script, await Promise.all(columns.map((cells) => textFile(cells, 1000, 8192))))).toEqual(
+      columns.map((cells, index) => [["same", "few", "runs"].includes(kinds[index]), "SNAPPY", [...cells, ...cells]]),
+    );
   });
 
   it("keeps every row over many pages, row groups and parts, in dense, sparse and empty columns", async () => {
