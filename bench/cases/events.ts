@@ -21,7 +21,6 @@ const TABLES = ["tracks", "pages", "screens", "identifies", "groups", "aliases"]
 const BATCH_EVENTS = 100;
 const SENDERS = 4;
 const EVENTS_PER_SECOND = 5000;
-const START_MS = 1500;
 const IDLE_SECONDS = 3;
 const PATIENCE_MS = 15 * 60_000;
 
@@ -61,6 +60,8 @@ interface Service {
   loaded(count: number): Promise<void>;
 }
 
+const clockIn = (hours: number): string => new Date(Date.now() + hours * 3600_000).toISOString().slice(11, 16);
+
 /** Runs `fabdest run` for as long as `drive` takes. */
 async function serve(
   fabric: LocalFabric,
@@ -70,8 +71,8 @@ async function serve(
   const stream = {
     namespace: "events",
     sources: { app: { writeKey: "bench" } },
-    // Half a day away, so that it loads only when it is told to.
-    schedule: { everyMinutes: 1440, startAt: new Date(Date.now() + 12 * 3600_000).toISOString().slice(11, 16) },
+    // Inside this window it loads only when it is told to.
+    schedule: { everyMinutes: 1440, startAt: clockIn(12), exclude: { from: clockIn(-1), to: clockIn(12) } },
     kafka,
   };
   const seen = { pid: 0, port: 0, rows: 0 };
@@ -104,8 +105,6 @@ async function serve(
     if (reply.statusCode !== 200) throw new Error(`The collector answered ${reply.statusCode}: ${answer}`);
   };
   await until(() => seen.port > 0);
-  // The service looks for waiting events as it starts. Some would otherwise make a load of their own, in some runs.
-  await sleep(START_MS);
   try {
     await drive({
       post,

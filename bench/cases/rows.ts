@@ -31,6 +31,13 @@ const quotedCsv = (count: number): string =>
     (row) => row.map((value) => value && `"${value}"`).join(),
     NAMES.join(),
   );
+/** As a German desktop writes it: `31.12.2026;1.234,50`. */
+const inGerman = (value: string | null): string | undefined =>
+  value
+    ?.replace(/^(\d{4})-(\d\d)-(\d\d)$/, "$3.$2.$1")
+    .replace(/^(\d+)\.(\d+)$/, (_, whole, fraction) => `${Number(whole).toLocaleString("de")},${fraction}`);
+const germanCsv = (count: number): string =>
+  linesFile(`german-${count}.csv`, makeRows(count), (row) => `${row.map(inGerman).join(";")}\r`, NAMES.join(";"));
 const wideCsv = (count: number): string =>
   linesFile(
     `wide-${count}.csv`,
@@ -144,6 +151,7 @@ export const rowCases: Case[] = [
     run: sync(wideCsv, "warehouse", WIDE_TYPES),
     reference: pyarrow(wideCsv, WIDE_TYPES),
   },
+  { name: "shapes/csv-german", count: 500_000, run: mirror(germanCsv) },
   { name: "shapes/json-lines", count: 500_000, run: sync(jsonLines), reference: pyarrow(jsonLines, ROW_TYPES) },
   { name: "shapes/parquet", count: 500_000, run: sync(parquet), reference: pyarrow(parquet, ROW_TYPES) },
   { name: "shapes/postgres", count: 500_000, run: fromPostgres },

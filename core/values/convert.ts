@@ -94,19 +94,10 @@ function checkBytes(bytes: number, limit: number): void {
   if (bytes > limit) throw new UnfitValue(`takes ${bytes} bytes, and the column holds ${limit}`);
 }
 
-function isAscii(text: string): boolean {
-  let allBits = 0;
-  for (let index = 0; index < text.length; index++) allBits |= text.charCodeAt(index);
-  return allBits < 128;
-}
-
 function textConverter(limit: number): Converter {
-  // Up to this length, reading the characters is quicker than a call into Node.
-  const shortLength = Math.min(limit, 6);
   return (value) => {
     if (value === null || value === undefined) return null;
     const text = typeof value === "string" ? value : textOf(value);
-    if (text.length <= shortLength && isAscii(text)) return text;
     if (text.length * 3 > limit) checkBytes(Buffer.byteLength(text), limit);
     if (!text.isWellFormed()) throw new UnfitValue("holds half of a surrogate pair, which UTF-8 cannot store");
     return text;
