@@ -14,6 +14,7 @@ import { ApiError, codeForStatus, hasApiCode, unreachable } from "./failures.js"
 import { sdkRoute } from "./http.js";
 import type { Stream } from "./parquet/writer.js";
 import { isTransientStatus, type RetryContext, retry, retryAfterMs } from "./retry.js";
+import { Slabs } from "./slabs.js";
 import type { Tokens } from "./tokens.js";
 
 export interface FileInfo {
@@ -32,12 +33,12 @@ export type RenameOutcome = "renamed" | "conflict" | "sourceMissing";
 
 /** Writes are billed for each 4 MB. */
 const BLOCK_BYTES = 8 * 2 ** 20;
-/** A larger block is sent piece by piece, which saves copying it whole twice: to join it, and to encrypt it. */
-const JOINED_BYTES = 256 * 1024;
 const REQUEST_TIMEOUT_MS = 300_000;
 
 export class OneLakeItem {
   private connected: DataLakeFileSystemClient | undefined;
+  /** Those of the last upload, for the next. An idle process does not keep them. */
+  private spareBlocks: WeakRef<[Slabs, Slabs]> | undefined;
 
   constructor(
     readonly address: ItemAddress,
@@ -55,39 +56,38 @@ export class OneLakeItem {
   async upload(path: string, content: Stream<Uint8Array>): Promise<number> {
     await this.call("Creating", path, (file, options) => file.create(options));
     let position = 0;
-    let held: Uint8Array[] = [];
-    let heldBytes = 0;
+    const blocks = this.spareBlocks?.deref() ?? [new Slabs(), new Slabs()];
+    this.spareBlocks = undefined;
+    let [filling, travelling] = blocks;
+    filling.empty();
     let sending: Promise<void> = Promise.resolve();
     const send = async (isLast: boolean): Promise<void> => {
-      const [block, bytes] = [held, heldBytes];
-      [held, heldBytes] = [[], 0];
       await sending;
+      [filling, travelling] = [travelling, filling];
+      filling.empty();
       // One block travels while the next is made. Its failure is seen at the next wait.
-      sending = this.append(path, block, { position, bytes }, isLast);
+      sending = this.append(path, travelling, position, isLast);
       sending.catch(() => {});
-      position += bytes;
+      position += travelling.bytes;
     };
     try {
       for await (const piece of content) {
-        if (heldBytes >= BLOCK_BYTES && piece.length > 0) await send(false);
-        held.push(piece);
-        heldBytes += piece.length;
+        if (filling.bytes >= BLOCK_BYTES && piece.length > 0) await send(false);
+        filling.append(piece);
       }
-      if (heldBytes > 0) await send(true);
+      if (filling.bytes > 0) await send(true);
     } finally {
       await Promise.allSettled([sending]);
     }
     await sending;
+    this.spareBlocks = new WeakRef(blocks);
     return position;
   }
 
-  private append(
-    path: string,
-    block: Uint8Array[],
-    { position, bytes }: { position: number; bytes: number },
-    flush: boolean,
-  ): Promise<void> {
-    const body = bytes <= JOINED_BYTES ? Buffer.concat(block) : (): Readable => Readable.from(block);
+  private append(path: string, block: Slabs, position: number, flush: boolean): Promise<void> {
+    const [pieces, { bytes }] = [block.piecesFrom(), block];
+    // Piece by piece, TLS does not keep an encrypted copy of the whole block.
+    const body = pieces.length === 1 ? (pieces[0] as Buffer) : (): Readable => Readable.from(pieces);
     return this.call("Writing", path, async (file, options, attempt) => {
       const flushed = flush && attempt > 1 && (await file.getProperties(options)).contentLength === position + bytes;
       if (!flushed) await file.append(body, position, bytes, { ...options, flush });

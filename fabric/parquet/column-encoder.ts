@@ -2,6 +2,7 @@
 import { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
 import type { ColumnType } from "../../core/column-types.js";
 import type { Cell } from "../../core/values/cell.js";
+import type { Slabs } from "../slabs.js";
 import { emptied, type Page, pageOf } from "./page.js";
 import { PlainValues } from "./plain-values.js";
 import { Presence } from "./presence.js";
@@ -10,6 +11,7 @@ import { TextDictionary } from "./text-dictionary.js";
 
 /** One column of one row group. It holds no offsets, so it can be stored and placed in a file later. */
 export interface ColumnChunk {
+  /** The bytes of its pages, cut anywhere. */
   pages: Uint8Array[];
   uncompressedBytes: number;
   /** Of the dictionary's page, which comes first, or 0. */
@@ -47,8 +49,19 @@ function totalLength(values: Cell[]): number {
   return total;
 }
 
+export interface EncoderOptions {
+  /** The column has no definition levels, so every row must be put. */
+  required?: boolean | undefined;
+  pageBytes?: number;
+  /** Holds the pages. Without it, each has a buffer of its own. */
+  slabs?: Slabs;
+}
+
 export class ColumnEncoder {
   private readonly layout: Layout;
+  private readonly required: boolean;
+  private readonly pageBytes: number;
+  private readonly slabs: Slabs | undefined;
   private dictionary: TextDictionary | undefined;
   private readonly presence = new Presence();
   private readonly plain: PlainValues;
@@ -57,12 +70,10 @@ export class ColumnEncoder {
   private compressedBytes = 0;
   private pagesToStore = 0;
 
-  /** A `required` column has no definition levels, so every row must be put. */
-  constructor(
-    type: ColumnType,
-    private readonly required = false,
-    private readonly pageBytes = PAGE_BYTES,
-  ) {
+  constructor(type: ColumnType, { required = false, pageBytes = PAGE_BYTES, slabs }: EncoderOptions = {}) {
+    this.required = required;
+    this.pageBytes = pageBytes;
+    this.slabs = slabs;
     this.layout = layoutOf(type);
     this.plain = new PlainValues(this.layout, pageBytes);
     this.dictionary = this.newDictionary();
@@ -118,9 +129,9 @@ export class ColumnEncoder {
     if (dictionary?.count) this.closePage(endRow);
     this.dictionary = undefined;
     if (!dictionary?.closedCount) return;
-    const page = this.counted(pageOf("dictionary", dictionary.texts.length, dictionary.values.take()));
-    chunk.pages.unshift(page);
-    chunk.dictionaryBytes = page.length;
+    const page = pageOf("dictionary", dictionary.texts.length, dictionary.values.take());
+    chunk.pages.unshift(...this.keep(page));
+    chunk.dictionaryBytes = page.bytes;
   }
 
   private closePage(endRow: number): void {
@@ -135,15 +146,15 @@ export class ColumnEncoder {
     else dictionary?.writeIndexes(body);
     const compresses = this.pagesToStore === 0;
     const page = pageOf(kind, rowCount, body.getBytes(), compresses);
-    const gainedLittle = body.offset * 2 >= this.pageBytes && page.bytes.length > body.offset * WORTHWHILE_RATIO;
+    const gainedLittle = body.offset * 2 >= this.pageBytes && page.bytes > body.offset * WORTHWHILE_RATIO;
     this.pagesToStore = compresses ? (gainedLittle ? STORED_PAGES : 0) : this.pagesToStore - 1;
-    this.chunk.pages.push(this.counted(page));
+    this.chunk.pages.push(...this.keep(page));
     this.pageStartRow = endRow;
   }
 
-  private counted({ bytes, uncompressedBytes }: Page): Uint8Array {
+  private keep({ parts, bytes, uncompressedBytes }: Page): Uint8Array[] {
     this.chunk.uncompressedBytes += uncompressedBytes;
-    this.compressedBytes += bytes.length;
-    return bytes;
+    this.compressedBytes += bytes;
+    return this.slabs?.keep(parts) ?? [Buffer.concat(parts)];
   }
 }

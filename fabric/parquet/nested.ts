@@ -39,7 +39,8 @@ export function nestedParquetFile(schema: SchemaElement[], rows: object[]): Buff
   for (const path of leafPaths(getSchemaPath(schema, []))) {
     const leaf = path.at(-1) as SchemaTree;
     const column = rows.map((row) => (row as Record<string, unknown>)[leaf.path[0] as string]);
-    const { bytes, valueCount, uncompressedBytes } = leafPage(path, column);
+    const { parts, valueCount, uncompressedBytes } = leafPage(path, column);
+    const bytes = Buffer.concat(parts);
     const chunk = { pages: [bytes], uncompressedBytes, dictionaryBytes: 0 };
     columns.push(chunkMetadata(leaf.path, leaf.element.type as ParquetType, valueCount, offset, chunk));
     pages.push(bytes);

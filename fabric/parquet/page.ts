@@ -1,5 +1,4 @@
 /** One version 1 page: its header, and its body in Snappy's format. */
-import { Buffer } from "node:buffer";
 import { Encodings, PageTypes } from "hyparquet/src/constants.js";
 import { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
 import { serializeTCompactProtocol, ThriftStruct } from "hyparquet-writer/src/thrift.js";
@@ -9,7 +8,9 @@ import { compressSync } from "snappy";
 export type PageKind = "plain" | "dictionary" | "indexes";
 
 export interface Page {
-  bytes: Buffer;
+  /** Valid until the next page is made. */
+  parts: Uint8Array[];
+  bytes: number;
   uncompressedBytes: number;
 }
 
@@ -24,6 +25,9 @@ const LITERAL = 0xfc;
 const SMALLEST_COMPRESSED = 256;
 
 type ThriftObject = Parameters<typeof serializeTCompactProtocol>[1];
+
+/** Snappy's own buffer would be freed only after a collection and a turn of the event loop. */
+const COPIED = { copyOutputData: true };
 
 const head = new ByteWriter();
 
@@ -48,7 +52,7 @@ function writeHeader(kind: PageKind, valueCount: number, bodyBytes: number, stor
 /** `body` is never empty. Without `compresses` it is stored as Snappy stores what it cannot shorten. */
 export function pageOf(kind: PageKind, valueCount: number, body: Uint8Array, compresses = true): Page {
   const { length } = body;
-  const compressed = compresses && length >= SMALLEST_COMPRESSED ? compressSync(body) : undefined;
+  const compressed = compresses && length >= SMALLEST_COMPRESSED ? compressSync(body, COPIED) : undefined;
   const lengthBytes = Math.ceil((32 - Math.clz32(length)) / 7);
   writeHeader(kind, valueCount, length, compressed?.length ?? lengthBytes + 5 + length);
   const uncompressedBytes = head.offset + length;
@@ -57,5 +61,6 @@ export function pageOf(kind: PageKind, valueCount: number, body: Uint8Array, com
     head.appendUint8(LITERAL);
     head.appendUint32(length - 1);
   }
-  return { bytes: Buffer.concat([head.getBytes(), compressed ?? body]), uncompressedBytes };
+  const stored = compressed ?? body;
+  return { parts: [head.getBytes(), stored], bytes: head.offset + stored.length, uncompressedBytes };
 }

@@ -4,6 +4,7 @@ import { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
 import { writeMetadata } from "hyparquet-writer/src/metadata.js";
 import type { Column } from "../../core/column-types.js";
 import type { Cell, CellBatch } from "../../core/values/cell.js";
+import { Slabs } from "../slabs.js";
 import { type ColumnChunk, ColumnEncoder } from "./column-encoder.js";
 import { type ParquetColumn, schemaElement } from "./schema.js";
 
@@ -17,13 +18,14 @@ export type Stream<T> = AsyncIterable<T> | Iterable<T>;
 
 export const MAGIC: Buffer = Buffer.from("PAR1");
 const ROW_GROUP_BYTES = 16 * 2 ** 20;
-const SMALL_BYTES = 32 * 1024;
 const ROW_GROUP_ROWS = 1_000_000;
 /** Fabric reads files of 100 MB to 1 GB best. */
 export const FILE_BYTES = 256 * 2 ** 20;
 
+/** Asking for a row group overwrites the pages of the last. */
 export async function* encodeRowGroups(columns: ParquetColumn[], batches: Stream<CellBatch>): AsyncGenerator<RowGroup> {
-  const encoders = columns.map(({ type, required }) => new ColumnEncoder(type, required));
+  const slabs = new Slabs();
+  const encoders = columns.map(({ type, required }) => new ColumnEncoder(type, { required, slabs }));
   let rowCount = 0;
   const finish = (): RowGroup => {
     const group = { rowCount, chunks: encoders.map((encoder) => encoder.finish(rowCount)) };
@@ -37,7 +39,9 @@ export async function* encodeRowGroups(columns: ParquetColumn[], batches: Stream
       bytes += encoder.bufferedBytes;
     }
     rowCount += batch.rowCount;
-    if (bytes >= ROW_GROUP_BYTES || rowCount >= ROW_GROUP_ROWS) yield finish();
+    if (bytes < ROW_GROUP_BYTES && rowCount < ROW_GROUP_ROWS) continue;
+    yield finish();
+    slabs.empty();
   }
   if (rowCount > 0) yield finish();
 }
@@ -71,26 +75,11 @@ class FileLayout {
   }
 }
 
-/** Each piece is a step of an async loop and a write to a socket, so runs of small ones are joined. */
-function joinSmall(pages: Uint8Array[]): Uint8Array[] {
-  const runs: Uint8Array[][] = [];
-  let bytes = SMALL_BYTES;
-  for (const page of pages) {
-    if (bytes + page.length > SMALL_BYTES) {
-      runs.push([]);
-      bytes = 0;
-    }
-    runs.at(-1)?.push(page);
-    bytes += page.length;
-  }
-  return runs.map((run) => (run.length === 1 ? (run[0] as Uint8Array) : Buffer.concat(run)));
-}
-
-/** The bytes of one file. With no row groups it is a valid file of no rows. */
+/** The bytes of one file, each piece valid until the next is asked for. With no row groups it is a valid file of no rows. */
 export async function* parquetFile(columns: Column[], groups: Stream<RowGroup>): AsyncGenerator<Uint8Array> {
   const layout = new FileLayout(columns);
   yield MAGIC;
-  for await (const group of groups) yield* joinSmall(layout.place(group));
+  for await (const group of groups) yield* layout.place(group);
   yield layout.footer();
 }
 

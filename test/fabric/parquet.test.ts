@@ -68,7 +68,7 @@ function textCells(stretches) {
 
 function textFile(cells, batchRows, pageBytes) {
   const columns = columnsOf(["varchar(max)"]);
-  const encoder = new ColumnEncoder(columns[0].type, false, pageBytes);
+  const encoder = new ColumnEncoder(columns[0].type, { pageBytes });
   const groups = [0, 1].map(() => {
     for (let row = 0; row < cells.length; row += batchRows) encoder.put(row, cells.slice(row, row + batchRows));
     return { rowCount: cells.length, chunks: [encoder.finish(cells.length)] };
@@ -196,10 +196,8 @@ print(json.dumps([[c.has_dictionary_page, c.compression, pq.read_table(path)[0].
         yield batchOf(makers.map((make) => Array.from({ length: 30_000 }, (_, index) => make(first + index))));
       }
     }
-    const groups = [];
-    for await (const group of encodeRowGroups(columns, batches())) groups.push(group);
     const [paths, counts] = [[], []];
-    for await (const part of parquetParts(columns, groups, 12 * 2 ** 20)) {
+    for await (const part of parquetParts(columns, encodeRowGroups(columns, batches()), 12 * 2 ** 20)) {
       paths.push(await save(part.bytes));
       counts.push(part.rowCount);
     }
@@ -209,9 +207,10 @@ rows = range(2100000)
 table = pa.concat_tables(pq.read_table(path) for path in sys.argv[1:])
 expected = [list(rows), [f'\\u00e9{n}' if n % 7 else None for n in rows], [n % 3 == 0 for n in rows], [None if n % 400001 else b'\\xff' for n in rows], [None for n in rows]]
 same = [column.equals(pa.chunked_array([values], column.type)) for column, values in zip(table.columns, expected)]
-print(json.dumps({'same': same, 'counts': [pq.read_metadata(path).num_rows for path in sys.argv[1:]]}))`;
-    expect(pyarrow(script, paths)).toEqual({ same: columns.map(() => true), counts });
-    expect(groups.length).toBeGreaterThan(paths.length);
+print(json.dumps({'same': same, 'counts': [pq.read_metadata(path).num_rows for path in sys.argv[1:]], 'groups': sum(pq.read_metadata(path).num_row_groups for path in sys.argv[1:])}))`;
+    const { groups, ...read } = pyarrow(script, paths);
+    expect(read).toEqual({ same: columns.map(() => true), counts });
+    expect(groups).toBeGreaterThan(paths.length);
     expect(paths.length).toBeGreaterThan(1);
   });
 });

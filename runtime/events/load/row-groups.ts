@@ -145,7 +145,7 @@ export class RowGroups {
   }
 
   private startColumn(column: number): ColumnEncoder {
-    const encoder = new ColumnEncoder((this.columns[column] as Column).type, false, PAGE_BYTES);
+    const encoder = new ColumnEncoder((this.columns[column] as Column).type, { pageBytes: PAGE_BYTES });
     while (this.encoders.length < column) this.encoders.push(undefined);
     this.encoders[column] = encoder;
     return encoder;
