@@ -62,6 +62,8 @@ export class ColumnEncoder {
   private readonly required: boolean;
   private readonly pageBytes: number;
   private readonly slabs: Slabs | undefined;
+  private readonly ownDictionary: TextDictionary | undefined;
+  /** While the chunk uses it. */
   private dictionary: TextDictionary | undefined;
   private readonly presence = new Presence();
   private readonly plain: PlainValues;
@@ -76,7 +78,8 @@ export class ColumnEncoder {
     this.slabs = slabs;
     this.layout = layoutOf(type);
     this.plain = new PlainValues(this.layout, pageBytes);
-    this.dictionary = this.newDictionary();
+    this.ownDictionary = this.layout === "text" ? new TextDictionary() : undefined;
+    this.dictionary = this.ownDictionary;
   }
 
   /** Memory held for the open row group. */
@@ -109,7 +112,7 @@ export class ColumnEncoder {
     this.closeDictionary(rowCount);
     const { chunk } = this;
     this.chunk = emptyChunk();
-    this.dictionary = this.newDictionary();
+    this.dictionary = this.ownDictionary?.emptied();
     this.compressedBytes = 0;
     this.pageStartRow = 0;
     return chunk;
@@ -117,10 +120,6 @@ export class ColumnEncoder {
 
   private get isPageFull(): boolean {
     return (this.dictionary ? this.dictionary.count * 4 : this.plain.length) >= this.pageBytes;
-  }
-
-  private newDictionary(): TextDictionary | undefined {
-    return this.layout === "text" ? new TextDictionary() : undefined;
   }
 
   /** The rest of the chunk is plain. */

@@ -55,6 +55,16 @@ export class TextDictionary {
     return true;
   }
 
+  /** For the next chunk. It keeps its buffers. */
+  emptied(): this {
+    this.count = 0;
+    this.closedCount = 0;
+    this.texts.length = 0;
+    this.values.take();
+    this.slots.fill(0);
+    return this;
+  }
+
   /** Ends the open page. */
   writeIndexes(body: ByteWriter): void {
     const bits = Math.max(32 - Math.clz32(this.texts.length - 1), 1);
