@@ -67,7 +67,7 @@ export async function* fileRecords(
         throw new FabdestError("LIMIT_EXCEEDED", problem, "Write one event on each line, or an array of events.");
       }
       const seed = (): string => `${family} ${position} ${text}`;
-      return { writer, position, text, source, receivedAt, keepsReceivedAt: true, seed, line };
+      return { writer, position, json: text, source, receivedAt, keepsReceivedAt: true, seed, line };
     });
   }
 }

@@ -9,6 +9,8 @@ export interface RecordHeader {
   path: string;
   receivedMs: number;
   ip: string;
+  /** The body's `batchMarks`, which a load otherwise finds again. */
+  marks?: number[] | undefined;
 }
 
 const VERSION = 1;

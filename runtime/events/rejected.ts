@@ -99,7 +99,7 @@ export async function replayRejected(context: RuntimeContext, options: RejectedO
       ({ id, receivedAt, source, payload }): InputRecord => ({
         writer,
         position: ++position,
-        text: payload ?? "",
+        json: payload ?? "",
         source: sourceOf(stream, source),
         receivedAt: isoInstant(receivedAt) ?? new Instant(0),
         keepsReceivedAt: false,

@@ -38,7 +38,8 @@ function inputRecord(stream: Stream, writer: string, record: QueuedRecord): Inpu
   return {
     writer,
     position,
-    text: body.toString("utf8", 0, MAX_BODY_BYTES),
+    json: body.subarray(0, MAX_BODY_BYTES),
+    marks: header?.marks,
     source: sourceOf(stream, header?.source ?? "unknown"),
     receivedAt: new Instant((header?.receivedMs ?? Date.now()) * 1000),
     keepsReceivedAt: false,

@@ -69,6 +69,8 @@ test("what cannot be taken is refused with its cause, and nothing of it is queue
     [400, "not JSON", post("/v1/track", "{")],
     [400, "not JSON", post("/v1/track", "")],
     [400, "levels deep", post("/v1/track", `{"a":${"[".repeat(9000)}${"]".repeat(9000)}}`)],
+    [400, "not JSON", post("/v1/batch", `{"batch":[${toJson(track())},${toJson(track())},]}`)],
+    [400, "levels deep", post("/v1/batch", `{"batch":[{},${"[".repeat(9000)}${"]".repeat(9000)}]}`)],
     [400, "UTF-8", post("/v1/track", Buffer.from('{"userId":"\xff"}', "latin1"))],
     [400, "neither", post("/v1/track", { userId: " " })],
     [400, "empty", post("/v1/batch", { batch: [] })],

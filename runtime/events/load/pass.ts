@@ -91,7 +91,7 @@ export class Pass {
       for (const record of records) {
         this.record = record;
         forEachEvent(record, take);
-        chars += record.text.length;
+        chars += record.json.length;
       }
       if (chars >= CHARS_BETWEEN_CHECKS) {
         chars = 0;
@@ -165,7 +165,7 @@ export class Pass {
   private reject(event: unknown, arrival: Arrival, reason: string, evenIfPassed: boolean): void {
     const { record } = this;
     const isEvent = isObject(event) && !(event instanceof Rejection);
-    const sent = event instanceof Rejection ? record.text : jsonText(event);
+    const sent = event instanceof Rejection ? record.json.toString() : jsonText(event);
     const messageId = messageIdOf(isEvent ? event : undefined, arrival);
     const received = (isEvent && arrival.keepsReceivedAt && readEventTime(event.receivedAt)) || arrival.receivedAt;
     const known = { messageId, receivedAt: String(received) };

@@ -1,0 +1,64 @@
+/**
+ * Parses a request's body, a batch one event at a time. As one string, a batch of a hundred events is large enough for
+ * V8 to map new memory for it, and one accent in it slows the parsing of all.
+ */
+import type { Buffer } from "node:buffer";
+import type { JsonObject } from "./values.js";
+
+const QUOTE = 34;
+const COMMA = 44;
+const BACKSLASH = 92;
+const OPEN_ARRAY = 91;
+const CLOSE_ARRAY = 93;
+const OPEN_OBJECT = 123;
+const CLOSE_OBJECT = 125;
+/** On average. Smaller ones are quicker to parse together. */
+const SMALLEST_MEMBER_BYTES = 64;
+const BATCH_KEY = /^"batch"\s*:\s*$/;
+/** Holds the batch's place while the rest is parsed. No sender can know it. */
+const STAND_IN = `batch-${Math.random().toString(36).slice(2)}${Math.random().toString(36).slice(2)}`;
+
+/** The positions of the batch's brackets and of the commas between its members, or none. The parser judges the rest. */
+export function batchMarks(bytes: Buffer): number[] {
+  const { length } = bytes;
+  const marks: number[] = [];
+  let depth = 0;
+  let key = -1;
+  for (let at = 0; at < length; at++) {
+    const byte = bytes[at];
+    if (byte === QUOTE) {
+      key = depth === 1 ? at : -1;
+      for (at++; at < length && bytes[at] !== QUOTE; at++) if (bytes[at] === BACKSLASH) at++;
+    } else if (byte === COMMA) {
+      if (depth === 2 && marks.length > 0) marks.push(at);
+    } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+      if (byte === OPEN_ARRAY && key >= 0 && BATCH_KEY.test(bytes.toString("utf8", key, at))) marks.push(at);
+      key = -1;
+      depth++;
+    } else if ((byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) && --depth === 1 && marks.length > 0) {
+      const isWorthIt = marks.length > 1 && marks.length * SMALLEST_MEMBER_BYTES < length;
+      return byte === CLOSE_ARRAY && isWorthIt ? [...marks, at] : [];
+    }
+  }
+  return [];
+}
+
+/** Gives what `parse` gives for the whole text, or throws what it throws. */
+export function parseBody(
+  bytes: Buffer,
+  parse: (text: string) => unknown,
+  marks: number[] = batchMarks(bytes),
+): unknown {
+  if (marks.length === 0) return parse(bytes.toString());
+  const textOf = (start: number, end?: number): string => bytes.toString("utf8", start, end);
+  try {
+    const members = marks.slice(1).map((end, index) => parse(textOf((marks[index] as number) + 1, end)));
+    const body = parse(`${textOf(0, marks[0])}"${STAND_IN}"${textOf((marks.at(-1) as number) + 1)}`) as JsonObject;
+    if (body.batch === STAND_IN) body.batch = members;
+    return body;
+  } catch (error) {
+    // The message must quote the text as it was sent.
+    parse(bytes.toString());
+    throw error;
+  }
+}
