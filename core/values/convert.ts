@@ -94,10 +94,21 @@ function checkBytes(bytes: number, limit: number): void {
   if (bytes > limit) throw new UnfitValue(`takes ${bytes} bytes, and the column holds ${limit}`);
 }
 
+/** Up to this length, a loop is quicker than a call into Node. */
+const SHORT_TEXT = 24;
+
+function isShortAscii(text: string): boolean {
+  if (text.length > SHORT_TEXT) return false;
+  let allBits = 0;
+  for (let index = 0; index < text.length; index++) allBits |= text.charCodeAt(index);
+  return allBits < 128;
+}
+
 function textConverter(limit: number): Converter {
   return (value) => {
     if (value === null || value === undefined) return null;
     const text = typeof value === "string" ? value : textOf(value);
+    if (text.length <= limit && isShortAscii(text)) return text;
     if (text.length * 3 > limit) checkBytes(Buffer.byteLength(text), limit);
     if (!text.isWellFormed()) throw new UnfitValue("holds half of a surrogate pair, which UTF-8 cannot store");
     return text;
