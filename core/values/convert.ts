@@ -64,9 +64,13 @@ function parsing(fromText: (text: string) => Cell): Converter {
 function takingCells(type: ColumnType, [low, high]: [bigint, bigint], convert: Converter): Converter {
   const scaleOf = (each: ColumnType): number => ("scale" in each ? each.scale : 0);
   const [scale, lowNumber, highNumber] = [scaleOf(type), Number(low), Number(high)];
+  let taken = type;
   return (value) => {
-    if (!(value instanceof TypedCell) || value.type.name !== type.name || scaleOf(value.type) !== scale)
-      return convert(value);
+    if (!(value instanceof TypedCell)) return convert(value);
+    if (value.type !== taken) {
+      if (value.type.name !== type.name || scaleOf(value.type) !== scale) return convert(value);
+      taken = value.type;
+    }
     const { cell } = value;
     const fits = typeof cell === "number" ? cell > lowNumber && cell < highNumber : cell > low && cell < high;
     return fits ? cell : convert(value);

@@ -87,7 +87,9 @@ export function batchConverter(
     const convert = override?.(column, standard) ?? standard;
     const takesText = convert === standard && (type.name === "varchar" || type.name === "char");
     return (batch: RowBatch): Cell[] =>
-      (takesText && batch.isAscii && fittingTexts(batch.rows, column.sourceIndex, maxBytesOf(type))) ||
+      (takesText &&
+        batch.isAscii?.(column.sourceIndex) &&
+        fittingTexts(batch.rows, column.sourceIndex, maxBytesOf(type))) ||
       convertColumn(batch, column, convert);
   });
   const convertColumn = (batch: RowBatch, column: BoundColumn, convert: Converter): Cell[] => {

@@ -87,7 +87,7 @@ class Table {
       );
       keptLines.push(line);
     }
-    return { rows: kept, isAscii, locate: (index) => `line ${keptLines[index]}` };
+    return { rows: kept, isAscii: () => isAscii === true, locate: (index) => `line ${keptLines[index]}` };
   }
 
   /** Where files were joined. Each may have brought its byte-order mark, which also keeps quotes in the field. */

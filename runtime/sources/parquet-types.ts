@@ -10,9 +10,9 @@ export type Stored = boolean | number | bigint | Uint8Array;
 export interface Reading {
   /** Undefined for a column that can only be null. */
   type: ColumnType | undefined;
-  /** Makes a plain value of stored bytes. It runs for a whole page, as views of bytes are costly to keep. */
-  unpack?: (bytes: Uint8Array) => Stored | string | undefined;
-  /** Runs after `unpack`, as each value is needed. Absent where there is nothing left to do. */
+  /** Makes a plain value of stored bytes. */
+  unpack?: (bytes: Uint8Array, start: number, end: number) => Stored | string | undefined;
+  /** Runs after `unpack`. Absent where there is nothing left to do. */
   read?: (stored: Stored) => unknown;
 }
 
@@ -21,18 +21,22 @@ const NANOS_PER_UNIT = { MILLIS: 1_000_000n, MICROS: 1000n, NANOS: 1n };
 const JULIAN_DAY_OF_1970 = 2_440_588n;
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
+export function decodeUtf8(bytes: Uint8Array, start?: number, end?: number): string {
+  return utf8.decode(bytes.subarray(start, end));
+}
+
 /** Big-endian two's complement. */
-function signedInteger(bytes: Uint8Array): number | bigint {
-  let head = (bytes[0] ?? 0) >= 128 ? -1 : 0;
-  let index = 0;
-  for (; index < bytes.length && Math.abs(head) < 2 ** 44; index++) head = head * 256 + (bytes[index] as number);
-  if (index === bytes.length) return head;
+function signedInteger(bytes: Uint8Array, start: number, end: number): number | bigint {
+  let head = start < end && (bytes[start] as number) >= 128 ? -1 : 0;
+  let index = start;
+  for (; index < end && Math.abs(head) < 2 ** 44; index++) head = head * 256 + (bytes[index] as number);
+  if (index === end) return head;
   let value = BigInt(head);
-  while (index < bytes.length) {
-    const start = index;
+  while (index < end) {
+    const first = index;
     let next = 0;
-    for (; index < bytes.length && index < start + 6; index++) next = next * 256 + (bytes[index] as number);
-    value = (value << BigInt((index - start) * 8)) + BigInt(next);
+    for (; index < end && index < first + 6; index++) next = next * 256 + (bytes[index] as number);
+    value = (value << BigInt((index - first) * 8)) + BigInt(next);
   }
   return integerCell(value);
 }
@@ -90,7 +94,7 @@ export function readingOf(element: SchemaElement): Reading {
     case "UTF8":
     case "ENUM":
     case "JSON":
-      return { type: TEXT, unpack: (bytes) => utf8.decode(bytes) };
+      return { type: TEXT, unpack: decodeUtf8 };
     case "DECIMAL": {
       const { precision = 38, scale = 0 } = logical?.type === "DECIMAL" ? logical : element;
       return decimalReading(precision, scale, element.type?.endsWith("BYTE_ARRAY") === true);
@@ -115,13 +119,18 @@ export function readingOf(element: SchemaElement): Reading {
     case "UUID":
       return {
         type: { name: "uniqueidentifier" },
-        unpack: DEFAULT_PARSERS.uuidFromBytes,
+        unpack: (bytes, start, end) => DEFAULT_PARSERS.uuidFromBytes(bytes.subarray(start, end)),
       };
     case "FLOAT16":
-      return { type: { name: "real" }, unpack: parseFloat16 };
+      return { type: { name: "real" }, unpack: (bytes, start, end) => parseFloat16(bytes.subarray(start, end)) };
     case "NULL":
       return { type: undefined };
     default:
       return PHYSICAL[element.type ?? ""] ?? { type: { name: "varbinary", length: "max" } };
   }
+}
+
+export function storedValue(stored: Stored, { unpack, read }: Reading): unknown {
+  const plain = unpack ? (unpack(stored as Uint8Array, 0, (stored as Uint8Array).length) as Stored) : stored;
+  return read ? read(plain) : plain;
 }

@@ -57,7 +57,7 @@ export async function openParquet(file: AsyncBuffer, label: string, options: Par
     return { metadata, schemaPath, view: new DataView(await file.slice(start, end)) };
   };
 
-  async function* groupRows(group: RowGroup): AsyncGenerator<unknown[][]> {
+  async function* groupRows(group: RowGroup): AsyncGenerator<Omit<RowBatch, "locate">> {
     const rowCount = Number(group.num_rows);
     const stored = group.columns.flatMap(({ meta_data: metadata }) => metadata ?? []);
     const fetched = wanted.map(async (column) => {
@@ -72,8 +72,8 @@ export async function openParquet(file: AsyncBuffer, label: string, options: Par
     for (let done = 0; done < rowCount; done += step) {
       const rows: unknown[][] = [];
       while (rows.length < Math.min(step, rowCount - done)) rows.push(blank.slice());
-      for (const [index, cursor] of cursors.entries()) cursor.fill(rows, index);
-      yield rows;
+      const areAscii = cursors.map((cursor, index) => cursor.fill(rows, index));
+      yield { rows, isAscii: (column) => areAscii[column] === true };
     }
   }
 
@@ -81,14 +81,14 @@ export async function openParquet(file: AsyncBuffer, label: string, options: Par
     let done = 0;
     try {
       for (const group of groups.filter(({ num_rows: rows }) => rows > 0)) {
-        for await (const rows of groupRows(group)) {
+        for await (const { rows, isAscii } of groupRows(group)) {
           // Snappy's buffers are freed, and other jobs run, only when the event loop turns.
           await setImmediate();
           options.signal?.throwIfAborted();
           const first = done + 1;
           done += rows.length;
           options.onProgress?.({ done, total: Number(total), unit: "rows" });
-          yield { rows, locate: (index) => `row ${first + index}` };
+          yield { rows, isAscii, locate: (index) => `row ${first + index}` };
         }
       }
       if (done !== Number(total)) throw new Error(`it has ${done} of its ${total} rows`);

@@ -14,8 +14,8 @@ export interface SourceColumn {
 export interface RowBatch {
   /** Each row has one value for each column, in a form that `converterFor` takes. Null and undefined are NULL. */
   rows: unknown[][];
-  /** Each value is ASCII text or NULL, so its length is its size in bytes. */
-  isAscii?: boolean | undefined;
+  /** True where each value of a column is known to be ASCII text or NULL, so that its length is its size in bytes. */
+  isAscii?(column: number): boolean;
   /** Where a row came from, for messages: `line 12`, `row 12`. */
   locate(index: number): string;
 }

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
@@ -64,12 +64,22 @@ const LAYOUTS = {
   spark: "use_deprecated_int96_timestamps=True",
 };
 const ROWS = 2500;
+const TEXT_LAYOUTS = {
+  "text-dictionary": "",
+  "text-overflow": "dictionary_pagesize_limit=2000",
+  "text-plain": "use_dictionary=False, data_page_version='2.0'",
+  "text-delta": "use_dictionary=False, column_encoding='DELTA_BYTE_ARRAY'",
+};
+/** The first are ASCII, so that some pages are and some are not. */
+const TEXTS = ["binary-ascii", "binary"].flatMap((unit) =>
+  fc.sample(fc.option(fc.string({ unit, maxLength: 200, size: "max" })), { numRuns: 3000, seed: 1 }),
+);
 
 describe.skipIf(!python)("Parquet that pyarrow wrote", () => {
   const source = (name) => ({ kind: "file", path: join(scratch, `${name}.parquet`) });
   beforeAll(() => {
     const script = `
-import pyarrow as pa, pyarrow.parquet as pq
+import json, pyarrow as pa, pyarrow.parquet as pq
 from datetime import date
 from decimal import Decimal
 some = lambda value, kind: pa.array([None if n % 3 == 1 else value for n in range(${ROWS})], kind)
@@ -83,9 +93,19 @@ ${Object.entries(LAYOUTS)
 for name, version in [('runs', '1.0'), ('runs2', '2.0')]:
   pq.write_table(table.select(['flag', 'tiny', 'list']).slice(0, 300), name + '.parquet', compression='none', data_page_version=version, store_schema=False)
 pq.write_table(pa.table({'n': pa.array(range(99), pa.int32())}), 'delta.parquet', compression='none', use_dictionary=False, column_encoding='DELTA_BINARY_PACKED')
+texts = pa.table({'text': json.load(open('texts.json', encoding='utf-8'))})
+${Object.entries(TEXT_LAYOUTS)
+  .map(
+    ([name, options]) =>
+      `pq.write_table(texts, '${name}.parquet', data_page_size=5000, write_batch_size=50, ${options})`,
+  )
+  .join("\n")}
+pq.write_table(pa.table({'text': ['ab', 'éé']}), 'accents.parquet')
+pq.write_table(pa.table({'text': pa.array([b'\\xc3', b'\\xa9']).view(pa.string())}), 'halves.parquet', write_statistics=False)
 pq.write_table(table.slice(0, 0), 'empty.parquet')
 pq.write_table(pa.table({'at': pa.array([0, 1], pa.timestamp('ns'))}), 'nanos.parquet')
 pq.write_table(pa.table({'at': pa.array([2**31 - 1], pa.date32())}), 'far.parquet')`;
+    writeFileSync(join(scratch, "texts.json"), JSON.stringify(TEXTS));
     execFileSync(python, ["-c", script], { cwd: scratch });
   });
 
@@ -97,6 +117,15 @@ pq.write_table(pa.table({'at': pa.array([2**31 - 1], pa.date32())}), 'far.parque
     expect(rows).toEqual(
       Array.from({ length: ROWS }, (_, n) => [String(n), ...CASES.map((each) => (n % 3 === 1 ? null : each[4]))]),
     );
+  });
+
+  it.each(Object.keys(TEXT_LAYOUTS))("reads any text exactly: %s", async (layout) => {
+    expect((await read(source(layout))).rows.flat()).toEqual(TEXTS);
+  });
+
+  it("measures text in bytes, and refuses a character that is split over two values", async () => {
+    await expect(read(source("accents"), { declared: { text: "varchar(3)" } })).rejects.toThrow(/row 2, .*4 bytes/);
+    await expect(read(source("halves"))).rejects.toThrow(/cannot be read as Parquet/);
   });
 
   it("knows the columns of a file with no rows, and reads one that is gzipped and misnamed", async () => {
