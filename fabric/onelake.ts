@@ -1,6 +1,5 @@
 /** The files of one Fabric item, through OneLake's DFS API. Paths start below the item: `Files/a.parquet`. */
 import { Readable } from "node:stream";
-import { buffer } from "node:stream/consumers";
 import {
   type DataLakeFileClient,
   type DataLakeFileSystemClient,
@@ -102,7 +101,10 @@ export class OneLakeItem {
     return unlessAbsent(
       this.call("Reading", path, async (file, options) => {
         const reply = await file.read(range?.offset, range?.bytes, options);
-        return { content: await buffer(reply.readableStreamBody as NodeJS.ReadableStream), etag: reply.etag as string };
+        return {
+          content: Buffer.concat(await (reply.readableStreamBody as Readable).toArray()),
+          etag: reply.etag as string,
+        };
       }),
     );
   }

@@ -1,6 +1,6 @@
 /** Writes a table's new data files into a private folder, each with its entry for the log. */
 import { randomUUID } from "node:crypto";
-import type { Cell } from "../../core/values/cell.js";
+import { type Cell, type CellBatch, pickRows } from "../../core/values/cell.js";
 import type { OneLakeItem } from "../onelake.js";
 import { ColumnEncoder } from "../parquet/column-encoder.js";
 import { parquetFile, type RowGroup } from "../parquet/writer.js";
@@ -37,16 +37,15 @@ class OpenFile {
     this.bounds = columns.map((column) => (keys.includes(column.name) && isOrdered(column) ? new Bounds() : undefined));
   }
 
-  /** `positions` says where each of the file's columns is in the row. */
-  add(rows: Cell[][], positions: number[]): void {
-    const cells: Cell[] = new Array(rows.length);
+  /** `positions` says where each of the file's columns is in the batch. */
+  add({ rowCount, columns }: CellBatch, positions: number[]): void {
     for (const [index, position] of positions.entries()) {
-      for (let row = 0; row < rows.length; row++) cells[row] = (rows[row] as Cell[])[position] as Cell;
+      const cells = columns[position] as Cell[];
       (this.encoders[index] as ColumnEncoder).put(this.groupRows, cells);
       const bounds = this.bounds[index];
       if (bounds) for (const cell of cells) bounds.add(cell);
     }
-    this.groupRows += rows.length;
+    this.groupRows += rowCount;
   }
 
   /** Ends the open row group if it is full, or if it is the last. Gives the memory that the file holds. */
@@ -82,9 +81,9 @@ export class DataFileWriter {
     this.partitions = [...columns.entries()].filter(([, { isPartition }]) => isPartition);
   }
 
-  /** Each row has a cell for every column of the table. */
-  async write(rows: Cell[][]): Promise<void> {
-    for (const [file, own] of this.byFile(rows)) file.add(own, this.dataPositions);
+  /** The batch has every column of the table. */
+  async write(batch: CellBatch): Promise<void> {
+    for (const [file, own] of this.byFile(batch)) file.add(own, this.dataPositions);
     const sized = [...this.open].map(([id, file]) => ({ id, bytes: file.settle() })).sort((a, b) => b.bytes - a.bytes);
     let held = sized.reduce((sum, { bytes }) => sum + bytes, 0);
     for (const { id, bytes } of sized) {
@@ -99,18 +98,21 @@ export class DataFileWriter {
     return this.written;
   }
 
-  private byFile(rows: Cell[][]): Map<OpenFile, Cell[][]> {
-    if (this.partitions.length === 0 && rows[0]) return new Map([[this.fileFor(rows[0]), rows]]);
-    const sorted = new Map<OpenFile, Cell[][]>();
-    for (const row of rows) {
-      const file = this.fileFor(row);
-      if (!sorted.get(file)?.push(row)) sorted.set(file, [row]);
+  private byFile(batch: CellBatch): [OpenFile, CellBatch][] {
+    if (this.partitions.length === 0 && batch.rowCount > 0) return [[this.fileFor(batch, 0), batch]];
+    const sorted = new Map<OpenFile, number[]>();
+    for (let index = 0; index < batch.rowCount; index++) {
+      const file = this.fileFor(batch, index);
+      if (!sorted.get(file)?.push(index)) sorted.set(file, [index]);
     }
-    return sorted;
+    return [...sorted].map(([file, indexes]) => [file, pickRows(batch, indexes)]);
   }
 
-  private fileFor(row: Cell[]): OpenFile {
-    const values = this.partitions.map(([at, column]) => [column.stored.name, partitionValue(column, row[at] as Cell)]);
+  private fileFor({ columns }: CellBatch, index: number): OpenFile {
+    const values = this.partitions.map(([at, column]) => [
+      column.stored.name,
+      partitionValue(column, columns[at]?.[index] as Cell),
+    ]);
     const id = values.length === 0 ? "" : JSON.stringify(values);
     let file = this.open.get(id);
     if (!file) {

@@ -93,9 +93,12 @@ export class WantedValues {
 
   add(cell: Cell): void {
     const value = typeof cell === "bigint" ? Number(cell) : cell;
+    if (this.listed?.has(value as Ordered)) return;
     this.range.add(value);
     if (value === null || !this.listed) return;
-    if (this.listed.add(ordered(value as Ordered)).size > MAX_LISTED_KEYS) this.listed = undefined;
+    // A piece of a string would keep all that it was cut from in memory.
+    const own = typeof value === "string" ? Buffer.from(value).toString() : (value as Ordered);
+    if (this.listed.add(own).size > MAX_LISTED_KEYS) this.listed = undefined;
   }
 
   /** False only where the file is sure to hold none of them. Call it after the last `add`. */
@@ -108,7 +111,7 @@ export class WantedValues {
     // Blanks may follow a wanted value in the file, so all that sorts as low as a blank is cut from the minimum.
     const low = typeof bounds[0] === "string" ? withoutLowTail(bounds[0]) : bounds[0];
     if (!this.listed) return max.order >= low && min.order <= bounds[1];
-    this.sorted ??= [...this.listed].sort((a, b) => (a < b ? -1 : 1));
+    this.sorted ??= [...this.listed].map(ordered).sort((a, b) => (a < b ? -1 : 1));
     const next = firstAtLeast(this.sorted, low);
     return next !== undefined && next <= bounds[1];
   }

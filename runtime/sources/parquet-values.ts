@@ -42,10 +42,10 @@ function countUnits(bytes: Uint8Array, places: Int32Array): void {
   }
 }
 
-/** The page is decoded in one call, with zeros over its lengths. */
+/** The page is decoded in one call, after its lengths are overwritten with zeros. */
 function plainTexts(page: Uint8Array, count: number): Values {
   const places = placesOf(page, count);
-  const bytes = Buffer.from(page.subarray(0, places[count]));
+  const bytes = page.subarray(0, places[count]);
   const view = viewOf(bytes);
   for (let index = 0; index < count; index++) view.setUint32(places[index] as number, 0);
   const text = decodeUtf8(bytes);

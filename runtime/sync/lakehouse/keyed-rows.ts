@@ -33,6 +33,9 @@ export class KeyedRows {
   private superseded = new Uint8Array(0);
   /** A row that was just found is usually read next. */
   private last = { number: -1, row: [] as Cell[] };
+  private lastFound = -1;
+  /** A table often has its rows in the source's order, and then the index is not needed. */
+  private isInOrder = false;
 
   /** Each row has `width` cells, and `key` says which of them identify it. */
   constructor(
@@ -71,7 +74,13 @@ export class KeyedRows {
 
   /** The number of the last row with this row's key, or -1. */
   find(row: Cell[]): number {
-    return this.hashes.find(this.hashOf(row), (number) => this.sameKey(row, this.row(number)));
+    const next = this.lastFound + 1;
+    const matches = (number: number): boolean => this.sameKey(row, this.row(number));
+    const isNext = this.isInOrder && next < this.rowCount && this.isLatest(next) && matches(next);
+    const found = isNext ? next : this.hashes.find(this.hashOf(row), matches);
+    this.isInOrder = found === next;
+    if (found >= 0) this.lastFound = found;
+    return found;
   }
 
   isLatest(number: number): boolean {

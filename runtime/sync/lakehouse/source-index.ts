@@ -1,5 +1,5 @@
 /** A whole source, held so that a table's rows can be looked up in it. Rows here are in the order of the plan's columns. */
-import type { Cell, CellBatch } from "../../../core/values/cell.js";
+import { type Cell, type CellBatch, forEachRow } from "../../../core/values/cell.js";
 import type { AddFile } from "../../../fabric/delta/actions.js";
 import type { DeltaColumn } from "../../../fabric/delta/schema.js";
 import { isOrdered, WantedValues } from "../../../fabric/delta/statistics.js";
@@ -28,14 +28,10 @@ export class SourceIndex {
     if (this.audience) this.wanted.get(this.audience.position)?.add(this.audience.cell);
   }
 
-  add({ rowCount, columns }: CellBatch): void {
-    const row = new Array<Cell>(columns.length);
-    for (let index = 0; index < rowCount; index++) {
-      for (let at = 0; at < row.length; at++) row[at] = (columns[at] as Cell[])[index] as Cell;
-      this.rows.add(row);
-    }
+  add(batch: CellBatch): void {
+    forEachRow(batch, (row) => this.rows.add(row));
     for (const [position, values] of this.wanted) {
-      for (const cell of columns[position] as Cell[]) values.add(comparable(cell));
+      for (const cell of batch.columns[position] as Cell[]) values.add(comparable(cell));
     }
   }
 

@@ -23,6 +23,8 @@ import { judge, type RunOptions, type Verdict } from "../verdict.js";
 import { Merge } from "./merge.js";
 import { SourceIndex } from "./source-index.js";
 
+const scratchDirOf = ({ stateDir }: RuntimeContext): string => join(stateDir, "scratch");
+
 function folderOf({ hasSchemas }: LakehouseSettings, { schema, table }: TableName): string {
   if (hasSchemas) return `Tables/${schema}/${table}`;
   if (schema === DEFAULT_SCHEMA) return `Tables/${table}`;
@@ -49,7 +51,7 @@ export async function syncToLakehouse(
   if (!first && source.columns.length === 0) return countsOf(target.mode, { read: 0, keys: 0, ...NO_MATCHES });
   const plan = planSync(target, source, first && columnsOf(first.metadata), TEXT);
   const rows = new SyncRows(plan, source, options.signal);
-  const index = new SourceIndex(plan, join(context.stateDir, "scratch"));
+  const index = new SourceIndex(plan, scratchDirOf(context));
   try {
     for await (const batch of rows.batches()) index.add(batch);
     await index.rows.index();
@@ -104,23 +106,27 @@ function schemaChange(
 
 /** The counts, the guard and the commit all rest on `base`. Gives undefined where that is no longer the newest version. */
 async function applyTo(base: Snapshot | undefined, job: LakehouseSync): Promise<Verdict | undefined> {
-  const { files, table, plan, index, options } = job;
+  const { context, files, table, plan, index, options } = job;
   const schema = schemaChange(base, job);
   const columns = columnsOf(schema.metadata ?? (base as Snapshot).metadata);
-  const merge = new Merge(table, columns, plan, index);
-  const verdict = judge(plan, columns, await merge.compare(base?.files ?? []), options);
-  if (base && merge.touched.length > 0) checkRewritable(displayTableName(plan.table), base);
-  if (options.dryRun) return verdict;
-  return withScratchFolder(job, async (scratch) => {
-    // The rerun of a sync that crashed after its commit changes nothing, and must still clear up.
-    if (!(changesRows(verdict) || schema.metadata)) return verdict;
-    const keys = plan.columns.filter(({ isKey }) => isKey).map(({ name }) => name);
-    const writer = new DataFileWriter(files, scratch, columns, keys);
-    await merge.write(writer);
-    const parameters = { mode: plan.target.mode, key: JSON.stringify(keys) };
-    const change = { ...schema, added: await writer.finish(), removed: merge.touched, parameters };
-    return (await table.commit(base, change, scratch)) ? verdict : undefined;
-  });
+  const merge = new Merge(table, columns, plan, index, scratchDirOf(context));
+  try {
+    const verdict = judge(plan, columns, await merge.compare(base?.files ?? []), options);
+    if (base && merge.touched.length > 0) checkRewritable(displayTableName(plan.table), base);
+    if (options.dryRun) return verdict;
+    return await withScratchFolder(job, async (scratch) => {
+      // The rerun of a sync that crashed after its commit changes nothing, and must still clear up.
+      if (!(changesRows(verdict) || schema.metadata)) return verdict;
+      const keys = plan.columns.filter(({ isKey }) => isKey).map(({ name }) => name);
+      const writer = new DataFileWriter(files, scratch, columns, keys);
+      await merge.write(writer);
+      const parameters = { mode: plan.target.mode, key: JSON.stringify(keys) };
+      const change = { ...schema, added: await writer.finish(), removed: merge.touched, parameters };
+      return (await table.commit(base, change, scratch)) ? verdict : undefined;
+    });
+  } finally {
+    merge.close();
+  }
 }
 
 /** New files wait outside the table, where a later run can tell that a crashed one left them. */

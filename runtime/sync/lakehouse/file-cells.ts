@@ -1,6 +1,6 @@
 /** The rows of one data file of a Delta table, exactly as they are stored. */
 import { TEXT } from "../../../core/column-types.js";
-import type { Cell } from "../../../core/values/cell.js";
+import type { Cell, CellBatch } from "../../../core/values/cell.js";
 import type { AddFile } from "../../../fabric/delta/actions.js";
 import { partitionCell } from "../../../fabric/delta/partitions.js";
 import type { DeltaColumn } from "../../../fabric/delta/schema.js";
@@ -15,8 +15,8 @@ const asStored: ConverterOverride = ({ type }, standard) => {
   return type.name === "varchar" ? (value) => (typeof value === "string" ? value : standard(value)) : undefined;
 };
 
-/** Each row has a cell for each of `columns`. A column that is newer than the file is NULL. */
-export async function* fileRows(table: DeltaTable, file: AddFile, columns: DeltaColumn[]): AsyncGenerator<Cell[][]> {
+/** Each batch has all of `columns`. A column that is newer than the file is NULL. */
+export async function* fileCells(table: DeltaTable, file: AddFile, columns: DeltaColumn[]): AsyncGenerator<CellBatch> {
   const bytes = table.open(file);
   // Delta ignores the case of names, and other writers rely on that.
   const wanted = new Set(columns.map(({ stored }) => stored.name.toLowerCase()));
@@ -32,14 +32,11 @@ export async function* fileRows(table: DeltaTable, file: AddFile, columns: Delta
         return { name, type: type.name === "varchar" ? TEXT : type, sourceIndex, position };
       })
       .filter(({ sourceIndex }) => sourceIndex >= 0);
-    const template = columns.map((column) => (column.isPartition ? partitionCell(column, file) : null));
-    for await (const batch of convertBatches(source, bound, asStored)) {
-      const rows = batch.rows.map(() => template.slice());
-      for (const [index, { position }] of bound.entries()) {
-        const cells = batch.columns[index] as Cell[];
-        for (let row = 0; row < rows.length; row++) (rows[row] as Cell[])[position] = cells[row] as Cell;
-      }
-      yield rows;
+    const constants = columns.map((column) => (column.isPartition ? partitionCell(column, file) : null));
+    const origins = columns.map((_, at) => bound.findIndex(({ position }) => position === at));
+    for await (const { rowCount, columns: read } of convertBatches(source, bound, asStored)) {
+      const filled = (at: number): Cell[] => new Array(rowCount).fill(constants[at]);
+      yield { rowCount, columns: origins.map((origin, at) => (origin < 0 ? filled(at) : (read[origin] as Cell[]))) };
     }
   } finally {
     await source.close();
