@@ -8,9 +8,9 @@ type Kind = "number" | "bit" | "instant" | "bytes" | "text";
 
 /** The narrowest type that holds every value seen, with no loss. */
 export class TypeFinder {
-  private kind: Kind | undefined;
-  private scale = 0;
-  private wholeDigits = 0;
+  kind: Kind | undefined;
+  scale = 0;
+  wholeDigits = 0;
   /** Ten to the power of `wholeDigits`. */
   private bound = 1;
   private fitsBigint = true;

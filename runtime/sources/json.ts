@@ -3,10 +3,14 @@ import type { FileHandle } from "node:fs/promises";
 import { messageOf, printable } from "../../core/errors.js";
 import { parseJson } from "../../core/values/json.js";
 import { type InputOptions, type Progress, readFromStart, unreadable } from "./input.js";
-import { jsonRecords } from "./json-records.js";
+import { knownRecordTest } from "./json-known.js";
+import { type JsonRecords, jsonRecords } from "./json-records.js";
 import { RecordColumns } from "./records.js";
 import type { RowBatch, Rows } from "./source.js";
 import { ENCODING_REMEDY } from "./text.js";
+
+/** Parsed records. Making the test costs as much as parsing hundreds. */
+const FIRST_TEST_AFTER = 1000;
 
 export async function readJson(
   file: FileHandle,
@@ -28,22 +32,35 @@ export async function readJson(
       );
     }
   };
-  async function* read(pass: 0 | 1): AsyncGenerator<RowBatch> {
+  const rowOf = (text: string, line: number): unknown[] => columns.rowOf(parse(text, line), line);
+  async function* read(pass: 0 | 1): AsyncGenerator<JsonRecords> {
     const halved = ({ done, total = 0, unit }: Progress): void =>
       onProgress?.({ done: (pass * total + done) / 2, total, unit });
-    const input = await readFromStart(file, label, { signal, onProgress: halved });
-    for await (const { texts, lines } of jsonRecords(input, encoding)) {
-      // Sparse records are short, and their rows are not.
-      const step = Math.ceil(2 ** 16 / Math.max(columns.names.length, 16));
+    yield* jsonRecords(await readFromStart(file, label, { signal, onProgress: halved }), encoding);
+  }
+
+  let isKnown = (_: string): boolean => false;
+  let [parsed, nextTest] = [0, FIRST_TEST_AFTER];
+  for await (const { texts, lines } of read(0)) {
+    for (const [index, text] of texts.entries()) {
+      if (isKnown(text)) continue;
+      columns.seeTypes(rowOf(text, lines[index] as number));
+      if (++parsed < nextTest) continue;
+      isKnown = knownRecordTest(columns.names, columns.types);
+      nextTest *= 2;
+    }
+  }
+
+  async function* batches(): AsyncGenerator<RowBatch> {
+    // Sparse records are short, and their rows are not.
+    const step = Math.ceil(2 ** 16 / Math.max(columns.names.length, 16));
+    for await (const { texts, lines } of read(1)) {
       for (let start = 0; start < texts.length; start += step) {
         const lineOf = (index: number): number => lines[start + index] as number;
-        const rows = texts
-          .slice(start, start + step)
-          .map((text, index) => columns.rowOf(parse(text, lineOf(index)), lineOf(index)));
+        const rows = texts.slice(start, start + step).map((text, index) => rowOf(text, lineOf(index)));
         yield { rows, locate: (index) => `line ${lineOf(index)}` };
       }
     }
   }
-  for await (const { rows } of read(0)) for (const row of rows) columns.seeTypes(row);
-  return { columns: columns.close("The file changed while it was read. Run this again."), batches: read(1) };
+  return { columns: columns.close("The file changed while it was read. Run this again."), batches: batches() };
 }

@@ -9,7 +9,7 @@ import type { SourceColumn } from "./source.js";
 export class RecordColumns {
   readonly names: string[] = [];
   private readonly indexes = new Map<string, number>();
-  private readonly types: TypeFinder[] = [];
+  readonly types: TypeFinder[] = [];
   /** Set once every column is known: what to do about any other property. */
   private closedRemedy: string | undefined;
 
