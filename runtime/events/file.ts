@@ -8,9 +8,9 @@ import { pick } from "../../core/manifest/index.js";
 import type { RuntimeContext } from "../context.js";
 import { chunksOf, type Input, type InputOptions, openInput, unreadable } from "../sources/input.js";
 import { jsonRecords } from "../sources/json-records.js";
+import { openScratchFile } from "../sources/scratch.js";
 import type { InputRecord } from "./input.js";
 import { Loader, type LoadSummary } from "./load/load.js";
-import { openScratchFile } from "./load/spill.js";
 import { derivedId } from "./record.js";
 import { pickStream, type Stream, sourceOf } from "./settings.js";
 

@@ -5,14 +5,20 @@ import { join } from "node:path";
 import { messageOf } from "../../core/errors.js";
 import { unreadable } from "./input.js";
 
-/** Writes the bytes to a file that has no name, so that it is gone once it is closed or the process dies. */
-export async function spill(bytes: AsyncIterable<Uint8Array>, folder: string = tmpdir()): Promise<FileHandle> {
+/** It has no name, so it is gone once it is closed or the process dies. */
+export async function openScratchFile(folder: string = tmpdir()): Promise<FileHandle> {
   const path = join(folder, `fabdest-${randomUUID()}`);
+  await mkdir(folder, { recursive: true });
+  const file = await open(path, "wx+", 0o600);
+  await unlink(path);
+  return file;
+}
+
+/** Writes the bytes to a scratch file. */
+export async function spill(bytes: AsyncIterable<Uint8Array>, folder: string = tmpdir()): Promise<FileHandle> {
   let file: FileHandle | undefined;
   try {
-    await mkdir(folder, { recursive: true });
-    file = await open(path, "wx+", 0o600);
-    await unlink(path);
+    file = await openScratchFile(folder);
     await writeFile(file, bytes);
     return file;
   } catch (error) {

@@ -1,18 +1,8 @@
 /** What a load cannot hold in memory waits in a scratch file until its table is loaded. */
-import { randomUUID } from "node:crypto";
-import { type FileHandle, open, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import type { FileHandle } from "node:fs/promises";
 import type { ColumnChunk } from "../../../fabric/parquet/column-encoder.js";
 import { chunkBytes, type RowGroup } from "../../../fabric/parquet/writer.js";
-
-/** It has no name once it is open, so not even a killed process leaves it behind. */
-export async function openScratchFile(): Promise<FileHandle> {
-  const path = join(tmpdir(), `fabdest-${randomUUID()}`);
-  const file = await open(path, "ax+", 0o600);
-  await rm(path);
-  return file;
-}
+import { openScratchFile } from "../../sources/scratch.js";
 
 export interface Extent {
   offset: number;
