@@ -2,6 +2,8 @@ import type { Requests } from "./fabric.js";
 import type { Usage } from "./measure.js";
 
 export interface Result extends Partial<Usage>, Partial<Requests> {
+  /** The part of the CPU time in which the calling program makes the input, as the reference's does too. */
+  callerSeconds?: number | undefined;
   /** Whatever else was measured, in words. */
   note?: string;
 }

@@ -27,16 +27,25 @@ const times = (ratio: number): string =>
   ratio < 0.7 ? `1/${Number((1 / ratio).toFixed(1))}` : `${Number(ratio.toFixed(1))}x`;
 const printRow = (cells: unknown[]): void => console.log(`| ${cells.join(" | ")} |`);
 
-function comparison({ reference, limit }: Case, { cpuSeconds = 0 }: Result, theirs: Measured | undefined): string[] {
+function comparison(
+  { reference, limit }: Case,
+  { cpuSeconds = 0, callerSeconds = 0 }: Result,
+  theirs: Measured | undefined,
+): string[] {
   if (!theirs) return ["", "", ""];
   const ratio = cpuSeconds / theirs.cpuSeconds;
   const { workSeconds } = theirs;
   const strictRatio = cpuSeconds / (workSeconds ?? theirs.cpuSeconds);
-  const verdict = (most: number): string =>
-    strictRatio <= most ? "met" : ratio <= most ? "met, but not against the work alone" : "**not met**";
+  const ownRatio = (cpuSeconds - callerSeconds) / ((workSeconds ?? theirs.cpuSeconds) - callerSeconds);
+  const verdict = (most: number): string => {
+    if (strictRatio <= most) return "met";
+    if (ownRatio <= most) return "met, but not with the making of the input";
+    return ratio <= most ? "met, but not against the work alone" : "**not met**";
+  };
+  const own = callerSeconds ? `; ${times(ownRatio)} without ${seconds(callerSeconds)} for making the input` : "";
   return [
     `${reference?.name} ${seconds(theirs.cpuSeconds)}${workSeconds ? ` (${seconds(workSeconds)})` : ""}`,
-    `${times(ratio)}${workSeconds ? ` (${times(strictRatio)})` : ""}`,
+    `${times(ratio)}${workSeconds ? ` (${times(strictRatio)})` : ""}${own}`,
     limit ? `${times(limit)} ${verdict(limit)}` : "",
   ];
 }

@@ -19,7 +19,7 @@ export function nodeScript(name: string): string[] {
 
 export function pythonScript(name: string): string[] {
   const python = program("python");
-  if (!python) throw new Error("This case needs Python with pyarrow and dlt.");
+  if (!python) throw new Error("This case needs Python with pyarrow, deltalake and dlt.");
   return [python, join(import.meta.dirname, "peers", `${name}.py`)];
 }
 
@@ -48,6 +48,11 @@ export const parquetJs: Reference = peer("parquetjs-lite", (count, folder) => [
   folder,
 ]);
 
+export const makingObjects: Reference = peer("Making the objects", (count) => [
+  ...nodeScript("make-objects"),
+  String(count),
+]);
+
 const python =
   (name: string) =>
   (file: FileOf, types: Types = {}): Reference =>
@@ -60,3 +65,17 @@ const python =
 
 export const pyarrow = python("pyarrow");
 export const dlt = python("dlt");
+
+/** Upserts `file` into a table that holds `earlier`. */
+export const deltaRs = (file: FileOf, types: Types, key: string[], earlier: FileOf): Reference =>
+  peer("delta-rs", async (count, folder) => {
+    const upsert = (path: string): string[] => [
+      ...pythonScript("by_deltalake"),
+      path,
+      folder,
+      JSON.stringify(types),
+      key.join(),
+    ];
+    await measure(upsert(await earlier(count)));
+    return upsert(await file(count));
+  });

@@ -9,7 +9,17 @@ import { type Database, type LocalFabric, withFabric } from "../fabric.js";
 import { inputFolder, linesFile } from "../inputs.js";
 import { FOREIGN_WORDS, makeRows, ROW_KEY, ROW_TYPES, type Values } from "../make-rows.js";
 import { expectCount, measure, type Usage } from "../measure.js";
-import { dlt, jsonParse, nodeScript, parquetJs, pyarrow, pythonScript, type Types } from "../references.js";
+import {
+  deltaRs,
+  dlt,
+  jsonParse,
+  makingObjects,
+  nodeScript,
+  parquetJs,
+  pyarrow,
+  pythonScript,
+  type Types,
+} from "../references.js";
 
 const NAMES = Object.keys(ROW_TYPES);
 const WIDE_COPIES = 15;
@@ -24,6 +34,12 @@ const objectOf = (row: Values): object => Object.fromEntries(NAMES.map((name, at
 const jsonOf = (row: Values): string => JSON.stringify(objectOf(row)).replace(/(KWMENG|OBJNR)":"(\d+)"/g, '$1":$2');
 
 const csv = (count: number): string => linesFile(`rows-${count}.csv`, makeRows(count), String, NAMES.join());
+function* withChanges(rows: Iterable<Values>): Generator<Values> {
+  let number = 0;
+  for (const row of rows) yield ++number % 100 === 0 ? row.with(NAMES.indexOf("KWMENG"), "0") : row;
+}
+const changedCsv = (count: number): string =>
+  linesFile(`changed-${count}.csv`, withChanges(makeRows(count)), String, NAMES.join());
 const quotedCsv = (count: number): string =>
   linesFile(
     `quoted-${count}.csv`,
@@ -74,22 +90,41 @@ function tableFlags(types: Types): string[] {
   return ["--table", "items", "--key", ROW_KEY.join(), ...columns];
 }
 
+const upsertArgs = (path: string, on: Database, types: Types): string[] => [
+  "sync",
+  path,
+  "--mode",
+  "upsert",
+  "--on",
+  on,
+  ...tableFlags(types),
+];
+
 const sync =
   (file: (count: number) => string | Promise<string>, on: Database = "warehouse", types = ROW_TYPES) =>
   async (count: number): Promise<Result> => {
-    const args = ["sync", await file(count), "--mode", "upsert", "--on", on, ...tableFlags(types)];
+    const args = upsertArgs(await file(count), on, types);
     return filled(count, on, (fabric) => fabric.fabdest(args));
   };
+
+function syncChanges(count: number): Promise<Result> {
+  return filled(count, "lakehouse", async (fabric) => {
+    await fabric.fabdest(upsertArgs(csv(count), "lakehouse", ROW_TYPES));
+    await fabric.requests();
+    return fabric.fabdest(upsertArgs(changedCsv(count), "lakehouse", ROW_TYPES));
+  });
+}
 
 const mirror =
   (file: (count: number) => string, flag = "--sap") =>
   (count: number): Promise<Result> =>
     filled(count, "mirror", (fabric) => fabric.fabdest(["mirror", file(count), flag, ...tableFlags(ROW_TYPES)]));
 
-function fromObjects(count: number): Promise<Result> {
-  return filled(count, "warehouse", (fabric) =>
+async function fromObjects(count: number): Promise<Result> {
+  const result = await filled(count, "warehouse", (fabric) =>
     measure([...nodeScript("sync-objects"), String(count), fabric.outputs()]),
   );
+  return { ...result, callerSeconds: (await makingObjects.run(count)).workSeconds };
 }
 
 async function fromPostgres(count: number): Promise<Result> {
@@ -137,6 +172,12 @@ export const rowCases: Case[] = [
   { name: "targets/lakehouse", count: 1_000_000, run: sync(csv, "lakehouse"), reference: arrow, limit: 2 },
   { name: "peers/objects", count: 1_000_000, run: fromObjects, reference: parquetJs, limit: 1 / 25 },
   { name: "peers/csv", count: 1_000_000, run: sync(csv), reference: dlt(csv, ROW_TYPES), limit: 1 / 2 },
+  {
+    name: "peers/lakehouse-changes",
+    count: 1_000_000,
+    run: syncChanges,
+    reference: deltaRs(changedCsv, ROW_TYPES, ROW_KEY, csv),
+  },
   { name: "small/sync", count: 10, isFixed: true, run: sync(csv) },
   { name: "small/mirror", count: 10, isFixed: true, run: mirror(csv) },
   {
