@@ -27,6 +27,8 @@ export class PlainValues {
   /** Valid until the next value is put. */
   take(): Buffer {
     const taken = this.bytes.subarray(0, this.length);
+    // A long value must not leave the buffer at its size.
+    if (this.bytes.length > this.usualBytes * 4) [this.bytes, this.view] = [NO_BYTES, NO_VIEW];
     this.length = 0;
     this.bitCount = 0;
     this.isAscii = true;

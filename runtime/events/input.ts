@@ -1,6 +1,6 @@
 /** What a load or a preview reads: the records of a queue, of a file or of the rejected events. */
 import { messageOf } from "../../core/errors.js";
-import { parseBody } from "../../core/events/body.js";
+import { type Outline, outlineOf, parseBody } from "../../core/events/body.js";
 import { type Arrival, eventsOf, Rejection } from "../../core/events/envelope.js";
 import { parseJson } from "../../core/values/json.js";
 import { derivedId } from "./record.js";
@@ -11,7 +11,7 @@ export interface InputRecord extends Omit<Arrival, "newId"> {
   position: number;
   /** One event or a batch: a file's text, or a request's bytes. */
   json: string | Buffer;
-  marks?: number[] | undefined;
+  outline?: Outline | undefined;
   /** What its request's path named, if it came as one. */
   path?: string;
   /** The same in every attempt and in no other record. Missing `messageId`s follow from it. */
@@ -34,10 +34,13 @@ export function forEachEvent(record: InputRecord, use: (event: unknown, arrival:
   }
 }
 
-function readEvents({ json, marks, path, problem }: InputRecord): unknown[] {
+function readEvents({ json, outline, path, problem }: InputRecord): unknown[] {
   if (problem) return [new Rejection(problem)];
   try {
-    return eventsOf(typeof json === "string" ? parseJson(json) : parseBody(json, parseJson, marks), path);
+    return eventsOf(
+      typeof json === "string" ? parseJson(json) : parseBody(json, parseJson, outline ?? outlineOf(json)),
+      path,
+    );
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
     return [new Rejection(`It is not JSON: ${messageOf(error).toWellFormed()}.`)];

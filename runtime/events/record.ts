@@ -1,6 +1,7 @@
 /** A request as it waits in a queue: a JSON header, a tab, and the body as it was sent. */
 import { createHash } from "node:crypto";
 import { FabdestError } from "../../core/errors.js";
+import type { Outline } from "../../core/events/body.js";
 
 export interface RecordHeader {
   /** The source's name. */
@@ -9,8 +10,8 @@ export interface RecordHeader {
   path: string;
   receivedMs: number;
   ip: string;
-  /** The body's `batchMarks`, which a load otherwise finds again. */
-  marks?: number[] | undefined;
+  /** Saves the load a look at the body. */
+  outline?: Outline | undefined;
 }
 
 const VERSION = 1;

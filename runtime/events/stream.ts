@@ -39,7 +39,7 @@ function inputRecord(stream: Stream, writer: string, record: QueuedRecord): Inpu
     writer,
     position,
     json: body.subarray(0, MAX_BODY_BYTES),
-    marks: header?.marks,
+    outline: header?.outline,
     source: sourceOf(stream, header?.source ?? "unknown"),
     receivedAt: new Instant((header?.receivedMs ?? Date.now()) * 1000),
     keepsReceivedAt: false,

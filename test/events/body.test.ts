@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { batchMarks, parseBody } from "../../core/events/body.js";
+import { outlineOf, parseBody } from "../../core/events/body.js";
 import { parseJson, stringifyJson } from "../../core/values/json.js";
 
 const marksOfJson = fc.string({ unit: fc.constantFrom(...'"\\,:[]{} é😀') });
@@ -11,7 +11,8 @@ const { body } = fc.letrec((tie) => ({
   value: padded(
     fc.oneof(
       { maxDepth: 3 },
-      fc.constantFrom("null", "1", "9007199254740993", "1e400", JSON.stringify("long".repeat(200))),
+      fc.constantFrom("null", "1", JSON.stringify("long".repeat(200))),
+      fc.constantFrom("9007199254740993", "0.10000000000000001", "1e400", "1E-400", "-0.12345678901234"),
       marksOfJson.map(JSON.stringify),
       tie("array"),
       tie("object"),
@@ -52,8 +53,9 @@ test.each([
   fc.assert(
     fc.property(texts, (text) => {
       const bytes = Buffer.from(text);
-      if (batchMarks(bytes).length > 0) split++;
-      expect(outcome(() => parseBody(bytes, parseJson))).toBe(outcome(() => parseJson(text)));
+      const outline = outlineOf(bytes);
+      if (outline) split++;
+      expect(outcome(() => parseBody(bytes, parseJson, outline))).toBe(outcome(() => parseJson(text)));
     }),
     { seed: 1, numRuns: 2000 },
   );

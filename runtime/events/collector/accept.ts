@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { gunzipSync } from "node:zlib";
 import { messageOf } from "../../../core/errors.js";
-import { batchMarks, parseBody } from "../../../core/events/body.js";
+import { type Outline, outlineOf, parseBody } from "../../../core/events/body.js";
 import { isFiltered } from "../../../core/events/consent.js";
 import { eventsOf, hasIdentity, isBatch, MAX_BODY_BYTES, NO_IDENTITY } from "../../../core/events/envelope.js";
 import { isObject, type JsonObject, jsonText } from "../../../core/events/values.js";
@@ -27,7 +27,7 @@ export interface Sender {
 
 export interface Body {
   bytes: Buffer;
-  marks: number[];
+  outline: Outline | undefined;
   json: JsonObject;
 }
 
@@ -46,16 +46,16 @@ function gunzip(bytes: Buffer): Buffer {
 export function readBody(sent: Buffer, encoding?: string): Body {
   const bytes = encoding?.trim().toLowerCase() === "gzip" ? gunzip(sent) : sent;
   if (!isUtf8(bytes)) throw new Refusal(400, "The body is not UTF-8.");
-  const marks = batchMarks(bytes);
+  const outline = outlineOf(bytes);
   // The bytes are queued as they came, so a rounded number does no harm here.
   let json: unknown;
   try {
-    json = parseBody(bytes, parseShallowJson, marks);
+    json = parseBody(bytes, parseShallowJson, outline);
   } catch (error) {
     throw new Refusal(400, `The body is not JSON: ${messageOf(error)}.`);
   }
   if (!isObject(json)) throw new Refusal(400, "The body is not a JSON object.");
-  return { bytes, marks, json };
+  return { bytes, outline, json };
 }
 
 /** The members of a batch are judged when they are loaded, so that a bad one costs only itself. */
@@ -75,9 +75,9 @@ export async function accept({ stream, source }: Sender, path: string, body: Bod
   const count = events.length;
   // Counted here because a load may read an event more than once.
   const filtered = events.filter((event) => isFiltered(event, stream.settings.consent, source)).length;
-  const { bytes, marks } = body;
+  const { bytes, outline } = body;
   if (filtered < count)
-    await stream.queue.append(encodeRecord({ source, path, receivedMs: Date.now(), ip, marks }, bytes));
+    await stream.queue.append(encodeRecord({ source, path, receivedMs: Date.now(), ip, outline }, bytes));
   stream.report({ kind: "accepted", job: stream.name, count });
   if (filtered > 0) stream.report({ kind: "filtered", job: stream.name, count: filtered });
 }

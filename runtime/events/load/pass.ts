@@ -186,6 +186,7 @@ export class Pass {
       .flatMap(({ rows }) => (rows ? [rows.rows, rows.discards] : []))
       .map((groups) => ({ groups, bytes: groups.bufferedBytes }))
       .sort((a, b) => b.bytes - a.bytes);
+    for (const { groups } of holders) groups.releaseIfIdle();
     let total = holders.reduce((sum, { bytes }) => sum + bytes, 0);
     for (const { groups, bytes } of holders) {
       if (total <= MEMORY_BYTES && bytes < ROW_GROUP_BYTES) return;

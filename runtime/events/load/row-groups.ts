@@ -84,6 +84,11 @@ export class RowGroups {
     this.batchChars = 0;
   }
 
+  /** The encoders keep their buffers for the next row group, but only while rows keep coming. */
+  releaseIfIdle(): void {
+    if (!this.hasOpenGroup) this.encoders = [];
+  }
+
   async moveToDisk(): Promise<void> {
     const { spill } = this.workspace;
     if (this.hasOpenGroup) this.spilledGroups.push(await spill.write(packGroup(this.finish())));
@@ -115,6 +120,7 @@ export class RowGroups {
       await nextTurn();
     }
     if (this.hasOpenGroup) yield this.finish();
+    this.releaseIfIdle();
   }
 
   private async *noteBlocks(): AsyncGenerator<Buffer> {
@@ -151,11 +157,10 @@ export class RowGroups {
     return encoder;
   }
 
-  /** The encoders go too, or each column of each table would keep its largest buffer. */
   private finish(): RowGroup {
     this.encodeBatch();
-    const { encodedRows: rowCount, encoders } = this;
-    [this.encoders, this.encodedRows] = [[], 0];
-    return { rowCount, chunks: encoders.map((encoder) => encoder?.finish(rowCount)) };
+    const rowCount = this.encodedRows;
+    this.encodedRows = 0;
+    return { rowCount, chunks: this.encoders.map((encoder) => encoder?.finish(rowCount)) };
   }
 }
