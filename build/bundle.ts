@@ -62,6 +62,8 @@ export async function bundleCommand(root: string): Promise<void> {
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,
+    // In the code, one accented name would have V8 keep and scan a whole file as UTF-16.
+    legalComments: "external",
     banner: {
       js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
     },

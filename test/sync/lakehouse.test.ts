@@ -46,6 +46,21 @@ test("only files that can hold the keys are read, and only those with a change a
   expect(await namesIn(`Tables/dbo/${target.table}/_delta_log`)).toHaveLength(6);
 });
 
+test("changes reach the right rows of several files, around one that stays as it is", async () => {
+  const target = tableOn(local, "lakehouse");
+  const before = (id) => ({ id, v: `old ${id}` });
+  for (const first of [1, 6001, 12_001]) await target.sync("upsert", range(first, first + 5999, before));
+  const isInMiddleFile = (id) => id > 6000 && id <= 12_000;
+  const after = range(1, 18_000, (id) =>
+    id % 7 === 0 && !isInMiddleFile(id) ? { id, v: `new ${id}` } : before(id),
+  ).filter(({ id }) => id % 11 !== 1 || isInMiddleFile(id));
+  await target.sync("mirror", after);
+  expect((await target.rows()).map(({ id, v }) => `${id} ${v}`).sort()).toEqual(
+    after.map(({ id, v }) => `${id} ${v}`).sort(),
+  );
+  expect((await actionsAt(target.table, 3)).filter(({ remove }) => remove)).toHaveLength(2);
+});
+
 test("a mirror reads the files of its own audience alone", async () => {
   const target = tableOn(local, "lakehouse");
   for (const audience of ["a", "b", "c"]) await target.sync("add", range(1, 5), { audience });

@@ -13,9 +13,11 @@ export class SourceIndex {
   /** By position. A mirror deletes whatever keys it lacks, so only its audience rules files out. */
   private readonly wanted = new Map<number, WantedValues>();
 
+  /** Without `skipsFiles` no file is ruled out, which saves noting the keys where the table has no file. */
   constructor(
     private readonly plan: Plan,
     scratchDir: string,
+    skipsFiles: boolean,
   ) {
     const { columns, audience, effects, target } = plan;
     const key = [...columns.keys()].filter((position) => columns[position]?.isKey);
@@ -23,7 +25,7 @@ export class SourceIndex {
     this.audience = audience && { position: columns.indexOf(audience), cell: constantCell(audience, target.audience) };
     for (const [position, column] of columns.entries()) {
       const narrows = effects.deletesOthers ? column === audience : column.isKey;
-      if (narrows && isOrdered(column)) this.wanted.set(position, new WantedValues());
+      if (skipsFiles && narrows && isOrdered(column)) this.wanted.set(position, new WantedValues());
     }
     if (this.audience) this.wanted.get(this.audience.position)?.add(this.audience.cell);
   }

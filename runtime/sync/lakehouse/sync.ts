@@ -51,7 +51,7 @@ export async function syncToLakehouse(
   if (!first && source.columns.length === 0) return countsOf(target.mode, { read: 0, keys: 0, ...NO_MATCHES });
   const plan = planSync(target, source, first && columnsOf(first.metadata), TEXT);
   const rows = new SyncRows(plan, source, options.signal);
-  const index = new SourceIndex(plan, scratchDirOf(context));
+  const index = new SourceIndex(plan, scratchDirOf(context), Boolean(first?.files.length));
   try {
     for await (const batch of rows.batches()) index.add(batch);
     await index.rows.index();
