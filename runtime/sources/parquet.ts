@@ -41,6 +41,7 @@ export async function openParquet(file: AsyncBuffer, label: string, options: Par
   };
   const readFooter = async () => {
     const metadata = await parquetMetadataAsync(file, { geoparquet: false });
+    if (metadata.schema.some(({ name }) => name === undefined)) throw new Error("a column has no name");
     return { ...metadata, tree: parquetSchema(metadata) };
   };
   const { schema, row_groups: groups, num_rows: total, tree } = await readFooter().catch(damaged);

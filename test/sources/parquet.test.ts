@@ -185,6 +185,13 @@ pq.write_table(pa.table({'at': pa.array([2**31 - 1], pa.date32())}), 'far.parque
     await expect(read(file("endless.parquet", bytes))).rejects.toThrow(/cannot be read as Parquet: decoding a page/);
   });
 
+  it("refuses a footer in which a column has lost its name", async () => {
+    const bytes = readFileSync(source("runs").path);
+    // The byte before the name's length says which field it is.
+    bytes[bytes.indexOf("\x04flag") - 1] = 0xf8;
+    await expect(read(file("nameless.parquet", bytes))).rejects.toThrow(/as Parquet: a column has no name/);
+  });
+
   it("refuses a file that is cut off or has lost its middle", async () => {
     const bytes = readFileSync(source("snappy").path);
     for (const broken of [bytes.subarray(0, -100), Buffer.alloc(0), Buffer.from(bytes).fill(0, 2000, 9000)]) {
