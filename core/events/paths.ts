@@ -1,8 +1,13 @@
 /** Remembers the column of each path of keys, so that a name is converted once and not for every event. */
 import { columnName, eventNames, type NameStyle } from "./names.js";
 
+export const FIELD_TAGS = 1024;
+
 /** A column's name, shared by all paths that lead to it. */
 export class Field {
+  private static count = 0;
+  /** A quick guess at which field it is: only one in `FIELD_TAGS` has the same. */
+  readonly tag: number = Field.count++ % FIELD_TAGS;
   /** The number of the last row that held it, and its place there. */
   rowNumber = 0;
   index = 0;

@@ -15,7 +15,11 @@ export class Presence {
   mark(firstRow: number, cells: Cell[], valueCount: number): void {
     if (firstRow === this.leadingValues && valueCount === cells.length) this.leadingValues += valueCount;
     else if (valueCount > 0) {
-      for (let index = 0; index < cells.length; index++) if (cells[index] !== null) this.setBit(firstRow + index);
+      const bits = this.bitsFor(firstRow + cells.length);
+      for (let index = 0, row = firstRow; index < cells.length; index++, row++) {
+        bits[row >> 3] = (bits[row >> 3] as number) | (Number(cells[index] !== null) << (row & 7));
+      }
+      this.hasBits = true;
     }
   }
 
@@ -29,27 +33,24 @@ export class Presence {
       body.appendUint8(leadingValues === 0 ? 0 : 1);
     } else {
       const bytes = (rowCount + 7) >> 3;
-      if (bytes > this.bits.length) this.grow(rowCount);
-      this.bits.fill(0xff, 0, leadingValues >> 3);
-      for (let row = leadingValues & ~7; row < leadingValues; row++) this.setBit(row);
+      const bits = this.bitsFor(rowCount);
+      const whole = leadingValues >> 3;
+      bits.fill(0xff, 0, whole);
+      bits[whole] = (bits[whole] as number) | ((1 << (leadingValues & 7)) - 1);
       body.appendVarInt((bytes << 1) | 1);
-      body.appendBytes(this.bits.subarray(0, bytes));
-      this.bits.fill(0);
+      body.appendBytes(bits.subarray(0, bytes));
+      bits.fill(0);
     }
     body.view.setUint32(start, body.offset - start - 4, true);
     this.leadingValues = 0;
     this.hasBits = false;
   }
 
-  private setBit(row: number): void {
-    if (row >> 3 >= this.bits.length) this.grow(row);
-    this.bits[row >> 3] = (this.bits[row >> 3] as number) | (1 << (row & 7));
-    this.hasBits = true;
-  }
-
-  private grow(row: number): void {
-    const grown = new Uint8Array(Math.max((row >> 2) + 1, 64));
+  private bitsFor(rowCount: number): Uint8Array {
+    if (rowCount >> 3 < this.bits.length) return this.bits;
+    const grown = new Uint8Array(Math.max((rowCount >> 2) + 1, 64));
     grown.set(this.bits);
     this.bits = grown;
+    return grown;
   }
 }

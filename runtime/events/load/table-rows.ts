@@ -9,7 +9,7 @@ import {
 } from "../../../core/column-types.js";
 import { ColumnPlan, type Finding, type Lane, plainCell } from "../../../core/events/column.js";
 import { columnFinder } from "../../../core/events/names.js";
-import type { Field } from "../../../core/events/paths.js";
+import { FIELD_TAGS, type Field } from "../../../core/events/paths.js";
 import type { Discard, DiscardKind, Row } from "../../../core/events/row.js";
 import type { RowKind } from "../../../core/events/transform.js";
 import { BIGINT, type Value } from "../../../core/events/values.js";
@@ -54,8 +54,8 @@ export class TableRows {
   private readonly slots: (Slot | undefined)[] = [undefined];
   private readonly fields: (Field | undefined)[] = [undefined];
   private readonly lanes: Lane[] = ["none"];
-  /** The column that came after each the last time, as events of one table mostly have their keys in the same order. */
-  private readonly followers: number[] = [0];
+  /** The column of the last field with each tag. It saves most look-ups by name. */
+  private readonly columnsByTag = new Uint16Array(FIELD_TAGS);
   private readonly findStored: (name: string) => Column | undefined;
   private width: number;
   /** The row for which the new keys were last counted, and whether they were too many. */
@@ -79,21 +79,21 @@ export class TableRows {
 
   add(kind: RowKind, row: Row): void {
     const { values, count } = row;
-    const { rows, fields, lanes, followers } = this;
+    const { rows, fields, lanes, columnsByTag } = this;
     if (kind !== "event") this.kind = kind;
     const cells: SparseRow = new Array(fields.length);
     cells[0] = rows.rowCount;
     let chars = 0;
-    for (let index = 0, previous = 0; index < count; index++) {
+    for (let index = 0; index < count; index++) {
       const value = values[index];
       if (value === undefined) continue;
-      let column = followers[previous] as number;
-      if (fields[column] !== row.fields[index]) {
+      const field = row.fields[index] as Field;
+      let column = columnsByTag[field.tag] as number;
+      if (fields[column] !== field) {
         column = this.columnOf(row, index, value);
         if (column === 0) continue;
-        followers[previous] = column;
+        columnsByTag[field.tag] = column;
       }
-      previous = column;
       const cell = plainCell(lanes[column] as Lane, value) ?? this.place(column, row, index, value);
       cells[column] = cell;
       if (typeof cell === "string") chars += cell.length;
@@ -124,7 +124,6 @@ export class TableRows {
     this.slots.push({ plan, firstRow: this.rows.rowCount });
     this.fields.push(field);
     this.lanes.push(plan.lane);
-    this.followers.push(0);
     const column = this.rows.columns.push({ name: plan.name, type: parquetColumnType(plan.stagedType) }) - 1;
     this.numbers.set(name, column);
     return column;
