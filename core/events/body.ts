@@ -62,7 +62,7 @@ export function outlineOf(bytes: Buffer): Outline | undefined {
   return undefined;
 }
 
-/** Gives what `parse` gives for the whole text, or throws what it throws. That is `parseJson` or `parseShallowJson`. */
+/** Gives what `parse` gives for the whole text, or throws what it throws. `parse` is `parseJson` or `parseShallowJson`. */
 export function parseBody(bytes: Buffer, parse: (text: string) => unknown, outline: Outline | undefined): unknown {
   if (!outline) return parse(bytes.toString());
   const { marks, hasPlainNumbers } = outline;
@@ -73,9 +73,8 @@ export function parseBody(bytes: Buffer, parse: (text: string) => unknown, outli
     const body = parse(`${textOf(0, marks[0])}"${STAND_IN}"${textOf((marks.at(-1) as number) + 1)}`) as JsonObject;
     if (body.batch === STAND_IN) body.batch = members;
     return body;
-  } catch (error) {
-    // The message must quote the text as it was sent.
-    parse(bytes.toString());
-    throw error;
+  } catch {
+    // The error must quote the text as it was sent.
+    return parse(bytes.toString());
   }
 }

@@ -55,7 +55,14 @@ test.each([
       const bytes = Buffer.from(text);
       const outline = outlineOf(bytes);
       if (outline) split++;
-      expect(outcome(() => parseBody(bytes, parseJson, outline))).toBe(outcome(() => parseJson(text)));
+      const given = [];
+      const parse = (part) => {
+        given.push(part);
+        return parseJson(part);
+      };
+      const whole = outcome(() => parseJson(text));
+      expect(outcome(() => parseBody(bytes, parse, outline))).toBe(whole);
+      expect(given.includes(text)).toBe(!outline || whole.startsWith("SyntaxError"));
     }),
     { seed: 1, numRuns: 2000 },
   );
