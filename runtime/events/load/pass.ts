@@ -101,6 +101,10 @@ export class Pass {
       await nextTurn();
       sliceEnds = performance.now() + SLICE_MS;
     }
+    for (const { rows } of this.routes.values()) {
+      rows?.rows.end();
+      await nextTurn();
+    }
   }
 
   private take(event: unknown, arrival: Arrival): void {

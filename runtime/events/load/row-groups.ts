@@ -48,6 +48,7 @@ export class RowGroups {
   private batchChars = 0;
   private encoders: (ColumnEncoder | undefined)[] = [];
   private encodedRows = 0;
+  private lastGroup: RowGroup | undefined;
   private readonly notes = new Notes();
   private readonly spilledGroups: Extent[] = [];
   /** Each with the lengths of its blocks. */
@@ -89,6 +90,12 @@ export class RowGroups {
     if (!this.hasOpenGroup) this.encoders = [];
   }
 
+  /** After the last row, so that the encoders' memory is free for the uploads. */
+  end(): void {
+    if (this.hasOpenGroup) this.lastGroup = this.finish();
+    this.releaseIfIdle();
+  }
+
   async moveToDisk(): Promise<void> {
     const { spill } = this.workspace;
     if (this.hasOpenGroup) this.spilledGroups.push(await spill.write(packGroup(this.finish())));
@@ -109,6 +116,8 @@ export class RowGroups {
 
   private async *readBack(): AsyncGenerator<RowGroup> {
     for (const extent of this.spilledGroups) yield unpackGroup(await this.workspace.spill.read(extent));
+    if (this.lastGroup) yield this.lastGroup;
+    this.lastGroup = undefined;
     let bytes = 0;
     for await (const block of this.noteBlocks()) {
       const rows = notedRows(block, this.columns.length);
