@@ -3,7 +3,7 @@
  * V8 to map new memory for it, and one accent in it slows the parsing of all.
  */
 import type { Buffer } from "node:buffer";
-import { parseShallowJson } from "../values/json.js";
+import { parseShallowJson, UNKNOWABLE } from "../values/json.js";
 import { EXACT_DIGITS } from "../values/plain-number.js";
 import type { JsonObject } from "./values.js";
 
@@ -21,8 +21,8 @@ const CLOSE_OBJECT = 125;
 /** On average. Smaller ones are quicker to parse together. */
 const SMALLEST_MEMBER_BYTES = 64;
 const BATCH_KEY = /^"batch"\s*:\s*$/;
-/** Holds the batch's place while the rest is parsed. No sender can know it. */
-const STAND_IN = `batch-${Math.random().toString(36).slice(2)}${Math.random().toString(36).slice(2)}`;
+/** Holds the batch's place while the rest is parsed. */
+const STAND_IN = `batch-${UNKNOWABLE}`;
 
 /** What one look at a body's bytes shows of its batch. */
 export interface Outline {
@@ -67,10 +67,10 @@ export function parseBody(bytes: Buffer, parse: (text: string) => unknown, outli
   if (!outline) return parse(bytes.toString());
   const { marks, hasPlainNumbers } = outline;
   const parseMember = hasPlainNumbers ? parseShallowJson : parse;
-  const textOf = (start: number, end?: number): string => bytes.toString("utf8", start, end);
+  const part = (start: number, end?: number): string => bytes.toString("utf8", start, end);
   try {
-    const members = marks.slice(1).map((end, index) => parseMember(textOf((marks[index] as number) + 1, end)));
-    const body = parse(`${textOf(0, marks[0])}"${STAND_IN}"${textOf((marks.at(-1) as number) + 1)}`) as JsonObject;
+    const members = marks.slice(1).map((end, index) => parseMember(part((marks[index] as number) + 1, end)));
+    const body = parse(`${part(0, marks[0])}"${STAND_IN}"${part((marks.at(-1) as number) + 1)}`) as JsonObject;
     if (body.batch === STAND_IN) body.batch = members;
     return body;
   } catch {

@@ -12,8 +12,10 @@ export const MAX_JSON_DEPTH = 500;
 const AFTER_LONG_NUMBER =
   /[\d.eE+-][\d.eE+-][\d.eE+-][\d.eE+-]\d[ \t\r\n,\]}](?<=(?:[\d.eE+-]{16}|[eE][+-]?\d{3,15}).)/gs;
 const VALUE_BEFORE = /(?<=[:,[]\s*([\d.eE+-]+))(?=\s*[,\]}])/y;
-/** Starts a string that stands in for a number. No input can know it. */
-const STAND_IN = `number-${Math.random().toString(36).slice(2)}${Math.random().toString(36).slice(2)}:`;
+/** Marks a string that stands in for another value. No input can know it. */
+export const UNKNOWABLE: string = `${Math.random().toString(36).slice(2)}${Math.random().toString(36).slice(2)}`;
+/** Starts a string that stands in for a number. */
+const STAND_IN = `number-${UNKNOWABLE}:`;
 const QUOTED_STAND_IN = new RegExp(`"${STAND_IN}([^"]+)"`, "g");
 
 function occursMoreThan(limit: number, text: string, char: string): boolean {

@@ -9,6 +9,7 @@ import { getMaxDefinitionLevel, getMaxRepetitionLevel } from "hyparquet/src/sche
 import { readVarInt } from "hyparquet/src/thrift.js";
 import { compressors, decompressLz4Raw } from "hyparquet-compressors";
 import { uncompressSync } from "snappy";
+import { viewOf } from "./parquet-values.js";
 
 export interface Chunk {
   metadata: ColumnMetaData;
@@ -86,7 +87,7 @@ function checkedPage(header: Page["header"], bytes: Uint8Array, { metadata, sche
   const { data_page_header: v1, data_page_header_v2: v2 } = header;
   const facts = v1 ?? v2;
   if (!facts) return { header, bytes, valuesStart: 0 };
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const view = viewOf(bytes);
   const walk = (offset: number, bitWidth: number): void => {
     if (bitWidth > 32) throw new Error("a page has values of no possible width");
     const reader = { view, offset };
