@@ -25,6 +25,8 @@ export interface ExistingItem {
 }
 
 async function lookUp<T>(work: (rest: JsonApi) => Promise<T>): Promise<T> {
+  // An inline program ends with its last call to the engine, and the engine removes what it has not declared by then.
+  const letRunEnd = pulumi.runtime.rpcKeepAlive();
   try {
     return await work(programDeployer().fabric.rest);
   } catch (error) {
@@ -35,6 +37,9 @@ async function lookUp<T>(work: (rest: JsonApi) => Promise<T>): Promise<T> {
     }
     // The engine prints a RunError without a stack.
     throw error instanceof FabdestError ? new pulumi.RunError(`${error.code}: ${error.message}`) : error;
+  } finally {
+    // After the promises that wait for the result have run, and a failure has been reported.
+    setImmediate(letRunEnd);
   }
 }
 
