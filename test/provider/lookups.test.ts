@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { pulumiCli, pulumiProject } from "../support/pulumi.js";
 import { expectNoChanges, useTenant } from "./support.js";
 
@@ -8,8 +8,6 @@ const delay = (match, ms) =>
 const delayWorkspaces = () => delay("^GET /v1/workspaces(\\?|$)", 1500);
 
 describe.skipIf(!pulumiCli)("a lookup that ends after the rest of the program", () => {
-  afterEach(() => local.control.clearFaults());
-
   test("keeps what is declared from its result", async () => {
     const { workspaceId, warehouse } = local.info.ready;
     const project = pulumiProject(local).write(`
