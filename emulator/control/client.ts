@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { type IncomingMessage, request } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -52,7 +52,9 @@ function readOwner(dir: string): Owner | undefined {
   try {
     return JSON.parse(readFileSync(ownerFile(dir), "utf8")) as Owner;
   } catch (error) {
-    if (error instanceof SyntaxError || !existsSync(ownerFile(dir))) return undefined;
+    // The error decides, not a second look: another process may claim the folder in between.
+    const { code } = error as NodeJS.ErrnoException;
+    if (error instanceof SyntaxError || code === "ENOENT" || code === "ENOTDIR") return undefined;
     throw error;
   }
 }

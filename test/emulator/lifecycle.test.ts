@@ -5,6 +5,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
+import { setImmediate } from "node:timers/promises";
 import { parseEnv } from "node:util";
 import { request } from "undici";
 import { beforeEach, expect, it, onTestFinished } from "vitest";
@@ -20,19 +21,22 @@ beforeEach(() => {
 
 const entry = new URL("../../dist/emulator/index.js", import.meta.url);
 
+/** Runs a script in another process, where `open()` opens the emulator. */
+function runElsewhere(script) {
+  const preamble = `import { openEmulator } from "${entry}"; const open = () => openEmulator({ dir: process.argv[1] });`;
+  const child = spawn(process.execPath, ["--input-type=module", "-e", preamble + script, dir]);
+  onTestFinished(() => child.kill("SIGKILL"));
+  return { child, exited: once(child, "exit"), stderr: text(child.stderr) };
+}
+
 /** Opens the emulator in another process, which closes it when its input ends. */
 async function openElsewhere() {
-  const script = `
-    const emulator = await (await import("${entry}")).openEmulator({ dir: process.argv[1] });
+  const { child, exited, stderr } = runElsewhere(`
+    const emulator = await open();
     console.log(JSON.stringify(emulator.info));
-    process.stdin.resume().on("end", () => emulator.close());`;
-  const child = spawn(process.execPath, ["--input-type=module", "-e", script, dir], {
-    stdio: ["pipe", "pipe", "inherit"],
-  });
-  const exited = once(child, "exit");
-  onTestFinished(() => child.kill("SIGKILL"));
+    process.stdin.resume().on("end", () => emulator.close());`);
   for await (const line of createInterface({ input: child.stdout })) return { child, exited, info: JSON.parse(line) };
-  throw new Error("The process ended without opening the emulator.");
+  throw new Error(`The process ended without opening the emulator:\n${await stderr}`);
 }
 
 async function using(emulator, work) {
@@ -117,6 +121,19 @@ it("is shared by commands that race, and runs until the last has let go", async 
     await expect(guest.control.configure({ pageSize: 0 })).rejects.toThrow("pageSize");
   });
   expect(await racers.find(({ child }) => child.pid === pid).exited).toEqual([0, null]);
+});
+
+it("is not found, without an error, while another process keeps claiming the folder and letting it go", async () => {
+  // Damaged state makes each start end just after its claim.
+  writeFileSync(join(dir, "tenant.json"), "{");
+  const { child, stderr } = runElsewhere(
+    "for (let turn = 0; turn < 500; turn++) await open().catch((error) => console.error(error.message));",
+  );
+  while (child.exitCode === null && child.signalCode === null) {
+    expect(await findEmulator({ dir })).toBeUndefined();
+    await setImmediate();
+  }
+  expect((await stderr).match(/is damaged/g)).toHaveLength(500);
 });
 
 it.each([
