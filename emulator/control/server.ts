@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter, once } from "node:events";
-import { mkdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
@@ -15,7 +16,10 @@ import { attach, type Owner, ownerFile } from "./client.js";
  * covers the moment between looking and claiming.
  */
 export async function claimFolder(dir: string): Promise<{ running: Emulator } | { server: ControlServer }> {
-  mkdirSync(dir, { recursive: true });
+  await mkdir(dir, { recursive: true }).catch((cause: Error) => {
+    const remedy = "Give the path of a folder, new or existing, that you may write to.";
+    throw new Error(`${dir} cannot be the emulator's folder: ${cause.message}. ${remedy}`, { cause });
+  });
   const unlock = await lockfile.lock(ownerFile(dir), {
     realpath: false,
     retries: { retries: 3000, factor: 1, minTimeout: 50 },

@@ -145,3 +145,11 @@ it.each([
   expect(readFileSync(join(dir, "tenant.json"), "utf8")).toBe(content);
   expect(await findEmulator({ dir })).toBeUndefined();
 });
+
+it.each(["rows.csv", "rows.csv/below"])("refuses %s as its folder, and leaves the file alone", async (path) => {
+  writeFileSync(join(dir, "rows.csv"), "id");
+  const options = { dir: join(dir, path) };
+  expect(await findEmulator(options)).toBeUndefined();
+  await expect(openEmulator(options)).rejects.toThrow(`${options.dir} cannot be the emulator's folder`);
+  expect(readFileSync(join(dir, "rows.csv"), "utf8")).toBe("id");
+});
