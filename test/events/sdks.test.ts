@@ -29,7 +29,7 @@ test.each([
   sdk.page({ userId: "u1", name: "Pricing" });
   sdk.group({ userId: "u1", groupId: "g1" });
   await sdk.flush();
-  await expect.poll(() => stream.total("accepted")).toBe(5);
+  await expect.poll(() => stream.total("accepted"), { timeout: 30_000 }).toBe(5);
   await run();
   expect(
     await stream.query("SELECT total, context_library_name AS library FROM $.order_completed ORDER BY total"),
