@@ -1,7 +1,7 @@
 /** What the commands for events share. */
 import type { Command } from "commander";
-import type { FileOptions } from "../runtime/events/file.js";
-import type { LoadSummary } from "../runtime/events/index.js";
+import type { FileOptions } from "../runtime/jobs/events/file.js";
+import type { LoadSummary } from "../runtime/jobs/events/index.js";
 import { encodingOption } from "./source-options.js";
 import type { TargetOptions } from "./target-options.js";
 

@@ -3,7 +3,7 @@ import { FabdestError } from "../core/errors.js";
 import type { Identity } from "../core/manifest/connection.js";
 import { connectionOf, readEnvironment } from "../fabric/environment.js";
 import type { Runtime } from "../runtime/connect.js";
-import { connectLandingZone } from "../runtime/mirror/bare-url.js";
+import { connectLandingZone } from "../runtime/jobs/mirror/bare-url.js";
 import { given } from "./arguments.js";
 import type { TargetOptions } from "./target-options.js";
 import { terminalLog } from "./terminal-log.js";

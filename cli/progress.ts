@@ -1,5 +1,5 @@
 import { displayCount } from "../core/display.js";
-import type { Progress } from "../runtime/sources/input.js";
+import type { Progress } from "../runtime/io/input.js";
 
 function describe({ done, total, unit }: Progress): string {
   const amount = (count: number): string => (unit === "rows" ? displayCount(count) : (count / 1e6).toFixed(1));

@@ -6,11 +6,11 @@ import type { ItemAddress, SqlAddress, WarehouseSettings } from "../core/manifes
 import { Occasional } from "../core/occasional.js";
 import { Transport } from "./http.js";
 import { JsonApi } from "./json-api.js";
-import type { Warehouse } from "./load/warehouse.js";
 import type { OneLakeItem } from "./onelake.js";
 import type { RetryContext } from "./retry.js";
 import type { SqlDatabase } from "./sql/database.js";
 import { Tokens } from "./tokens.js";
+import type { Warehouse } from "./warehouse/warehouse.js";
 
 export interface FabricOptions {
   identity: Identity;
@@ -64,7 +64,7 @@ export class FabricClient {
 
   warehouse(settings: WarehouseSettings): Promise<Warehouse> {
     return cached(this.warehouses, [settings.sql, settings.staging], async () => {
-      const { Warehouse } = await import("./load/warehouse.js");
+      const { Warehouse } = await import("./warehouse/warehouse.js");
       const staging = settings.staging && { files: await this.oneLake(settings.staging), apiCall: this.apiCall };
       return new Warehouse(await this.sql(settings.sql, settings.maxConnections), staging, this.retryContext.log);
     });

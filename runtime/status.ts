@@ -2,12 +2,12 @@
 import { type Failure, failureOf } from "../core/errors.js";
 import type { SqlAddress } from "../core/manifest/items.js";
 import { displayTableName } from "../core/names.js";
-import { LEDGER } from "../fabric/load/ledger.js";
 import { hasSqlNumber } from "../fabric/sql/errors.js";
 import { quoteTable } from "../fabric/sql/render.js";
+import { LEDGER } from "../fabric/warehouse/ledger.js";
 import { connect, withFewRetries } from "./connect.js";
 import type { JobKind, RuntimeContext } from "./context.js";
-import type { MirroredTableStatus } from "./mirror/status.js";
+import type { MirroredTableStatus } from "./jobs/mirror/status.js";
 import { readRun } from "./service/history.js";
 import { declaredJobs, type JobId, openJob } from "./service/jobs.js";
 import { refuseStrandedEvents } from "./stranded.js";
@@ -105,7 +105,7 @@ export async function status(
     part(`warehouse ${name}`, () => recentLoads(context, name, sql, Math.trunc(limit))),
   );
   const mirrors = part("mirroring", async () => {
-    const databases = await (await import("./mirror/status.js")).mirrorStatus(context);
+    const databases = await (await import("./jobs/mirror/status.js")).mirrorStatus(context);
     for (const { name, status: state, problem } of databases) {
       const code = state === "CapacityPaused" ? "CAPACITY_PAUSED" : "MIRRORING_NOT_RUNNING";
       const subject = `mirrored database ${name}`;

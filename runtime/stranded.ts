@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { displayBytes } from "../core/display.js";
 import { excerpt, FabdestError } from "../core/errors.js";
 import type { RuntimeContext } from "./context.js";
-import { ifMissing } from "./events/spool/segments.js";
-import { Spool } from "./events/spool/spool.js";
+import { ifMissing } from "./jobs/events/spool/segments.js";
+import { Spool } from "./jobs/events/spool/spool.js";
 
 /** Throws where events wait for a stream that was renamed or removed: no job would notice them. */
 export async function refuseStrandedEvents({ manifest, stateDir }: RuntimeContext): Promise<void> {

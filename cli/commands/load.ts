@@ -17,7 +17,7 @@ export function loadCommand(): Command {
     .action((file: string, options: Options) =>
       withRuntime(options, async (runtime) => {
         const [{ loadEvents }, { withProgress }, { visible }] = await Promise.all([
-          import("../../runtime/events/file.js"),
+          import("../../runtime/jobs/events/file.js"),
           import("../progress.js"),
           import("../output.js"),
         ]);

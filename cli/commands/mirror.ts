@@ -3,7 +3,7 @@ import { Command, Option } from "commander";
 import { displayCountOf } from "../../core/display.js";
 import type { MirrorInput } from "../../core/manifest/mirror.js";
 import type { Runtime } from "../../runtime/connect.js";
-import type { MirrorResult } from "../../runtime/mirror/run.js";
+import type { MirrorResult } from "../../runtime/jobs/mirror/run.js";
 import { addNames, given, positiveInteger } from "../arguments.js";
 import type { LandingZoneOptions } from "../landing-zone-target.js";
 import { fileFormatOf, type SourceOptions, withSourceOptions } from "../source-options.js";
@@ -92,7 +92,7 @@ function summary({ table, upserts, deletes, skipped, files, repeats, rebuilt, ap
 
 async function run(runtime: Runtime, path: string | undefined, options: Options): Promise<void> {
   const [{ mirror }, { pick }, { withProgress }] = await Promise.all([
-    import("../../runtime/mirror/index.js"),
+    import("../../runtime/jobs/mirror/index.js"),
     import("../../core/manifest/index.js"),
     import("../progress.js"),
   ]);

@@ -8,7 +8,7 @@ export function previewCommand(): Command {
     .description("show the rows that a file of events would make; a destination only lends its settings")
     .action(async (file: string, options: EventFileOptions) => {
       const [{ previewEvents }, { printJsonLine, printTable, visible }] = await Promise.all([
-        import("../../runtime/events/preview.js"),
+        import("../../runtime/jobs/events/preview.js"),
         import("../output.js"),
       ]);
       const hasTarget = options.outputs ?? options.stack ?? options.local ?? process.env.FABDEST_OUTPUTS;

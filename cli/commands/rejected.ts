@@ -22,7 +22,7 @@ export function rejectedCommand(): Command {
     .action((options: Options) =>
       withRuntime(options, async (runtime) => {
         const [{ deleteRejected, listRejected, replayRejected }, { printJsonLine, printTable }] = await Promise.all([
-          import("../../runtime/events/rejected.js"),
+          import("../../runtime/jobs/events/rejected.js"),
           import("../output.js"),
         ]);
         const chosen = { stream: options.stream, ids: options.id };

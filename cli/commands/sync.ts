@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import type { SyncRequest, SyncResult } from "../../runtime/sync/sync.js";
+import type { SyncRequest, SyncResult } from "../../runtime/jobs/sync/sync.js";
 import { addNames, given } from "../arguments.js";
 import { fileSourceOf, type SourceOptions, withSourceOptions } from "../source-options.js";
 import { type TargetOptions, withRuntime, withTargetOptions } from "../target-options.js";
@@ -75,7 +75,7 @@ export function syncCommand(): Command {
         command.error(`error: give ${lacking.join(" and ")}, or the --name of a declared sync`);
       }
       const [{ declaredSync, sync }, { withProgress }] = await Promise.all([
-        import("../../runtime/sync/sync.js"),
+        import("../../runtime/jobs/sync/sync.js"),
         import("../progress.js"),
       ]);
       const result = await withRuntime(options, (runtime) => {

@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { FabdestError } from "../../core/errors.js";
 import { REBUILD } from "../../core/mirror/shape.js";
-import { isAbandonedStage } from "../load/stage-names.js";
+import { isAbandonedStage } from "../warehouse/stage-names.js";
 import { carryOut } from "./claim.js";
 import { dataFileName, METADATA } from "./layout.js";
 import type { Claim, State, TableState } from "./state.js";

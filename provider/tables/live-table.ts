@@ -2,11 +2,11 @@
 import { parseColumnType } from "../../core/column-types.js";
 import type { TableName } from "../../core/names.js";
 import { Occasional } from "../../core/occasional.js";
-import { OWN_SCHEMA } from "../../fabric/load/ledger.js";
 import { type CatalogColumn, ensureSchema, ensureTable, readColumns, readTables } from "../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../fabric/sql/database.js";
 import { quoteTable } from "../../fabric/sql/render.js";
 import type { SqlRunner } from "../../fabric/sql/session.js";
+import { OWN_SCHEMA } from "../../fabric/warehouse/ledger.js";
 
 export interface Key {
   kind: "PRIMARY KEY" | "UNIQUE";

@@ -5,14 +5,14 @@ import type { LakehouseSettings, MirroredDatabaseSettings, WarehouseSettings } f
 import { DEFAULT_SCHEMA, displayTableName, type TableName } from "../../core/names.js";
 import type { FabricClient } from "../../fabric/client.js";
 import { LANDING_ZONE } from "../../fabric/landing-zone/layout.js";
-import { newStageName } from "../../fabric/load/stage-names.js";
 import type { OneLakeItem } from "../../fabric/onelake.js";
 import { encodeRowGroups, parquetFile } from "../../fabric/parquet/writer.js";
 import { ensureTable } from "../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../fabric/sql/database.js";
 import { copyInto, dropTable, quoteTable } from "../../fabric/sql/render.js";
+import { newStageName } from "../../fabric/warehouse/stage-names.js";
 import type { RuntimeContext } from "../context.js";
-import { mirrorStatus } from "../mirror/status.js";
+import { mirrorStatus } from "../jobs/mirror/status.js";
 import type { Checks } from "./findings.js";
 import { checkItem, checkRegion, isBlocked, type Workspaces } from "./workspaces.js";
 

@@ -88,7 +88,7 @@ export async function checkMachine(context: RuntimeContext): Promise<Finding[]> 
   const topics = kafkaTopics(manifest).map(async ([subject, settings]) => {
     const checks = new Checks(subject);
     await checks.run("Kafka", async () => {
-      const { checkTopic } = await import("../kafka/topic.js");
+      const { checkTopic } = await import("../sources/kafka/topic.js");
       return `The topic has ${await checkTopic(settings, log)} partitions.`;
     });
     return checks.findings;

@@ -1,7 +1,7 @@
 /** The collector, and the streams that it appends to. Those are its own, so no job's state can hold up a request. */
 import type { Manifest } from "../../core/manifest/index.js";
 import { connect } from "../connect.js";
-import { type Collector, type EventStream, openEventStream, startCollector } from "../events/index.js";
+import { type Collector, type EventStream, openEventStream, startCollector } from "../jobs/events/index.js";
 import { logFailure } from "./logging.js";
 import type { ServiceSettings } from "./options.js";
 import type { WorkerHost } from "./worker.js";

@@ -34,10 +34,10 @@ export function declaredJobs({ events, syncs, mirrors, identity: _, ...shared }:
 export async function openJob(context: RuntimeContext, { kind, name }: JobId): Promise<Job> {
   switch (kind) {
     case "events":
-      return (await import("../events/stream.js")).openEventStream(context, name);
+      return (await import("../jobs/events/stream.js")).openEventStream(context, name);
     case "sync":
-      return (await import("../sync/sync.js")).syncJob(context, name);
+      return (await import("../jobs/sync/sync.js")).syncJob(context, name);
     case "mirror":
-      return (await import("../mirror/index.js")).mirrorJob(context, name);
+      return (await import("../jobs/mirror/index.js")).mirrorJob(context, name);
   }
 }

@@ -2,7 +2,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { ErrorCode } from "../../core/errors.js";
 import type { Activity } from "../context.js";
-import type { MirroredTableStatus } from "../mirror/status.js";
+import type { MirroredTableStatus } from "../jobs/mirror/status.js";
 import type { RunRecord } from "./history.js";
 import type { JobId } from "./jobs.js";
 import type { ServiceState } from "./state.js";

@@ -6,7 +6,7 @@ import type { Log } from "../../core/log.js";
 import { type Manifest, parseManifest } from "../../core/manifest/index.js";
 import { defaultStateDir } from "../connect.js";
 import type { Activity } from "../context.js";
-import type { Collector } from "../events/index.js";
+import type { Collector } from "../jobs/events/index.js";
 import { Intake } from "./intake.js";
 import { declaredJobs, jobKey } from "./jobs.js";
 import { logFailure, logLoad } from "./logging.js";

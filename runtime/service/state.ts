@@ -1,5 +1,5 @@
 import type { Failure } from "../../core/errors.js";
-import type { MirroredDatabaseStatus } from "../mirror/status.js";
+import type { MirroredDatabaseStatus } from "../jobs/mirror/status.js";
 import type { JobState } from "./worker.js";
 
 /** The service at one moment. It is all in memory, so reading it costs Fabric nothing. */

@@ -4,7 +4,7 @@ import type { Log } from "../../core/log.js";
 import { type Manifest, workspaceIds } from "../../core/manifest/index.js";
 import { connect, type Runtime, withFewRetries } from "../connect.js";
 import { daysToExpiry, expiryProblem } from "../expiry.js";
-import type { MirroredDatabaseStatus } from "../mirror/status.js";
+import type { MirroredDatabaseStatus } from "../jobs/mirror/status.js";
 import { refuseStrandedEvents } from "../stranded.js";
 
 const LOOK_EVERY_MS = 60_000;
@@ -65,7 +65,7 @@ export class Watch {
 
   private async readMirrors(): Promise<void> {
     if (Object.keys(this.runtime.manifest.mirroredDatabases).length === 0) return;
-    const { mirrorStatus } = await import("../mirror/status.js");
+    const { mirrorStatus } = await import("../jobs/mirror/status.js");
     this.mirrors = await mirrorStatus(this.runtime).catch((error: unknown) => {
       // Old figures would pass for current ones.
       this.mirrors = [];

@@ -2,10 +2,10 @@
 import type { FileHandle } from "node:fs/promises";
 import { parseSettings } from "../../core/manifest/fields.js";
 import { type FileFormat, type FileSource, fileSourceSchema } from "../../core/manifest/sources.js";
-import { type OpenInput, openInput, readFromStart, unreadable } from "./input.js";
-import { spill } from "./scratch.js";
+import { startsAsJson } from "../formats/text.js";
+import { type OpenInput, openInput, readFromStart, unreadable } from "../io/input.js";
+import { spill } from "../io/scratch.js";
 import type { RowSource, Rows, SourceOptions } from "./source.js";
-import { startsAsJson } from "./text.js";
 
 type Format = NonNullable<FileFormat["format"]>;
 
@@ -40,14 +40,19 @@ export async function openFile(given: FileSource, options: SourceOptions): Promi
     switch (settings.format ?? formatOf(settings, input)) {
       case "parquet": {
         const file = input.file && !input.isCompressed ? input.file : await spilled();
-        const { fileRanges, openParquet } = await import("./parquet.js");
+        const { fileRanges, openParquet } = await import("../formats/parquet/read.js");
         return openParquet(await fileRanges(file), label, options);
       }
       case "json":
       case "jsonl":
-        return (await import("./json.js")).readJson(input.file ?? (await spilled()), label, settings.encoding, options);
+        return (await import("../formats/json/read.js")).readJson(
+          input.file ?? (await spilled()),
+          label,
+          settings.encoding,
+          options,
+        );
       default:
-        return (await import("./csv.js")).readCsv(input, settings, options.expectedColumns ?? []);
+        return (await import("../formats/csv/read.js")).readCsv(input, settings, options.expectedColumns ?? []);
     }
   };
   try {

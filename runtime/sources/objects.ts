@@ -7,10 +7,10 @@ import { INSTANT, parseColumnType } from "../../core/column-types.js";
 import { excerpt } from "../../core/errors.js";
 import { TypedCell, UnfitValue } from "../../core/values/cell.js";
 import { textOf } from "../../core/values/convert.js";
+import { RecordColumns } from "../formats/records.js";
+import { spill } from "../io/scratch.js";
 import { valueInvalid } from "./bind.js";
 import { checkColumnNames } from "./column-names.js";
-import { RecordColumns } from "./records.js";
-import { spill } from "./scratch.js";
 import type { ObjectSource, RowBatch, RowSource, SourceOptions } from "./source.js";
 
 const LABEL = "the rows";

@@ -3,7 +3,7 @@ import type { FileHandle } from "node:fs/promises";
 import type { ColumnType } from "../../core/column-types.js";
 import type { FileSource, PostgresSource } from "../../core/manifest/sources.js";
 import type { Spelling } from "../../core/values/cell.js";
-import type { InputOptions } from "./input.js";
+import type { InputOptions } from "../io/input.js";
 
 export interface SourceColumn {
   name: string;
@@ -63,7 +63,7 @@ export async function openSource(settings: SourceSettings, options: SourceOption
     case "file":
       return (await import("./file.js")).openFile(settings, options);
     case "postgres":
-      return (await import("./postgres.js")).openPostgres(settings, options);
+      return (await import("./postgres/query.js")).openPostgres(settings, options);
     case "objects":
       return (await import("./objects.js")).openObjects(settings, options);
   }

@@ -34,13 +34,13 @@ test("no job loses or doubles a row, or leaves staging, under any kind of fault"
 
 test("the campaign finds doubled rows once the ledger is not checked", async () => {
   const checks = [/if \(recorded\) return .*/, /throw new FabdestError\("WRITER_FENCED".*/];
-  const dist = await buildWithout("fabric/load/ledger.ts", checks);
+  const dist = await buildWithout("fabric/warehouse/ledger.ts", checks);
   const campaign = runCampaign({ faults: 30, seed, dist, jobs: ["events from files"], kinds: ["lost reply"] });
   await expect(campaign).rejects.toThrow(/\d+ doubled/);
 });
 
 test("the campaign finds staging once it is not swept", async () => {
-  const dist = await buildWithout("fabric/load/warehouse.ts", [/ \|\| isAbandonedStage\(name\)/]);
+  const dist = await buildWithout("fabric/warehouse/warehouse.ts", [/ \|\| isAbandonedStage\(name\)/]);
   const campaign = runCampaign({ faults: 4, seed, dist, jobs: ["sync to warehouse"], kinds: ["kill"] });
   await expect(campaign).rejects.toThrow(/Staging is left/);
 });

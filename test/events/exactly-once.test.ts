@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { Spill } from "../../runtime/events/load/spill.js";
+import { Spill } from "../../runtime/jobs/events/load/spill.js";
 import { startFabdest, useLocal } from "../support/local.js";
 import { newStream, toLines, track } from "./support.js";
 

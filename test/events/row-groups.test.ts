@@ -3,8 +3,8 @@ import { parquetReadObjects } from "hyparquet";
 import { expect, test } from "vitest";
 import { parseColumnType } from "../../core/column-types.js";
 import { parquetFile } from "../../fabric/parquet/writer.js";
-import { RowGroups } from "../../runtime/events/load/row-groups.js";
-import { Spill } from "../../runtime/events/load/spill.js";
+import { RowGroups } from "../../runtime/jobs/events/load/row-groups.js";
+import { Spill } from "../../runtime/jobs/events/load/spill.js";
 import { collect } from "./support.js";
 
 const columns = Object.entries({ order: "int", text: "varchar(max)", big: "bigint", real: "float", flag: "bit" }).map(

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { Spool } from "../../runtime/events/spool/spool.js";
+import { Spool } from "../../runtime/jobs/events/spool/spool.js";
 
 const cache = vi.hoisted(() => ({ isInUse: false, stats: new Map() }));
 

@@ -4,10 +4,10 @@ import decodeRecordBatch from "kafkajs/src/protocol/recordBatch/v0/decoder.js";
 import { RecordBatch } from "kafkajs/src/protocol/recordBatch/v0/index.js";
 import { compressSync } from "snappy";
 import { expect, test } from "vitest";
-import { decodeBatches, nextOffset } from "../../runtime/kafka/batches.js";
-import { decompress } from "../../runtime/kafka/compression.js";
-import { encodeBatch, FRAMING_BYTES } from "../../runtime/kafka/encode.js";
-import { Decoder } from "../../runtime/kafka/internals.js";
+import { decodeBatches, nextOffset } from "../../runtime/sources/kafka/batches.js";
+import { decompress } from "../../runtime/sources/kafka/compression.js";
+import { encodeBatch, FRAMING_BYTES } from "../../runtime/sources/kafka/encode.js";
+import { Decoder } from "../../runtime/sources/kafka/internals.js";
 
 const FIRST_TIME_MS = 1_800_000_000_000;
 const bytes = fc.option(fc.uint8Array({ maxLength: 300 }).map(Buffer.from), { nil: undefined });

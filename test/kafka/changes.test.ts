@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { silentLog } from "../../core/log.js";
 import { mirror } from "../../runtime/index.js";
-import { withoutRetries } from "../../runtime/kafka/topic.js";
+import { withoutRetries } from "../../runtime/sources/kafka/topic.js";
 import { mirroring } from "../mirror/support.js";
 import { unique, until } from "../service/harness.js";
 import { kafkaJars, useKafka } from "../support/kafka.js";

@@ -1,8 +1,8 @@
 import { expect, it } from "vitest";
 import { parseColumnType } from "../../core/column-types.js";
-import { commitOnce, LEDGER } from "../../fabric/load/ledger.js";
 import { isCaseSensitive, readColumns, readTables } from "../../fabric/sql/catalog.js";
 import { addColumns, addKey, createTable, quoteTable } from "../../fabric/sql/render.js";
+import { commitOnce, LEDGER } from "../../fabric/warehouse/ledger.js";
 import { readLiveTable } from "../../provider/tables/live-table.js";
 import { rebuild } from "../../provider/tables/statements.js";
 import { sync } from "../../runtime/index.js";

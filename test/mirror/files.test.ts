@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
 import { mirror } from "../../runtime/index.js";
-import { mirrorJob } from "../../runtime/mirror/index.js";
+import { mirrorJob } from "../../runtime/jobs/mirror/index.js";
 import { fabdest, jsonLines, startFabdest, useLocal } from "../support/local.js";
 import { failure, mirroring, ZONE } from "./support.js";
 

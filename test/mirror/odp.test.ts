@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, it } from "vitest";
 import { mirror } from "../../runtime/index.js";
-import { mirrorJob } from "../../runtime/mirror/index.js";
+import { mirrorJob } from "../../runtime/jobs/mirror/index.js";
 import { useLocal } from "../support/local.js";
 import { startSap } from "./mock-sap.js";
 import { doomed, failure, mirroring } from "./support.js";

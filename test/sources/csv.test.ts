@@ -2,7 +2,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { FabdestError } from "../../core/errors.js";
-import { FieldReader } from "../../runtime/sources/csv-fields.js";
+import { FieldReader } from "../../runtime/formats/csv/fields.js";
 import { file, read } from "./read.js";
 
 const target = { key: ["id"], declared: { id: "int", day: "date", net_amount: "decimal(10,2)" } };

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseJson } from "../../core/values/json.js";
-import { knownRecordTest } from "../../runtime/sources/json-known.js";
-import { RecordColumns } from "../../runtime/sources/records.js";
+import { knownRecordTest } from "../../runtime/formats/json/known.js";
+import { RecordColumns } from "../../runtime/formats/records.js";
 import { file, read } from "./read.js";
 
 const NAMES = ["a", "a.b", "aXb", 'q"\\', "é\n😀", "(", "1"];

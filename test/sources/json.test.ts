@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { FabdestError } from "../../core/errors.js";
-import { jsonRecords } from "../../runtime/sources/json-records.js";
+import { jsonRecords } from "../../runtime/formats/json/records.js";
 import { file, inPieces, read, scratch } from "./read.js";
 
 const json = (content, target = {}) => read(file("rows.json", content), target);

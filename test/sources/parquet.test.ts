@@ -5,7 +5,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { beforeAll, describe, expect, it } from "vitest";
 import { FabdestError } from "../../core/errors.js";
-import { openParquet } from "../../runtime/sources/parquet.js";
+import { openParquet } from "../../runtime/formats/parquet/read.js";
 import { program } from "../support/programs.js";
 import { file, read, scratch, tableOf } from "./read.js";
 

@@ -1,7 +1,7 @@
 import { tmpdir } from "node:os";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { HashIndex } from "../../runtime/sync/lakehouse/hash-index.js";
+import { HashIndex } from "../../runtime/jobs/sync/lakehouse/hash-index.js";
 
 async function check(keys, hashOf, rowsPerTable, absent) {
   const index = new HashIndex(tmpdir(), rowsPerTable);

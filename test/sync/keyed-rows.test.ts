@@ -1,7 +1,7 @@
 import { tmpdir } from "node:os";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { KeyedRows } from "../../runtime/sync/lakehouse/keyed-rows.js";
+import { KeyedRows } from "../../runtime/jobs/sync/lakehouse/keyed-rows.js";
 
 const cell = fc.oneof(
   fc.constantFrom(null, true, false, -0, "", "\ufeff", "x".repeat(400_000)),

@@ -1,0 +1,95 @@
+/** The rows that events would make in empty tables, without Fabric. */
+import { Rejection } from "../../../core/events/envelope.js";
+import { DISCARDS_TABLE } from "../../../core/events/names.js";
+import type { Row } from "../../../core/events/row.js";
+import { Transform } from "../../../core/events/transform.js";
+import { Instant, kindOf, naturalType, type Value } from "../../../core/events/values.js";
+import { type EventStreamInput, eventStreamSchema } from "../../../core/manifest/events.js";
+import { parseSettings } from "../../../core/manifest/fields.js";
+import { formatInstant } from "../../../core/values/calendar.js";
+import { openInput } from "../../io/input.js";
+import { type FileOptions, fileRecords, streamForFile } from "./file.js";
+import { forEachEvent } from "./input.js";
+
+export interface PreviewRow {
+  line: number;
+  table: string;
+  /** Instants are ISO 8601 in UTC, and a number that a double would alter is a string. */
+  row: Record<string, string | number | boolean>;
+  /** For each column: `string`, `int`, `float`, `decimal`, `boolean` or `datetime`. */
+  types: Record<string, string>;
+}
+
+export type Previewed = PreviewRow | { line: number; error: string } | { line: number; filtered: true };
+
+export interface PreviewOptions extends FileOptions {
+  /** A manifest's `events`. Default: one stream with the default settings. */
+  streams?: Record<string, EventStreamInput> | undefined;
+}
+
+/** As in RudderStack, a user's row is shown without these, which it takes from `identifies` on loading. */
+const GAINED_BY_USERS = ["anonymous_id", "channel"];
+
+function shown(value: Value): string | number | boolean {
+  return value instanceof Instant ? formatInstant(value.micros) : typeof value === "object" ? String(value) : value;
+}
+
+function previewRow(line: number, table: string, columns: [string, Value | undefined][]): PreviewRow {
+  const filled = columns.filter((column): column is [string, Value] => column[1] !== undefined);
+  return {
+    line,
+    table,
+    row: Object.fromEntries(filled.map(([name, value]) => [name, shown(value)])),
+    types: Object.fromEntries(filled.map(([name, value]) => [name, kindOf(naturalType(value))])),
+  };
+}
+
+function previewRows(line: number, table: string, row: Row): PreviewRow[] {
+  const columns = row.fields
+    .slice(0, row.count)
+    .map(({ name }, index): [string, Value | undefined] => [name, row.values[index]])
+    .filter(([name]) => table !== "users" || !GAINED_BY_USERS.includes(name));
+  const discards = row.discards.map(({ column, value, reason }) => {
+    const where = { table_name: table, row_id: String(row.values[0]), column_name: column };
+    return previewRow(
+      line,
+      DISCARDS_TABLE,
+      Object.entries({ ...where, column_value: value, reason, received_at: row.receivedAt }),
+    );
+  });
+  return [previewRow(line, table, columns), ...discards];
+}
+
+/** Each event stands alone: a value that would conflict with an earlier one's type is shown all the same. */
+export async function* previewEvents(path: string, options: PreviewOptions = {}): AsyncGenerator<Previewed> {
+  const given = Object.entries(options.streams ?? { events: { namespace: "events", sources: {} } });
+  const streams = given.map(([name, each]) => [name, parseSettings(eventStreamSchema, each, `the stream ${name}`)]);
+  const stream = streamForFile(Object.fromEntries(streams), options);
+  const input = await openInput(path, options);
+  let line = 0;
+  let made: Previewed[] = [];
+  const transform = new Transform(stream, (table, _, row) => {
+    const rows = previewRows(line, table, row);
+    // An event's own table is filled before `tracks`, but reads better after it.
+    if (table === "tracks") made.unshift(...rows);
+    else made.push(...rows);
+  });
+  try {
+    for await (const records of fileRecords(input, stream, options)) {
+      const all: Previewed[] = [];
+      for (const record of records) {
+        line = record.line ?? 0;
+        forEachEvent(record, (event, arrival) => {
+          made = [];
+          const outcome = transform.apply(event, arrival);
+          if (outcome instanceof Rejection) made.push({ line, error: outcome.reason });
+          else if (outcome === "filtered") made.push({ line, filtered: true });
+          all.push(...made);
+        });
+      }
+      yield* all;
+    }
+  } finally {
+    await input.close();
+  }
+}

@@ -1,0 +1,139 @@
+/** The queue on disk. Any number of processes may share its folder, and none takes a lock. */
+import { rename, rm, writeFile } from "node:fs/promises";
+import { FabdestError, messageOf } from "../../../../core/errors.js";
+import { Occasional } from "../../../../core/occasional.js";
+import type { Backlog } from "../../../context.js";
+import type { EventQueue, Partition, QueuedRecord } from "../queue.js";
+import { decodeRecord } from "../record.js";
+import { Appender } from "./appender.js";
+import { ifMissing, listWriters, markerPath, readSegments, type Segment, type WriterFiles } from "./segments.js";
+
+const LEDGER_PREFIX = "spool:";
+/** A live process seals its own segment long before this. */
+const ABANDONED_MS = 10 * 60_000;
+/** How long what other processes add or release may go unnoticed. */
+const MEASURE_MS = 1000;
+
+const endOf = ({ segments }: WriterFiles): number => Math.max(0, ...segments.map(({ end }) => end));
+
+function waitingBytes({ released, segments }: WriterFiles): number {
+  return segments.reduce((sum, { start, end }) => sum + Math.max(0, end - Math.max(start, released)), 0);
+}
+
+async function firstRecord(segments: Segment[], after: number): Promise<QueuedRecord | undefined> {
+  for await (const [record] of readSegments(segments, after, Number.POSITIVE_INFINITY)) return record;
+  return undefined;
+}
+
+export class Spool implements EventQueue {
+  private readonly appender: Appender;
+  private readonly measured = new Occasional(MEASURE_MS, () => this.measure());
+  private bytesOnDisk = 0;
+  private bytesInFlight = 0;
+
+  constructor(
+    private readonly folder: string,
+    private readonly maxBytes: number,
+  ) {
+    this.appender = new Appender(folder);
+  }
+
+  async append(record: Buffer): Promise<void> {
+    const fail = (error: unknown): never => {
+      const problem = `The spool in ${this.folder} cannot be written: ${messageOf(error)}.`;
+      throw new FabdestError("QUEUE_UNAVAILABLE", problem, "Check the disk's free space and permissions.");
+    };
+    await this.measured.ensure().catch(fail);
+    const held = this.bytesOnDisk + this.bytesInFlight;
+    // An empty spool takes any record, or a large one would be refused for ever.
+    if (held > 0 && held + record.length > this.maxBytes) {
+      const remedy = "Look for a load that fails, load more often, or raise spoolMegabytes.";
+      throw new FabdestError("QUEUE_FULL", `The spool in ${this.folder} is full.`, remedy);
+    }
+    this.bytesInFlight += record.length;
+    try {
+      await this.appender.append(record).catch(fail);
+      this.bytesOnDisk += record.length;
+    } finally {
+      this.bytesInFlight -= record.length;
+    }
+  }
+
+  async pending(): Promise<Partition[]> {
+    await this.appender.seal();
+    await this.sweep();
+    return (await this.waiting()).map(({ id, files }) => ({
+      writer: LEDGER_PREFIX + id,
+      start: files.released,
+      end: endOf(files),
+    }));
+  }
+
+  async *read({ writer, start, end }: Partition): AsyncGenerator<QueuedRecord[]> {
+    const files = (await listWriters(this.folder)).get(writer.slice(LEDGER_PREFIX.length));
+    yield* readSegments(files?.segments ?? [], start, end);
+  }
+
+  async release(writer: string, position: number): Promise<void> {
+    const id = writer.slice(LEDGER_PREFIX.length);
+    // Segments go first: on a full disk, that makes room for the marker.
+    const files = (await listWriters(this.folder)).get(id);
+    if (files && position > files.released && !(await this.removeReleased(files.segments, position))) {
+      await writeFile(markerPath(this.folder, id, position), "");
+    }
+    await this.sweep();
+    this.measured.forget();
+  }
+
+  async backlog(): Promise<Backlog> {
+    const waiting = await this.waiting();
+    const times = waiting.map(({ first }) => decodeRecord(first.bytes)?.header.receivedMs ?? Date.now());
+    return {
+      bytes: waiting.reduce((sum, { files }) => sum + waitingBytes(files), 0),
+      oldestMs: times.length > 0 ? Math.min(...times) : undefined,
+    };
+  }
+
+  close(): Promise<void> {
+    return this.appender.seal();
+  }
+
+  private async measure(): Promise<void> {
+    this.bytesOnDisk = (await this.backlog()).bytes;
+  }
+
+  /** The writers that have a whole record which is not released. */
+  private async waiting(): Promise<{ id: string; files: WriterFiles; first: QueuedRecord }[]> {
+    const found = [];
+    for (const [id, files] of await listWriters(this.folder)) {
+      const first = await firstRecord(files.segments, files.released);
+      if (first) found.push({ id, files, first });
+    }
+    return found;
+  }
+
+  /** Seals what dead processes left open, and removes the files that are no longer needed. */
+  private async sweep(): Promise<void> {
+    for (const { segments, released, markers } of (await listWriters(this.folder)).values()) {
+      for (const { stem, isSealed, modifiedMs } of segments) {
+        // A later sweep removes it, as only a size that is read after the rename is final.
+        if (!isSealed && Date.now() - modifiedMs > ABANDONED_MS) {
+          await rename(`${stem}.open`, `${stem}.sealed`).catch(ifMissing);
+        }
+      }
+      const isDone = await this.removeReleased(segments, released);
+      for (const marker of isDone ? markers : markers.slice(0, -1)) await rm(marker, { force: true });
+    }
+  }
+
+  /** Gives whether no segment is left that starts before the position. */
+  private async removeReleased(segments: Segment[], position: number): Promise<boolean> {
+    let isDone = true;
+    for (const segment of segments) {
+      if (segment.isSealed && !(await firstRecord([{ ...segment, end: Number.POSITIVE_INFINITY }], position))) {
+        await rm(`${segment.stem}.sealed`, { force: true });
+      } else isDone &&= segment.start >= position;
+    }
+    return isDone;
+  }
+}

@@ -1,0 +1,103 @@
+/** Open mirroring, as a library and as a job of the service. */
+import { stat } from "node:fs/promises";
+import { FabdestError } from "../../../core/errors.js";
+import { parseSettings } from "../../../core/manifest/fields.js";
+import { pick } from "../../../core/manifest/index.js";
+import {
+  hasTimestampedName,
+  type MirrorInput,
+  type MirrorSettings,
+  mirrorSchema,
+} from "../../../core/manifest/mirror.js";
+import type { Job, RuntimeContext } from "../../context.js";
+import { type FileOptions, fileSource } from "../../sources/change-files.js";
+import type { ChangeSource } from "../../sources/change-source.js";
+import { folderSource } from "../../sources/folder.js";
+import { type ChangeFeed, type FeedOptions, feedSource } from "./changes.js";
+import { type MirrorResult, type RunOptions, runChangeSource } from "./run.js";
+
+export type MirrorOptions = RunOptions & FileOptions;
+
+/** The settings of a mirror, or the name of one in the manifest. */
+export type MirrorTarget = MirrorInput | string;
+
+function resolve(context: RuntimeContext, target: MirrorTarget, options: RunOptions): [MirrorSettings, RunOptions] {
+  if (typeof target !== "string") return [parseSettings(mirrorSchema, target, "the mirror's settings"), options];
+  return [pick(context.manifest.mirrors, target, "mirror")[1], { name: target, ...options }];
+}
+
+async function sourceOf(
+  context: RuntimeContext,
+  settings: MirrorSettings,
+  options: FileOptions,
+): Promise<ChangeSource> {
+  const { source } = settings;
+  switch (source?.kind) {
+    case "file":
+      return fileSource(source, options);
+    case "folder":
+      return folderSource(source, options);
+    case "kafka":
+      return (await import("../../sources/kafka/changes.js")).topicSource(source, context.fabric.retryContext);
+    case "odp":
+      return (await import("../../sources/odp/source.js")).odpSource(settings, source, context.fabric.retryContext);
+    case undefined:
+      throw new FabdestError("SETTINGS_INVALID", "The mirror has no source.", "Declare one, or name a file.");
+  }
+}
+
+/** A file's own time gives the same table on every run, so a repeat publishes nothing. */
+async function extractionTime(settings: MirrorSettings): Promise<Date | undefined> {
+  if (!hasTimestampedName(settings) || settings.source?.kind !== "file") return undefined;
+  return (await stat(settings.source.path).catch(() => undefined))?.mtime;
+}
+
+/**
+ * Publishes what a mirror's source has that its table has not: a file, a folder or an SAP ODP service.
+ *
+ * @example
+ * await mirror(runtime, { table: "MARA", key: ["MATNR"], sap: true, source: { kind: "file", path: "mara.csv" } });
+ */
+export async function mirror(
+  context: RuntimeContext,
+  target: MirrorTarget,
+  given: MirrorOptions = {},
+): Promise<MirrorResult> {
+  const [settings, options] = resolve(context, target, given);
+  const time = options.time ?? (await extractionTime(settings));
+  return runChangeSource(context, settings, await sourceOf(context, settings, given), { ...options, time });
+}
+
+/**
+ * Publishes a program's own changes, in order, until they end. Each position is saved together with its change.
+ *
+ * @example
+ * await mirrorChanges(runtime, { table: "orders", key: ["id"] }, (after) => readLog(after));
+ */
+export async function mirrorChanges<Position>(
+  context: RuntimeContext,
+  target: MirrorTarget,
+  changes: ChangeFeed<Position>,
+  given: RunOptions & FeedOptions = {},
+): Promise<MirrorResult> {
+  const [settings, options] = resolve(context, target, given);
+  return runChangeSource(context, settings, feedSource(changes, given), options);
+}
+
+/** The mirror of that name in the manifest, for the service. One without a source has nothing to do. */
+export function mirrorJob(context: RuntimeContext, name: string): Job {
+  const [, settings] = pick(context.manifest.mirrors, name, "mirror");
+  // A source remembers things between runs, such as a password that SAP refused.
+  let source: ChangeSource | undefined;
+  return {
+    kind: "mirror",
+    name,
+    schedule: settings.schedule,
+    async run(signal) {
+      if (!settings.source) return;
+      source ??= await sourceOf(context, settings, {});
+      await runChangeSource(context, settings, source, { name, signal, time: await extractionTime(settings) });
+    },
+    close: async () => {},
+  };
+}

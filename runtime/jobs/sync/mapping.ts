@@ -1,0 +1,64 @@
+/** The field mapping: which columns a sync writes, and where each gets its values. */
+import { type ColumnType, TEXT } from "../../../core/column-types.js";
+import { excerpt, FabdestError } from "../../../core/errors.js";
+import type { SyncTarget } from "../../../core/manifest/sync.js";
+import { findColumn, requireColumn } from "../../sources/column-names.js";
+import type { RowSource, SourceColumn } from "../../sources/source.js";
+
+type Constant = SyncTarget["constants"][string];
+
+export interface Field extends SourceColumn {
+  from: { sourceIndex: number } | { constant: Constant };
+}
+
+function typeOf(constant: Constant): ColumnType {
+  if (typeof constant === "number") return { name: Number.isInteger(constant) ? "bigint" : "float" };
+  return typeof constant === "boolean" ? { name: "bit" } : TEXT;
+}
+
+function constantFields({ constants, audience, audienceColumn }: SyncTarget): Field[] {
+  const entries = Object.entries(constants);
+  if (audience !== undefined) entries.push([audienceColumn, audience]);
+  return entries.map(([name, constant]) => ({ name, type: typeOf(constant), from: { constant } }));
+}
+
+/** The key's columns, as the source calls them. */
+export function keyInSource(target: SyncTarget): string[] {
+  const constants = constantFields(target);
+  const renames = Object.entries(target.rename).map(([from, name]) => ({ from, name }));
+  return (target.key === "*" ? [] : target.key)
+    .filter((name) => findColumn(constants, name) < 0)
+    .map((name) => renames[findColumn(renames, name)]?.from ?? name);
+}
+
+/** A name that the source lacks is refused: a mistyped `omit` must not let a private column through. */
+function sourceFields(source: RowSource, { rename, omit }: SyncTarget): Field[] {
+  const omitted = omit.map((name) => requireColumn(source, name));
+  const renamed = new Map(Object.entries(rename).map(([from, to]) => [requireColumn(source, from), to]));
+  return source.columns
+    .map(({ name, type }, sourceIndex) => ({ name: renamed.get(sourceIndex) ?? name, type, from: { sourceIndex } }))
+    .filter((_, index) => !omitted.includes(index));
+}
+
+/** A source with nothing in it has no columns either, so it is taken to have those in `whenEmpty`. */
+export function mapFields(source: RowSource, target: SyncTarget, whenEmpty: string[]): Field[] {
+  const constants = constantFields(target);
+  const assumed = whenEmpty.filter((name) => findColumn(constants, name) < 0);
+  const own =
+    source.columns.length > 0
+      ? sourceFields(source, target)
+      : assumed.map((name) => ({ name, from: { constant: null } }));
+  const fields = [...own, ...constants];
+  const taken = new Set<string>();
+  for (const { name } of fields) {
+    if (taken.has(name.toLowerCase())) {
+      const isAudience = target.audience !== undefined && name === target.audienceColumn;
+      const remedy = isAudience
+        ? "The audience's name goes there: leave the source's column out with --omit, or give --audience-column."
+        : "Leave one out with --omit, or give it another name with --rename.";
+      throw new FabdestError("SETTINGS_INVALID", `Two fields would go to the column ${excerpt(name)}.`, remedy);
+    }
+    taken.add(name.toLowerCase());
+  }
+  return fields;
+}

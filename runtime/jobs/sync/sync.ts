@@ -1,0 +1,84 @@
+/** Syncs as functions: one that is described in place, one that the manifest declares, and the service's job. */
+import { join } from "node:path";
+import type { z } from "zod";
+import { excerpt, FabdestError } from "../../../core/errors.js";
+import { parseSettings } from "../../../core/manifest/fields.js";
+import { pick } from "../../../core/manifest/index.js";
+import { type SyncMode, syncTargetSchema } from "../../../core/manifest/sync.js";
+import { displayTableName, parseTableName } from "../../../core/names.js";
+import type { Job, RuntimeContext } from "../../context.js";
+import { openSource, type SourceOptions, type SourceSettings } from "../../sources/source.js";
+import { keyInSource } from "./mapping.js";
+import type { RunOptions, Verdict } from "./verdict.js";
+
+/** The settings of a declared sync, without its schedule, and with any source. */
+export type SyncRequest = z.input<typeof syncTargetSchema> & { source: SourceSettings };
+
+export interface SyncOptions extends RunOptions, Pick<SourceOptions, "onProgress"> {}
+
+export interface SyncResult extends Verdict {
+  /** `SCHEMA.TABLE`. */
+  table: string;
+  mode: SyncMode;
+  dryRun: boolean;
+}
+
+/**
+ * Applies a source's rows to a warehouse or lakehouse table. Readers see all of it or none of it.
+ *
+ * @example
+ * await sync(runtime, { table: "crm.scores", key: ["id"], mode: "upsert", source: { kind: "objects", rows } });
+ */
+export async function sync(
+  context: RuntimeContext,
+  { source: sourceSettings, ...settings }: SyncRequest,
+  options: SyncOptions = {},
+): Promise<SyncResult> {
+  const target = parseSettings(syncTargetSchema, settings, "the sync's settings");
+  if (!sourceSettings) {
+    const problem = `The sync to ${excerpt(target.table)} has no source.`;
+    throw new FabdestError("SETTINGS_INVALID", problem, "Give it a file, or declare its source in the stack.");
+  }
+  const run =
+    target.on === "lakehouse"
+      ? (await import("./lakehouse/sync.js")).syncToLakehouse
+      : (await import("./warehouse/sync.js")).syncToWarehouse;
+  const source = await openSource(sourceSettings, {
+    expectedColumns: keyInSource(target),
+    scratchDir: join(context.stateDir, "scratch"),
+    signal: options.signal,
+    onProgress: options.onProgress,
+  });
+  const verdict = await run(context, target, source, options).finally(() => source.close());
+  const table = displayTableName(parseTableName(target.table));
+  if (verdict.duplicatesInTable > 0) {
+    const message = `The key is not unique in ${table}: ${verdict.duplicatesInTable} more rows had one of the source's keys.`;
+    context.log.warn({ table, duplicates: verdict.duplicatesInTable }, message);
+  }
+  return { table, mode: target.mode, dryRun: options.dryRun === true, ...verdict };
+}
+
+/** A sync of the manifest, as a request. Give it a source if it was declared without one. */
+export function declaredSync({ manifest }: RuntimeContext, name: string): SyncRequest {
+  const [, { schedule: _, source, ...target }] = pick(manifest.syncs, name, "sync");
+  return { ...target, source: source as SourceSettings };
+}
+
+/** A sync of the manifest, for the service. Each run reads the whole source; none overrides the mass-delete guard. */
+export function syncJob(context: RuntimeContext, name: string): Job {
+  const [, { schedule }] = pick(context.manifest.syncs, name, "sync");
+  return {
+    kind: "sync",
+    name,
+    schedule,
+    async run(signal) {
+      const startMs = Date.now();
+      const result = await sync(context, declaredSync(context, name), { signal });
+      const { table, inserted, updated, deleted } = result;
+      const rows = inserted + updated + deleted;
+      context.report({ kind: "loaded", jobKind: "sync", job: name, table, rows, durationMs: Date.now() - startMs });
+      context.log.info({ job: name, ...result }, `Synced ${table}`);
+    },
+    close: async () => {},
+  };
+}

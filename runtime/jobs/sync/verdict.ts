@@ -1,0 +1,32 @@
+/** The last check before a table changes. */
+import { excerpt } from "../../../core/errors.js";
+import { displayTableName } from "../../../core/names.js";
+import { type Comparison, countsOf, massDeleteRefusal, type SyncCounts } from "./modes.js";
+import { checkInsertable, type Plan, type TableColumn } from "./plan.js";
+
+export interface RunOptions {
+  /** Counts what would change, and changes nothing. */
+  dryRun?: boolean | undefined;
+  /** Lets a mirror delete any number of rows. */
+  allowDeletes?: boolean | undefined;
+  /** Stops the sync while it reads its source, with nothing changed. */
+  signal?: AbortSignal | undefined;
+}
+
+export interface Verdict extends SyncCounts {
+  /** In a dry run: why the mass-delete guard would refuse the real one. */
+  refusal?: string;
+}
+
+/** Gives the counts of a sync that may go ahead, and throws for one that may not. */
+export function judge(plan: Plan, current: TableColumn[], comparison: Comparison, options: RunOptions): Verdict {
+  const { target } = plan;
+  const counts = countsOf(target.mode, comparison);
+  if (counts.inserted > 0) checkInsertable(plan, current);
+  const table = displayTableName(plan.table);
+  const scope = target.audience === undefined ? table : `the audience ${excerpt(target.audience)} in ${table}`;
+  const refusal = options.allowDeletes ? undefined : massDeleteRefusal(target, scope, comparison);
+  if (!refusal) return counts;
+  if (options.dryRun) return { ...counts, refusal: refusal.problem };
+  throw refusal;
+}
