@@ -3,8 +3,10 @@ import { z } from "zod";
 import { FabdestError } from "../errors.js";
 import { mirroredTableName } from "../mirror/naming.js";
 import { displayTableName } from "../names.js";
-import { byColumn, columnTypeField, scheduleField, secretField } from "./fields.js";
+import { debeziumSchema } from "./debezium.js";
+import { byColumn, columnTypeField, scheduleField } from "./fields.js";
 import { kafkaSourceSchema } from "./kafka.js";
+import { odpSourceSchema } from "./odp.js";
 import { fileFormatSchema, fileSourceSchema } from "./sources.js";
 
 const replacementDate = z.iso
@@ -25,15 +27,8 @@ export const sapSchema = z.strictObject({
 });
 export type SapSettings = z.output<typeof sapSchema>;
 
-export const debeziumSchema = z.strictObject({
-  /** `TABLE` or `SCHEMA.TABLE` at the source. Needed only where the messages are of several tables. */
-  sourceTable: z.string().min(1).optional(),
-  /** The connector's `decimal.handling.mode`. Needed only without schemas, for text such as `1234` that fits both. */
-  decimals: z.enum(["precise", "string"]).optional(),
-  /** The connector's `unavailable.value.placeholder`. */
-  placeholder: z.string().min(1).default("__debezium_unavailable_value"),
-});
-export type DebeziumSettings = z.output<typeof debeziumSchema>;
+export { type DebeziumSettings, debeziumSchema } from "./debezium.js";
+export type { OdpSource } from "./odp.js";
 
 /** Reads Debezium messages with these settings. Default: a JSON file that starts with one is read with the defaults. */
 const debezium = debeziumSchema.optional();
@@ -60,45 +55,6 @@ const changeTopicSchema = kafkaSourceSchema.safeExtend({
   debezium,
 });
 export type ChangeTopic = z.output<typeof changeTopicSchema>;
-
-function isServiceRoot(text: string): boolean {
-  if (!URL.canParse(text)) return false;
-  const { protocol, hostname, username, password, search } = new URL(text);
-  const staysOnThisMachine = protocol === "http:" && ["localhost", "127.0.0.1", "[::1]"].includes(hostname);
-  return (protocol === "https:" || staysOnThisMachine) && username + password + search === "";
-}
-
-const odpSourceSchema = z.strictObject({
-  kind: z.literal("odp"),
-  /** The service's root: `https://HOST:PORT/sap/opu/odata/sap/SERVICE_SRV`. The password goes to no other host. */
-  url: z
-    .string()
-    .refine(isServiceRoot, "Give the service's root as an https URL, without a user name, a password or a query"),
-  /** Such as `FactsOfZORDERS`. Default: the only set of rows that the service has. */
-  entitySet: z.string().min(1).optional(),
-  /** `sap-client`. Default: the system's own default. */
-  client: z
-    .string()
-    .regex(/^\d{3}$/, 'Write the client as three digits, such as "100"')
-    .optional(),
-  /** SAP keeps one subscription for each service and user, so no other consumer may read this service as this user. */
-  user: z.string().min(1),
-  password: secretField,
-  /** `delta` subscribes, loads everything once and then reads changes. `full` reads everything on each run. */
-  updateMode: z.enum(["delta", "full"]).default("delta"),
-  /** Rows in a page. Default 15,000. */
-  pageSize: z.int().min(1).max(100_000).default(15_000),
-  /**
-   * Where SAP no longer holds the changes since the last run. `stop` (default) fails until the table is rebuilt.
-   * `reload` upserts a full load, so rows that were deleted meanwhile stay. `rebuild` replaces the table.
-   */
-  onExpiredToken: z.enum(["stop", "reload", "rebuild"]).default("stop"),
-  /** How long SAP may take over one page. Default 900. */
-  timeoutSeconds: z.number().positive().default(900),
-  /** PEM, for a system whose certificate a private authority signed. */
-  caCertificate: z.string().optional(),
-});
-export type OdpSource = z.output<typeof odpSourceSchema>;
 
 const text = z.string().optional();
 
