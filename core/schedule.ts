@@ -76,3 +76,13 @@ export function nextRunMs(
   if (!last?.failure || retryMs === undefined) return plannedMs;
   return Math.min(plannedMs, REFUSALS.includes(last.failure.code) ? outsideWindow(exclude, retryMs) : retryMs);
 }
+
+/** When a job starts from `fromMs` up to `untilMs`, if it always has work, takes no time and never fails. */
+export function dueTimes(schedule: Schedule | "continuous" | undefined, fromMs: number, untilMs: number): number[] {
+  const times: number[] = [];
+  const after = (ms: number): number | undefined => nextRunMs(schedule, { startedMs: ms, endedMs: ms }, ms);
+  const hasSlots = typeof schedule === "object" && schedule.startAt !== undefined;
+  let atMs = hasSlots ? after(fromMs - 1) : nextRunMs(schedule, undefined, fromMs);
+  for (; atMs !== undefined && atMs < untilMs; atMs = after(atMs)) times.push(atMs);
+  return times;
+}

@@ -9,8 +9,8 @@ export type JobKind = "events" | "sync" | "mirror";
 /** Things that happen while a job runs, for metrics and the status page. `job` is its name in the manifest. */
 export type Activity =
   | { kind: "accepted" | "filtered" | "rejected"; job: string; count: number }
-  /** `reason` comes from a small fixed set. */
-  | { kind: "discarded"; job: string; reason: string; count: number }
+  /** `reason` comes from a small fixed set. `table` is without its schema. */
+  | { kind: "discarded"; job: string; reason: string; count: number; table?: string; column?: string }
   | { kind: "loaded"; jobKind: JobKind; job: string; table: string; rows: number; durationMs: number };
 
 export interface RuntimeContext {
