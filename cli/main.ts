@@ -2,7 +2,7 @@
 // Each command imports its work only when it runs, which keeps `--help` and mistakes quick.
 import { createRequire } from "node:module";
 import { Command } from "commander";
-import { FabdestError } from "../core/errors.js";
+import { FabdestError, withoutSecrets } from "../core/errors.js";
 import { doctorCommand } from "./commands/doctor.js";
 import { emulatorCommand } from "./commands/emulator.js";
 import { listCommand } from "./commands/list.js";
@@ -33,6 +33,9 @@ const commands = [
 ];
 program.hook("preAction", async () => (await import("./heap.js")).collectGarbageLessOften());
 for (const command of commands) program.addCommand(command.showHelpAfterError("Add --help to see the options."));
+// Commander repeats an argument that it does not take.
+for (const command of [program, ...commands])
+  command.configureOutput({ outputError: (text, write) => write(withoutSecrets(text)) });
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -47,6 +50,6 @@ try {
   process.exitCode = 1;
   if (error instanceof FabdestError) console.error(`error ${error.code}: ${error.problem}\n${error.remedy}`);
   else if (error instanceof Error)
-    console.error(`error: ${process.env.FABDEST_LOG === "debug" ? error.stack : error.message}`);
+    console.error(withoutSecrets(`error: ${process.env.FABDEST_LOG === "debug" ? error.stack : error.message}`));
   else throw error;
 }

@@ -4,12 +4,15 @@ export type ErrorCode =
   | "SETTINGS_INVALID"
   | "OUTPUTS_INVALID"
   | "SOURCE_UNREADABLE"
+  | "SOURCE_CHANGED"
   | "VALUE_INVALID"
   | "LIMIT_EXCEEDED"
   | "CHANGE_REFUSED"
   | "MASS_DELETE_REFUSED"
   | "SAP_LOGIN_FAILED"
   | "DELTA_TOKEN_EXPIRED"
+  | "SOURCE_NOT_READY"
+  | "SLOT_UNUSABLE"
   // Signing in.
   | "TENANT_UNKNOWN"
   | "CLIENT_UNKNOWN"
@@ -42,9 +45,11 @@ export type ErrorCode =
   | "MESSAGES_LOST"
   | "WRITER_FENCED"
   | "MIRROR_NOT_APPLIED"
+  | "TABLES_FAILED"
   | "STATE_UNREADABLE"
   // The process itself.
   | "PORT_UNAVAILABLE"
+  | "SCRATCH_UNAVAILABLE"
   | "UNEXPECTED";
 
 export interface ErrorDetails {
@@ -54,19 +59,34 @@ export interface ErrorDetails {
   retryAfterMs?: number;
 }
 
+/** A password may hold any character, so it runs to the last `@`. Joining a path leaves one slash of the two. */
+const URL_PASSWORD = /(:\/\/?[^\s:/]*:)\S+@/g;
+const NAMED_SECRET =
+  /(?<![a-z])((?:ssl)?password|pwd|sig|secret|accountkey|sharedaccesskey|x-amz-signature|x-amz-security-token)=(?:'[^']*'|\{[^}]*\}|[^\s&;]+)/gi;
+
+/** Hides the secrets of URLs and connection strings, which users also give where a path or a name belongs. */
+export function withoutSecrets(text: string): string {
+  return text.replace(URL_PASSWORD, "$1***@").replace(NAMED_SECRET, "$1=***");
+}
+
 /** A failure that a user can act on. Its message is the problem followed by the remedy. */
 export class FabdestError extends Error {
   override readonly name: string = "FabdestError";
   readonly transient: boolean;
   readonly retryAfterMs: number | undefined;
+  readonly problem: string;
+  readonly remedy: string;
 
   constructor(
     readonly code: ErrorCode,
-    readonly problem: string,
-    readonly remedy: string,
+    problem: string,
+    remedy: string,
     details: ErrorDetails = {},
   ) {
-    super(`${problem} ${remedy}`, details.cause === undefined ? {} : { cause: details.cause });
+    const [shownProblem, shownRemedy] = [withoutSecrets(problem), withoutSecrets(remedy)];
+    super(`${shownProblem} ${shownRemedy}`, details.cause === undefined ? {} : { cause: details.cause });
+    this.problem = shownProblem;
+    this.remedy = shownRemedy;
     this.transient = details.transient ?? false;
     this.retryAfterMs = details.retryAfterMs;
   }
@@ -78,7 +98,7 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Fabdest
 
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join("; ");
-  return error instanceof Error ? error.message : String(error);
+  return withoutSecrets(error instanceof Error ? error.message : String(error));
 }
 
 /** A failure as it is logged, stored and shown. It leaves the cause behind, which may hold a request or a secret. */
@@ -101,5 +121,7 @@ export function printable(text: string): string {
 
 /** A user's text as it appears in a message: quoted, escaped and short. */
 export function excerpt(text: string): string {
-  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+  // Before it is cut, as the start of a password no longer looks like one.
+  const shown = withoutSecrets(text.slice(0, 2000));
+  return JSON.stringify(shown.length > 60 ? `${shown.slice(0, 60)}…` : shown);
 }

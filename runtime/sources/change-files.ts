@@ -1,81 +1,39 @@
 /** Change files and full extracts. A file is identified by its content, so its name and place do not matter. */
-import { createHash } from "node:crypto";
-import type { Stats } from "node:fs";
-import type { FileHandle } from "node:fs/promises";
 import { type ChangeFile, debeziumSchema } from "../../core/manifest/mirror.js";
 import { startsAsJson } from "../formats/text.js";
-import { type InputOptions, openInput, readFromStart, unreadable } from "../io/input.js";
-import { spill } from "../io/scratch.js";
+import type { InputOptions } from "../io/input.js";
+import { Snapshot, type SnapshotOptions } from "../io/snapshot.js";
 import type { ChangeBatch, ChangeRows, ChangeSet, ChangeSource, ReadRequest } from "./change-source.js";
 import { openSource } from "./source.js";
 
-export type FileOptions = Pick<InputOptions, "onProgress">;
+export type FileOptions = Pick<InputOptions, "onProgress"> & Omit<SnapshotOptions, "signal">;
 
-/** Differs once a file has been written to or replaced. */
-export function versionOf({ ino, size, mtimeMs }: Stats): string {
-  return `${ino} ${size} ${mtimeMs}`;
-}
-
-interface HashedFile {
-  file: FileHandle;
-  label: string;
-  content: string;
-  version: string;
-  startsAsJson: boolean;
-  close(): Promise<void>;
-}
-
-/** Keeps the file open, so that the rows that are read are those that were hashed. A pipe is copied to disk. */
-async function openHashed({ path, encoding }: ChangeFile, signal: AbortSignal | undefined): Promise<HashedFile> {
-  const input = await openInput(path, { signal });
-  try {
-    const hash = createHash("sha256");
-    async function* hashed(): AsyncGenerator<Buffer> {
-      for await (const chunk of input.bytes) {
-        hash.update(chunk);
-        if (!input.file) yield chunk;
-      }
-    }
-    const file = input.file ?? (await spill(hashed()));
-    const version = versionOf(await file.stat());
-    if (input.file) await hashed().next();
-    const head = new TextDecoder(encoding).decode(input.head);
-    return {
-      file,
-      label: input.label,
-      content: hash.digest().subarray(0, 16).toString("base64url"),
-      version,
-      // A file of Debezium messages may start with a tombstone.
-      startsAsJson: startsAsJson(head) || /^\s*null\s/.test(head),
-      close: async () => void (await Promise.all([input.close(), file.close()])),
-    };
-  } catch (error) {
-    await input.close();
-    throw error;
-  }
+function holdsJson({ format, encoding }: ChangeFile, snapshot: Snapshot): boolean {
+  if (format) return format.startsWith("json");
+  const head = new TextDecoder(encoding).decode(snapshot.head);
+  // A file of Debezium messages may start with a tombstone.
+  return startsAsJson(head) || /^\s*null\s/.test(head);
 }
 
 async function rowsOf(
   settings: ChangeFile,
-  hashed: HashedFile,
+  snapshot: Snapshot,
   request: ReadRequest,
   { onProgress }: FileOptions,
 ): Promise<ChangeRows> {
   const { debezium, ...format } = settings;
-  const { file, label } = hashed;
   const options = { signal: request.signal, onProgress };
-  const isJson = settings.format ? settings.format.startsWith("json") : hashed.startsAsJson;
+  const isJson = holdsJson(settings, snapshot);
   if (debezium || isJson) {
     const { debeziumRows, holdsDebezium } = await import("../formats/debezium/file.js");
-    if (debezium || (await holdsDebezium(await readFromStart(file, label, {}), settings.encoding))) {
-      const input = await readFromStart(file, label, options);
-      return debeziumRows(input, settings.encoding, debezium ?? debeziumSchema.parse({}), request);
-    }
+    if (debezium || (await holdsDebezium(snapshot.read(), settings.encoding)))
+      return debeziumRows(snapshot.read(options), settings.encoding, debezium ?? debeziumSchema.parse({}), request);
   }
-  const source = await openSource(format, { ...options, expectedColumns: request.key, opened: { file, label } });
+  const source = await openSource(format, { ...options, expectedColumns: request.key, snapshot });
   const { columns, spelling } = source;
   async function* batches(): AsyncGenerator<ChangeBatch> {
     for await (const batch of source.batches) yield { ...batch, columns };
+    await snapshot.verify();
   }
   return { columns, batches: batches(), spelling, sparse: isJson, close: () => source.close() };
 }
@@ -85,22 +43,15 @@ export async function* fileSets(
   settings: ChangeFile,
   request: ReadRequest,
   options: FileOptions,
-): AsyncGenerator<ChangeSet & { content: string; version: string }> {
-  const hashed = await openHashed(settings, request.signal);
-  const { label, content, version } = hashed;
-  async function* whileUnchanged(batches: ChangeRows["batches"]): AsyncGenerator<ChangeBatch> {
-    yield* batches;
-    if (versionOf(await hashed.file.stat()) === version) return;
-    throw unreadable(`${label} changed while it was read.`, "Nothing was published. Run again once it is complete.");
-  }
-  const open = async (): Promise<ChangeRows> => {
-    const rows = await rowsOf(settings, hashed, request, options);
-    return { ...rows, batches: whileUnchanged(rows.batches) };
-  };
+): AsyncGenerator<ChangeSet & { content: string; version: string | undefined }> {
+  const { signal } = request;
+  const snapshot = await Snapshot.open(settings, { ...options, signal });
   try {
-    yield { label, content, version, open };
+    const { label, version } = snapshot;
+    const content = (await snapshot.identify({ signal })).sha256.subarray(0, 16).toString("base64url");
+    yield { label, content, version, open: () => rowsOf(settings, snapshot, request, options) };
   } finally {
-    await hashed.close();
+    await snapshot.close();
   }
 }
 

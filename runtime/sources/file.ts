@@ -1,10 +1,9 @@
 /** Chooses the reader for a file or for standard input. */
-import type { FileHandle } from "node:fs/promises";
 import { parseSettings } from "../../core/manifest/fields.js";
 import { type FileFormat, type FileSource, fileSourceSchema } from "../../core/manifest/sources.js";
 import { startsAsJson } from "../formats/text.js";
-import { type OpenInput, openInput, readFromStart, unreadable } from "../io/input.js";
-import { spill } from "../io/scratch.js";
+import { unreadable } from "../io/input.js";
+import { Snapshot } from "../io/snapshot.js";
 import type { RowSource, Rows, SourceOptions } from "./source.js";
 
 type Format = NonNullable<FileFormat["format"]>;
@@ -14,7 +13,7 @@ const FOREIGN_FORMATS: [start: string, name: string][] = [
   ["\xd0\xcf\x11\xe0", "an Excel workbook"],
 ];
 
-function formatOf({ path, encoding }: FileSource, { head, label }: OpenInput): Format {
+function formatOf({ path, encoding }: FileSource, { head, label }: Snapshot): Format {
   const start = head.toString("latin1");
   const foreign = FOREIGN_FORMATS.find(([magic]) => start.startsWith(magic));
   if (foreign) throw unreadable(`${label} is ${foreign[1]}.`, "Unpack it, or save the sheet as CSV UTF-8.");
@@ -27,43 +26,33 @@ function formatOf({ path, encoding }: FileSource, { head, label }: OpenInput): F
 
 export async function openFile(given: FileSource, options: SourceOptions): Promise<RowSource> {
   const settings = parseSettings(fileSourceSchema, given, "the source");
-  const { opened } = options;
-  const input = await (opened ? readFromStart(opened.file, opened.label, options) : openInput(settings.path, options));
-  const { label } = input;
-  let scratch: FileHandle | undefined;
-  const spilled = async (): Promise<FileHandle> => {
-    scratch = await spill(input.bytes, options.scratchDir);
-    return scratch;
-  };
-  const close = async (): Promise<void> => void (await Promise.all([input.close(), scratch?.close()]));
+  const snapshot = options.snapshot ?? (await Snapshot.open(settings, options));
+  const { label } = snapshot;
+  const close = async (): Promise<void> => (options.snapshot ? undefined : snapshot.close());
   const read = async (): Promise<Rows> => {
-    switch (settings.format ?? formatOf(settings, input)) {
+    switch (settings.format ?? formatOf(settings, snapshot)) {
       case "parquet": {
-        const file = input.file && !input.isCompressed ? input.file : await spilled();
-        const { fileRanges, openParquet } = await import("../formats/parquet/read.js");
-        return openParquet(await fileRanges(file), label, options);
+        const { size, read } = await snapshot.ranges(options);
+        const slice = async (start: number, end = size): Promise<ArrayBuffer> => {
+          const bytes = new Uint8Array(end - start);
+          const length = await read(bytes, start);
+          return length === bytes.length ? bytes.buffer : bytes.buffer.slice(0, length);
+        };
+        return (await import("../formats/parquet/read.js")).openParquet({ byteLength: size, slice }, label, options);
       }
       case "json":
       case "jsonl":
-        return (await import("../formats/json/read.js")).readJson(
-          input.file ?? (await spilled()),
-          label,
-          settings.encoding,
-          options,
-        );
-      default:
-        return (await import("../formats/csv/read.js")).readCsv(input, settings, options.expectedColumns ?? []);
+        return (await import("../formats/json/read.js")).readJson(snapshot, settings.encoding, options);
+      default: {
+        const { readCsv } = await import("../formats/csv/read.js");
+        return readCsv(snapshot.readLast(options), settings, options.expectedColumns ?? []);
+      }
     }
   };
   try {
     const { columns, batches } = await read();
-    return {
-      label,
-      columns,
-      batches,
-      spelling: { dateOrder: settings.dateOrder, decimalMark: settings.decimalMark },
-      close,
-    };
+    const spelling = { dateOrder: settings.dateOrder, decimalMark: settings.decimalMark };
+    return { label, columns, batches, spelling, verify: () => snapshot.verify(), close };
   } catch (error) {
     await close();
     throw error;

@@ -1,80 +1,53 @@
 /** A folder that change files and extracts are dropped into. Its position lists the files in it that are published. */
 import { createHash } from "node:crypto";
-import { readdir, stat } from "node:fs/promises";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { excerpt, FabdestError, messageOf } from "../../core/errors.js";
+import { excerpt, FabdestError } from "../../core/errors.js";
 import type { ChangeFolder } from "../../core/manifest/mirror.js";
-import { unreadable } from "../io/input.js";
-import { type FileOptions, fileSets, versionOf } from "./change-files.js";
+import { type ListedFile, listFolder } from "../io/listing.js";
+import type { Access } from "../io/origin.js";
+import { type FileOptions, fileSets } from "./change-files.js";
 import type { ChangeSource } from "./change-source.js";
 
-const MAX_FILES = 20_000;
 /** Files that are copied side by side end in any order. */
 const COPY_SPREAD_MS = 10_000;
-const NOT_DATA = /^[._~]|\.(tmp|temp|part|partial|filepart|crdownload|crc|lock)$|~$|^(thumbs\.db|desktop\.ini)$/i;
-/** `delta_9` comes before `delta_10`. */
-const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 /** By a hash of the name: the start of the hash of the content. */
 type Published = Record<string, string>;
 
-interface Listed {
-  name: string;
+interface Listed extends ListedFile {
   id: string;
-  version: string;
-  modifiedMs: number;
 }
 
-function patternOf(glob: string): RegExp {
-  const escaped = glob.replace(/[.+^${}()|[\]\\]/g, "\\$&");
-  return new RegExp(`^${escaped.replace(/\*+/g, ".*").replaceAll("?", ".")}$`, "is");
-}
-
-async function listFiles({ path, pattern, order }: ChangeFolder): Promise<Listed[]> {
-  const all = await readdir(path).catch((error: unknown) => {
-    throw unreadable(`The folder ${path} cannot be read: ${messageOf(error)}.`, "Check the path and its permissions.");
-  });
-  const wanted = patternOf(pattern);
-  const names = all.filter((name) => wanted.test(name) && !NOT_DATA.test(name)).sort(byName);
-  if (names.length > MAX_FILES) {
-    const problem = `The folder ${path} has ${names.length} files, and at most ${MAX_FILES} are kept track of.`;
-    throw new FabdestError("LIMIT_EXCEEDED", problem, "Move the oldest ones, which are published, out of it.");
-  }
-  const listed = names.map(async (name) => {
-    // Whoever tidies the folder may have removed it since.
-    const stats = await stat(join(path, name)).catch((error: NodeJS.ErrnoException) =>
-      error.code === "ENOENT" ? undefined : Promise.reject(error),
-    );
-    const id = createHash("sha256").update(name).digest("base64url").slice(0, 12);
-    return stats?.isFile() ? [{ name, id, version: versionOf(stats), modifiedMs: stats.mtimeMs }] : [];
-  });
-  const files = (await Promise.all(listed)).flat();
-  return order === "modified" ? files.sort((a, b) => a.modifiedMs - b.modifiedMs) : files;
+async function listFiles(settings: ChangeFolder, access: Access): Promise<Listed[]> {
+  const files = (await listFolder(settings, access)).map((file) => ({
+    ...file,
+    id: createHash("sha256").update(file.name).digest("base64url").slice(0, 12),
+  }));
+  return settings.order === "modified" ? files.sort((a, b) => a.modifiedMs - b.modifiedMs) : files;
 }
 
 /** The files up to the first that is still being written. */
-async function settledFiles(settings: ChangeFolder, signal: AbortSignal | undefined): Promise<[Listed[], number]> {
-  const files = await listFiles(settings);
+async function settledFiles(settings: ChangeFolder, access: Access): Promise<[Listed[], number]> {
+  const files = await listFiles(settings, access);
   const settleMs = settings.settleSeconds * 1000;
   const youngestMs = files.reduce(
     (least, { modifiedMs }) => Math.min(least, Math.max(Date.now() - modifiedMs, 0)),
     settleMs,
   );
   if (youngestMs >= settleMs) return [files, files.length];
-  await sleep(settleMs - youngestMs, undefined, { signal });
+  await sleep(settleMs - youngestMs, undefined, { signal: access.signal });
   const versions = new Map(files.map(({ name, version }) => [name, version]));
-  const later = await listFiles(settings);
+  const later = await listFiles(settings, access);
   const growing = later.findIndex(({ name, version }) => versions.get(name) !== version);
   return [later, growing < 0 ? later.length : growing];
 }
 
 export function folderSource(settings: ChangeFolder, options: FileOptions = {}): ChangeSource {
-  const { path, order, pattern: _pattern, settleSeconds: _settleSeconds, ...format } = settings;
+  const { order, pattern: _pattern, settleSeconds: _settleSeconds, ...format } = settings;
   /** Saves hashing every file on every run. */
   const hashes = new Map<string, { version: string; hash: string }>();
   return async function* (request) {
-    const [files, settled] = await settledFiles(settings, request.signal);
+    const [files, settled] = await settledFiles(settings, { signal: request.signal, context: options.context });
     const saved = (request.positions.folder ?? {}) as Published;
     let published: Published = Object.fromEntries(files.flatMap(({ id }) => (saved[id] ? [[id, saved[id]]] : [])));
     if (order === undefined) checkOrder(files.slice(0, settled).filter(({ id }) => !saved[id]));
@@ -82,10 +55,10 @@ export function folderSource(settings: ChangeFolder, options: FileOptions = {}):
     const ids = new Set(files.map(({ id }) => id));
     const departed = new Set(Object.keys(saved).flatMap((id) => (ids.has(id) ? [] : [saved[id]])));
     for (const id of hashes.keys()) if (!ids.has(id)) hashes.delete(id);
-    for (const [index, { name, id, version }] of files.slice(0, settled).entries()) {
+    for (const [index, { path, id, version }] of files.slice(0, settled).entries()) {
       const known = hashes.get(id);
       if (known?.version === version && known.hash === published[id]) continue;
-      for await (const set of fileSets({ ...format, kind: "file", path: join(path, name) }, request, options)) {
+      for await (const set of fileSets({ ...format, kind: "file", path }, request, options)) {
         if (set.version !== version) return;
         const hash = set.content.slice(0, 12);
         hashes.set(id, { version, hash });

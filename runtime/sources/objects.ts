@@ -1,5 +1,4 @@
 /** Rows from a program. */
-import type { FileHandle } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
 import { deserialize, serialize } from "node:v8";
 import { LosslessNumber } from "lossless-json";
@@ -8,7 +7,7 @@ import { excerpt } from "../../core/errors.js";
 import { TypedCell, UnfitValue } from "../../core/values/cell.js";
 import { textOf } from "../../core/values/convert.js";
 import { RecordColumns } from "../formats/records.js";
-import { spill } from "../io/scratch.js";
+import { ScratchFile } from "../io/scratch.js";
 import { valueInvalid } from "./bind.js";
 import { checkColumnNames } from "./column-names.js";
 import type { ObjectSource, RowBatch, RowSource, SourceOptions } from "./source.js";
@@ -92,10 +91,11 @@ async function* located(batches: AsyncIterable<unknown[][]>): AsyncGenerator<Row
   }
 }
 
-async function* readBack(file: FileHandle, sizes: number[], width: number): AsyncGenerator<unknown[][]> {
+async function* readBack(file: ScratchFile, sizes: number[], width: number): AsyncGenerator<unknown[][]> {
   let position = 0;
   for (const size of sizes) {
-    const { buffer } = await file.read(Buffer.allocUnsafe(size), 0, size, position);
+    const buffer = Buffer.allocUnsafe(size);
+    file.read(buffer, position);
     position += size;
     const rows = deserialize(buffer) as unknown[][];
     for (const row of rows) {
@@ -137,7 +137,12 @@ export async function openObjects(settings: ObjectSource, options: SourceOptions
       yield bytes;
     }
   }
-  const file = await spill(serialized(), options.scratchDir);
+  const file = await ScratchFile.of(serialized());
   const columns = found.close(remedy);
-  return { ...source, columns, batches: located(readBack(file, sizes, columns.length)), close: () => file.close() };
+  return {
+    ...source,
+    columns,
+    batches: located(readBack(file, sizes, columns.length)),
+    close: async () => file.close(),
+  };
 }

@@ -1,9 +1,9 @@
 /** The one interface through which syncs and mirrors read rows. */
-import type { FileHandle } from "node:fs/promises";
 import type { ColumnType } from "../../core/column-types.js";
 import type { FileSource, PostgresSource } from "../../core/manifest/sources.js";
 import type { Spelling } from "../../core/values/cell.js";
 import type { InputOptions } from "../io/input.js";
+import type { Snapshot, SnapshotOptions } from "../io/snapshot.js";
 
 export interface SourceColumn {
   name: string;
@@ -29,6 +29,8 @@ export interface RowSource {
   spelling: Spelling;
   /** Can be read once. It throws if the input breaks off, so an end means that the source was complete. */
   batches: AsyncIterable<RowBatch>;
+  /** Throws if the input is no longer what was read. Call it last before a commit. */
+  verify?(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -48,13 +50,13 @@ export interface ObjectSource extends Spelling {
 
 export type SourceSettings = FileSource | PostgresSource | ObjectSource;
 
-export interface SourceOptions extends InputOptions {
+export interface SourceOptions extends InputOptions, SnapshotOptions {
   /** Columns that the source should have, such as the key. They tell a CSV header from a title above it. */
   expectedColumns?: string[] | undefined;
   /** Holds a stream that must be read twice. Default: the system's folder for temporary files. */
   scratchDir?: string | undefined;
-  /** A regular file to read in place of the one at the path. It is left open. */
-  opened?: { file: FileHandle; label: string } | undefined;
+  /** The file, where the caller has opened it already. It is left open. */
+  snapshot?: Snapshot | undefined;
 }
 
 /** Reads as far as it must to know the columns. An input with nothing in it has none. Close what it gives. */

@@ -1,11 +1,9 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { FabdestError } from "../../core/errors.js";
 import { jsonRecords } from "../../runtime/formats/json/records.js";
-import { file, inPieces, read, scratch } from "./read.js";
+import { file, inPieces, read } from "./read.js";
 
 const json = (content, target = {}) => read(file("rows.json", content), target);
 
@@ -119,7 +117,7 @@ describe("JSON", () => {
 describe("objects", () => {
   const objects = (rows, columns = undefined) => read({ kind: "objects", rows, columns });
 
-  it("finds columns and types, copies what the program reuses, and leaves no scratch file", async () => {
+  it("finds columns and types, and copies what the program reuses", async () => {
     async function* rows() {
       const shared = { at: new Date(0), id: 2n ** 62n, tags: ["a"] };
       for (let count = 0; count < 600; count++) yield shared;
@@ -137,7 +135,6 @@ describe("objects", () => {
       "0x01ff",
       "https://example.test/",
     ]);
-    expect(readdirSync(join(scratch, "spill"))).toEqual([]);
   });
 
   it("streams declared columns, and refuses any other property", async () => {

@@ -16,6 +16,8 @@ const finders = {
   python: () => existing(join(tools, "python/bin/python")),
   /** The folder of the broker's jars. */
   kafka: () => onPath("java") && existing(join(tools, "kafka")),
+  /** The folder of the embedded engine's jars, and of our driver. */
+  debezium: () => onPath("java") && existing(join(tools, "debezium/Capture.class")) && join(tools, "debezium"),
   chromium: () => onPath("chromium"),
   initdb: () => onPath("initdb", ...postgresFolders()),
 };

@@ -1,8 +1,8 @@
 /** Rows from JSON Lines or a JSON array. The file is read twice: first for its columns and types. */
-import type { FileHandle } from "node:fs/promises";
 import { messageOf, printable } from "../../../core/errors.js";
 import { parseJson } from "../../../core/values/json.js";
-import { type InputOptions, type Progress, readFromStart, unreadable } from "../../io/input.js";
+import { type InputOptions, type Progress, unreadable } from "../../io/input.js";
+import type { Snapshot } from "../../io/snapshot.js";
 import type { RowBatch, Rows } from "../../sources/source.js";
 import { RecordColumns } from "../records.js";
 import { ENCODING_REMEDY } from "../text.js";
@@ -13,12 +13,11 @@ import { type JsonRecords, jsonRecords } from "./records.js";
 const FIRST_TEST_AFTER = 1000;
 
 export async function readJson(
-  file: FileHandle,
-  label: string,
+  snapshot: Snapshot,
   encoding: string | undefined,
   { onProgress, signal }: InputOptions,
 ): Promise<Rows> {
-  const columns = new RecordColumns(label, "line");
+  const columns = new RecordColumns(snapshot.label, "line");
   const parse = (text: string, line: number): unknown => {
     try {
       return parseJson(text);
@@ -36,7 +35,7 @@ export async function readJson(
   async function* read(pass: 0 | 1): AsyncGenerator<JsonRecords> {
     const halved = ({ done, total = 0, unit }: Progress): void =>
       onProgress?.({ done: (pass * total + done) / 2, total, unit });
-    yield* jsonRecords(await readFromStart(file, label, { signal, onProgress: halved }), encoding);
+    yield* jsonRecords(snapshot.read({ signal, onProgress: halved }), encoding);
   }
 
   let isKnown = (_: string): boolean => false;

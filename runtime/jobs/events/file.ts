@@ -1,14 +1,12 @@
 /** Files of events: JSON Lines or a JSON array, plain or gzip, or standard input. */
-import { createHash } from "node:crypto";
-import type { FileHandle } from "node:fs/promises";
 import { FabdestError } from "../../../core/errors.js";
 import { MAX_BODY_BYTES } from "../../../core/events/envelope.js";
 import { Instant } from "../../../core/events/values.js";
 import { pick } from "../../../core/manifest/index.js";
 import type { RuntimeContext } from "../../context.js";
 import { jsonRecords } from "../../formats/json/records.js";
-import { chunksOf, type Input, type InputOptions, openInput, unreadable } from "../../io/input.js";
-import { openScratchFile } from "../../io/scratch.js";
+import type { Input, InputOptions } from "../../io/input.js";
+import { Snapshot } from "../../io/snapshot.js";
 import type { InputRecord } from "./input.js";
 import { Loader, type LoadSummary } from "./load/load.js";
 import { derivedId } from "./record.js";
@@ -72,62 +70,6 @@ export async function* fileRecords(
   }
 }
 
-/** A file's content as it was when it was first read, which can be read again even from a pipe or a growing file. */
-class Snapshot {
-  private constructor(
-    readonly label: string,
-    readonly digest: string,
-    private readonly size: number,
-    private readonly origin: string | FileHandle,
-  ) {}
-
-  static async take(path: string, { signal, onProgress }: InputOptions): Promise<Snapshot> {
-    const input = await openInput(path, { signal });
-    const copy = input.file ? undefined : await openScratchFile();
-    const hash = createHash("sha256");
-    let size = 0;
-    try {
-      for await (const chunk of input.bytes) {
-        hash.update(chunk);
-        size += chunk.length;
-        if (!copy) continue;
-        await copy.appendFile(chunk);
-        onProgress?.({ done: size, total: undefined, unit: "bytes" });
-      }
-    } catch (error) {
-      await copy?.close();
-      throw error;
-    } finally {
-      await input.close();
-    }
-    return new Snapshot(input.label, hash.digest("hex"), size, copy ?? path);
-  }
-
-  open({ signal, onProgress }: InputOptions): Input {
-    const { label, size, origin } = this;
-    async function* bytes(): AsyncGenerator<Buffer> {
-      const input = typeof origin === "string" ? await openInput(origin, { signal }) : undefined;
-      let done = 0;
-      try {
-        for await (const chunk of input?.bytes ?? chunksOf(origin as FileHandle)) {
-          yield chunk.subarray(0, size - done);
-          done = Math.min(size, done + chunk.length);
-          onProgress?.({ done, total: size, unit: "bytes" });
-          if (done === size) return;
-        }
-      } finally {
-        await input?.close();
-      }
-      if (done < size) throw unreadable(`${label} became shorter while it was read.`, "Load it once it is complete.");
-    }
-    return { label, bytes: bytes() };
-  }
-
-  async close(): Promise<void> {
-    if (typeof this.origin !== "string") await this.origin.close();
-  }
-}
-
 async function firstRecord(input: Input, encoding: string | undefined): Promise<string | undefined> {
   for await (const { texts } of jsonRecords(input, encoding)) return texts[0];
   return undefined;
@@ -145,15 +87,17 @@ export async function loadEvents(
   const { signal, encoding, onRejected } = options;
   const stream = streamForFile(context.manifest.events, options);
   const loader = new Loader(context, stream, signal);
-  const snapshot = await Snapshot.take(path, options);
+  const snapshot = await Snapshot.open({ path }, { signal, context });
   try {
-    const first = await firstRecord(snapshot.open({ signal }), encoding);
+    // Only a pipe takes long enough here to show progress.
+    const { sha256 } = await snapshot.identify(snapshot.isPipe ? options : { signal });
+    const first = await firstRecord(snapshot.read({ signal }), encoding);
     if (first === undefined) return loader.summary;
-    const writer = `file:${snapshot.digest}${options.again ? `:${Date.now()}` : ""}`;
+    const writer = `file:${sha256.toString("hex")}${options.again ? `:${Date.now()}` : ""}`;
     await loader.load({
       writers: [writer],
       family: familyOf(first),
-      read: () => fileRecords(snapshot.open(options), stream, options, writer),
+      read: () => fileRecords(snapshot.read(options), stream, options, writer),
       onRejected: ({ line = 0 }, reason) => onRejected?.({ line, reason }),
     });
   } finally {

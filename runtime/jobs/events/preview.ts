@@ -7,7 +7,7 @@ import { Instant, kindOf, naturalType, type Value } from "../../../core/events/v
 import { type EventStreamInput, eventStreamSchema } from "../../../core/manifest/events.js";
 import { parseSettings } from "../../../core/manifest/fields.js";
 import { formatInstant } from "../../../core/values/calendar.js";
-import { openInput } from "../../io/input.js";
+import { Snapshot } from "../../io/snapshot.js";
 import { type FileOptions, fileRecords, streamForFile } from "./file.js";
 import { forEachEvent } from "./input.js";
 
@@ -65,7 +65,7 @@ export async function* previewEvents(path: string, options: PreviewOptions = {})
   const given = Object.entries(options.streams ?? { events: { namespace: "events", sources: {} } });
   const streams = given.map(([name, each]) => [name, parseSettings(eventStreamSchema, each, `the stream ${name}`)]);
   const stream = streamForFile(Object.fromEntries(streams), options);
-  const input = await openInput(path, options);
+  const snapshot = await Snapshot.open({ path }, options);
   let line = 0;
   let made: Previewed[] = [];
   const transform = new Transform(stream, (table, _, row) => {
@@ -75,7 +75,7 @@ export async function* previewEvents(path: string, options: PreviewOptions = {})
     else made.push(...rows);
   });
   try {
-    for await (const records of fileRecords(input, stream, options)) {
+    for await (const records of fileRecords(snapshot.readLast(options), stream, options)) {
       const all: Previewed[] = [];
       for (const record of records) {
         line = record.line ?? 0;
@@ -90,6 +90,6 @@ export async function* previewEvents(path: string, options: PreviewOptions = {})
       yield* all;
     }
   } finally {
-    await input.close();
+    await snapshot.close();
   }
 }

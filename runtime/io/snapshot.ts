@@ -1,0 +1,176 @@
+/** An input as one still thing: opened once, so that what is identified is exactly what is read. */
+import { createHash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { FabdestError } from "../../core/errors.js";
+import { gunzip, startsAsGzip } from "./gzip.js";
+import { type ByteRanges, chunksOf, type Input, type InputOptions, peek } from "./input.js";
+import { openLocal } from "./local.js";
+import type { Access, Location, Origin } from "./origin.js";
+import { ScratchFile } from "./scratch.js";
+
+export interface SnapshotOptions extends Access {
+  /** Waits until the file has not changed for this long. */
+  settleSeconds?: number | undefined;
+}
+
+export interface Identity {
+  /** Of the content after gzip. */
+  sha256: Buffer;
+  size: number;
+  /** By size: the SHA-256 of the content's start, for each size that was asked for and that the content reaches. */
+  starts: Map<number, Buffer>;
+}
+
+const HEAD_BYTES = 64;
+/** Gzip's header may hold a long name. */
+const HEAD_CHUNK_BYTES = 4096;
+/** Each range of an object is a request. */
+const OBJECT_CHUNK_BYTES = 2 ** 23;
+/** A file that is still changing after this many waits fails the run, so that someone hears of it. */
+const MAX_SETTLE_WAITS = 12;
+
+async function peekHead(bytes: AsyncIterable<Buffer>): Promise<[head: Buffer, whole: AsyncIterable<Buffer>]> {
+  const size = (read: Buffer[]): number => read.reduce((sum, chunk) => sum + chunk.length, 0);
+  const [read, whole] = await peek<Buffer>(bytes, (chunks) => size(chunks) >= HEAD_BYTES, Buffer.from);
+  return [Buffer.concat(read, Math.min(size(read), HEAD_BYTES)), whole];
+}
+
+async function* counted(
+  chunks: AsyncIterable<Buffer>,
+  total: number | undefined,
+  { signal, onProgress }: InputOptions,
+): AsyncGenerator<Buffer> {
+  let done = 0;
+  for await (const chunk of chunks) {
+    signal?.throwIfAborted();
+    done += chunk.length;
+    onProgress?.({ done, total, unit: "bytes" });
+    yield chunk;
+  }
+  signal?.throwIfAborted();
+}
+
+async function openSettled({ path }: Location, { settleSeconds = 0, signal }: SnapshotOptions): Promise<Origin> {
+  let earlierVersion: string | undefined;
+  for (let waits = 0; ; waits++) {
+    const origin = await openLocal(path);
+    if (origin.kind === "pipe" || origin.version === earlierVersion) return origin;
+    const waitMs = settleSeconds * 1000 - Math.max(Date.now() - origin.modifiedMs, 0);
+    if (waitMs <= 0) return origin;
+    await origin.close();
+    if (waits === MAX_SETTLE_WAITS) {
+      const problem = `${origin.label} is still being written.`;
+      throw new FabdestError("SOURCE_CHANGED", problem, "Write it under another name, and rename it when complete.");
+    }
+    earlierVersion = origin.version;
+    await sleep(waitMs, undefined, { signal });
+  }
+}
+
+/** A file, a pipe or an object of a store. Any read of one that has changed throws SOURCE_CHANGED. */
+export class Snapshot {
+  readonly label: string;
+  /** The content after gzip, once it had to be kept. */
+  private copy: ScratchFile | undefined;
+
+  private constructor(
+    private readonly origin: Origin,
+    /** The first bytes, after gzip. */
+    readonly head: Buffer,
+    private readonly isCompressed: boolean,
+    /** All of a pipe's content, which can be read only once. */
+    private readonly piped: AsyncIterable<Buffer>,
+  ) {
+    this.label = origin.label;
+  }
+
+  static async open(location: Location, options: SnapshotOptions = {}): Promise<Snapshot> {
+    const origin = await openSettled(location, options);
+    try {
+      const [rawHead, raw] = await peekHead(
+        origin.kind === "pipe" ? origin.chunks : chunksOf(origin, HEAD_CHUNK_BYTES),
+      );
+      if (!startsAsGzip(rawHead)) return new Snapshot(origin, rawHead, false, raw);
+      const [head, content] = await peekHead(gunzip(raw, origin.label));
+      if (origin.kind !== "pipe") for await (const _ of content) break;
+      return new Snapshot(origin, head, true, content);
+    } catch (error) {
+      await origin.close();
+      throw error;
+    }
+  }
+
+  get isPipe(): boolean {
+    return this.origin.kind === "pipe";
+  }
+
+  /** As a listing gives it. A pipe has none. */
+  get version(): string | undefined {
+    return this.origin.kind === "pipe" ? undefined : this.origin.version;
+  }
+
+  /** The content from its start, as often as it is asked for. A pipe is first copied to a scratch file. */
+  read(options: InputOptions = {}): Input {
+    return { label: this.label, bytes: this.content(options, this.isPipe) };
+  }
+
+  /** Spares a pipe the copy, so nothing can be read after it. */
+  readLast(options: InputOptions = {}): Input {
+    return { label: this.label, bytes: this.content(options, false) };
+  }
+
+  /** For a format that jumps about. All but a plain local file is first copied to a scratch file. */
+  async ranges({ signal }: InputOptions = {}): Promise<ByteRanges> {
+    return this.origin.kind === "file" && !this.isCompressed ? this.origin : this.copied({ signal });
+  }
+
+  /** Reads it through. The hashes of its starts tell whether it is an earlier content that has grown. */
+  async identify(options: InputOptions = {}, startSizes: number[] = []): Promise<Identity> {
+    if (this.isPipe) await this.copied(options);
+    const wanted = [...new Set(startSizes)].sort((a, b) => b - a);
+    const hash = createHash("sha256");
+    const starts = new Map<number, Buffer>();
+    let size = 0;
+    for await (const chunk of this.content(this.isPipe ? { signal: options.signal } : options, false)) {
+      let hashed = 0;
+      for (let next = wanted.at(-1); next !== undefined && next <= size + chunk.length; next = wanted.at(-1)) {
+        hash.update(chunk.subarray(hashed, next - size));
+        hashed = next - size;
+        starts.set(next, hash.copy().digest());
+        wanted.pop();
+      }
+      hash.update(chunk.subarray(hashed));
+      size += chunk.length;
+    }
+    return { sha256: hash.digest(), size, starts };
+  }
+
+  /** Throws if it has been replaced, cut or written to since it was opened. Call it last before a commit. */
+  async verify(): Promise<void> {
+    if (this.origin.kind !== "pipe") await this.origin.verify();
+  }
+
+  async close(): Promise<void> {
+    this.copy?.close();
+    await this.origin.close();
+  }
+
+  private async copied(options: InputOptions): Promise<ByteRanges> {
+    this.copy ??= await ScratchFile.of(this.content(options, false));
+    return this.copy.ranges();
+  }
+
+  private async *content(options: InputOptions, needsCopy: boolean): AsyncGenerator<Buffer> {
+    const { origin } = this;
+    if (needsCopy || this.copy) {
+      const copy = await this.copied({ signal: options.signal });
+      yield* counted(chunksOf(copy), copy.size, options);
+    } else if (origin.kind === "pipe") yield* counted(this.piped, undefined, options);
+    else {
+      const raw = chunksOf(origin, origin.kind === "object" ? OBJECT_CHUNK_BYTES : undefined);
+      const chunks = counted(raw, origin.size, options);
+      yield* this.isCompressed ? gunzip(chunks, this.label) : chunks;
+    }
+    await this.verify();
+  }
+}
