@@ -3,6 +3,7 @@ export type ErrorCode =
   // What the user declared or passed in.
   | "SETTINGS_INVALID"
   | "OUTPUTS_INVALID"
+  | "OUTPUTS_OUTDATED"
   | "SOURCE_UNREADABLE"
   | "SOURCE_CHANGED"
   | "VALUE_INVALID"
@@ -35,6 +36,7 @@ export type ErrorCode =
   | "SQL_LOGIN_FAILED"
   | "ENDPOINT_READ_ONLY"
   | "WRITE_CONFLICT"
+  | "ROW_FILTER"
   | "COPY_SOURCE_UNREADABLE"
   | "SQL_FAILED"
   // Delivery.
