@@ -48,6 +48,17 @@ export interface Spelling {
   dateOrder?: "dmy" | "mdy" | undefined;
   /** For 1,234. */
   decimalMark?: "." | "," | undefined;
+  /** Digits of a second that a column has no room for are cut off, and counted. */
+  cutFractions?: boolean | undefined;
+}
+
+/** Values of one column that were stored as something else, as the settings ask. */
+export interface Replaced {
+  column: string;
+  reason: "invalid date" | "date in 9999" | "time 24:00:00" | "fraction cut";
+  count: number;
+  /** Up to three different ones. */
+  examples: string[];
 }
 
 /** A value that its column cannot hold exactly. The caller knows the line and column, and adds them. */

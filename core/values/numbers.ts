@@ -1,3 +1,4 @@
+import { LosslessNumber } from "lossless-json";
 import { integerCell, type Spelling, UnfitValue } from "./cell.js";
 import { EXACT_DIGITS, PlainNumber } from "./plain-number.js";
 
@@ -33,6 +34,11 @@ export function isExactAsNumber(token: string): boolean {
   if (String(value) === token) return true;
   if (LONGER_THAN_A_DOUBLE.test(token)) return false;
   return CANONICAL.test(token) && digitsOf(String(value)).digits === digitsOf(token).digits;
+}
+
+/** A JSON number as a JavaScript one, or as a `LosslessNumber` where that would alter it. */
+export function numberOf(token: string): number | LosslessNumber {
+  return isExactAsNumber(token) ? Number(token) : new LosslessNumber(token);
 }
 
 /** The unscaled value of a number written as JavaScript writes them. It is never rounded. */

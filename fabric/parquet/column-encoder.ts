@@ -1,12 +1,13 @@
 /** Encodes one flat column as pages. Text goes by a dictionary for as long as it repeats. */
 import { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
+import { vectorOf } from "../../core/batch/builder.js";
+import { type Layout, layoutOf, type SparseVector, type Vector } from "../../core/batch/vector.js";
 import type { ColumnType } from "../../core/column-types.js";
 import type { Cell } from "../../core/values/cell.js";
 import type { Slabs } from "../slabs.js";
 import { emptied, type Page, pageOf } from "./page.js";
 import { PlainValues } from "./plain-values.js";
 import { Presence } from "./presence.js";
-import { type Layout, layoutOf } from "./schema.js";
 import { TextDictionary } from "./text-dictionary.js";
 
 /** One column of one row group. It holds no offsets, so it can be stored and placed in a file later. */
@@ -28,26 +29,6 @@ const WORTHWHILE_RATIO = 0.8;
 const sharedBody = new ByteWriter(PAGE_BYTES * 2);
 
 const emptyChunk = (): ColumnChunk => ({ pages: [], uncompressedBytes: 0, dictionaryBytes: 0 });
-
-function withoutNulls(cells: Cell[]): Cell[] {
-  const first = cells.indexOf(null);
-  if (first < 0) return cells;
-  const values = cells.slice();
-  let count = first;
-  for (let index = first + 1; index < cells.length; index++) {
-    const cell = cells[index] as Cell;
-    values[count] = cell;
-    if (cell !== null) count++;
-  }
-  values.length = count;
-  return values;
-}
-
-function totalLength(values: Cell[]): number {
-  let total = 0;
-  for (let index = 0; index < values.length; index++) total += (values[index] as string | Uint8Array).length;
-  return total;
-}
 
 export interface EncoderOptions {
   /** The column has no definition levels, so every row must be put. */
@@ -72,12 +53,15 @@ export class ColumnEncoder {
   private compressedBytes = 0;
   private pagesToStore = 0;
 
-  constructor(type: ColumnType, { required = false, pageBytes = PAGE_BYTES, slabs }: EncoderOptions = {}) {
+  constructor(
+    private readonly type: ColumnType,
+    { required = false, pageBytes = PAGE_BYTES, slabs }: EncoderOptions = {},
+  ) {
     this.required = required;
     this.pageBytes = pageBytes;
     this.slabs = slabs;
     this.layout = layoutOf(type);
-    this.plain = new PlainValues(this.layout, pageBytes);
+    this.plain = new PlainValues(pageBytes);
     this.ownDictionary = this.layout === "text" ? new TextDictionary() : undefined;
     this.dictionary = this.ownDictionary;
   }
@@ -87,23 +71,14 @@ export class ColumnEncoder {
     return this.compressedBytes + this.plain.length + (this.dictionary?.bufferedBytes ?? 0);
   }
 
-  /** Rows must come in rising order. A row that is never put is NULL, so sparse columns cost little. */
-  put(firstRow: number, cells: Cell[]): void {
-    if (this.isPageFull) this.closePage(firstRow);
-    const values = withoutNulls(cells);
-    if (!this.dictionary?.put(values as string[])) {
-      if (this.dictionary) this.closeDictionary(firstRow);
-      const hasLengths = this.layout === "text" || this.layout === "bytes";
-      // A page can end only between two calls.
-      if (hasLengths && values.length > 1 && totalLength(values) > this.pageBytes) {
-        const half = cells.length >> 1;
-        this.put(firstRow, cells.slice(0, half));
-        this.put(firstRow + half, cells.slice(half));
-        return;
-      }
-      this.plain.put(values);
-    }
-    this.presence.mark(firstRow - this.pageStartRow, cells, values.length);
+  /** Rows must come in rising order. A row that is never put is NULL. It copies the values. */
+  put(firstRow: number, given: Vector | Cell[]): void {
+    this.putValues(firstRow, Array.isArray(given) ? vectorOf(this.type, given) : given, undefined);
+  }
+
+  /** The vector's rows count from `firstRow`. */
+  putSparse(firstRow: number, { rows, values }: SparseVector): void {
+    this.putValues(firstRow, values, rows);
   }
 
   /** Ends the row group, and starts the next at row 0. */
@@ -118,8 +93,21 @@ export class ColumnEncoder {
     return chunk;
   }
 
+  private putValues(firstRow: number, vector: Vector, rows: Int32Array | undefined): void {
+    if (vector.layout !== this.layout) throw new Error(`A column of ${this.layout} was given ${vector.layout}.`);
+    for (let from = 0; from < vector.length; ) {
+      const row = firstRow + (rows ? (rows[from] as number) : from);
+      if (this.isPageFull) this.closePage(row);
+      const to = (this.dictionary ?? this.plain).put(vector, from);
+      if (to === from) this.closeDictionary(row);
+      else if (rows) this.presence.markRows(firstRow - this.pageStartRow, rows, from, to);
+      else this.presence.markRun(firstRow - this.pageStartRow, vector.validity, from, to);
+      from = to;
+    }
+  }
+
   private get isPageFull(): boolean {
-    return (this.dictionary ? this.dictionary.count * 4 : this.plain.length) >= this.pageBytes;
+    return (this.dictionary ? this.dictionary.count * 2 : this.plain.length) >= this.pageBytes;
   }
 
   /** The rest of the chunk is plain. */
@@ -128,7 +116,7 @@ export class ColumnEncoder {
     if (dictionary?.count) this.closePage(endRow);
     this.dictionary = undefined;
     if (!dictionary?.closedCount) return;
-    const page = pageOf("dictionary", dictionary.texts.length, dictionary.values.take());
+    const page = pageOf("dictionary", dictionary.textCount, dictionary.texts());
     chunk.pages.unshift(...this.keep(page));
     chunk.dictionaryBytes = page.bytes;
   }

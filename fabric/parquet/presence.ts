@@ -1,6 +1,5 @@
 /** Which rows of one page have a value: its definition levels. Rows count from the page's start. */
 import type { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
-import type { Cell } from "../../core/values/cell.js";
 
 const NO_BITS = new Uint8Array(0);
 
@@ -11,16 +10,34 @@ export class Presence {
   private bits: Uint8Array = NO_BITS;
   private hasBits = false;
 
-  /** Marks the cells that are not null, of which there are `valueCount`. */
-  mark(firstRow: number, cells: Cell[], valueCount: number): void {
-    if (firstRow === this.leadingValues && valueCount === cells.length) this.leadingValues += valueCount;
-    else if (valueCount > 0) {
-      const bits = this.bitsFor(firstRow + cells.length);
-      for (let index = 0, row = firstRow; index < cells.length; index++, row++) {
-        bits[row >> 3] = (bits[row >> 3] as number) | (Number(cells[index] !== null) << (row & 7));
-      }
-      this.hasBits = true;
+  /** Marks those of a vector's rows, from `from` up to `to`, that are not NULL. Its row 0 is the page's `offset`. */
+  markRun(offset: number, validity: Uint8Array | undefined, from: number, to: number): void {
+    if (!validity && offset + from === this.leadingValues) {
+      this.leadingValues += to - from;
+      return;
     }
+    const bits = this.bitsFor(offset + to);
+    for (let index = from, row = offset + from; index < to; index++, row++) {
+      // Without a branch, which NULLs at random would defeat.
+      const bit = validity === undefined ? 1 : -(validity[index] as number) >>> 31;
+      bits[row >> 3] = (bits[row >> 3] as number) | (bit << (row & 7));
+    }
+    this.hasBits = true;
+  }
+
+  /** As `markRun`, for the rows of a sparse vector. */
+  markRows(offset: number, rows: Int32Array, from: number, to: number): void {
+    const [first, last] = [rows[from] as number, rows[to - 1] as number];
+    if (last - first === to - 1 - from) {
+      this.markRun(offset, undefined, first, last + 1);
+      return;
+    }
+    const bits = this.bitsFor(offset + last + 1);
+    for (let index = from; index < to; index++) {
+      const row = offset + (rows[index] as number);
+      bits[row >> 3] = (bits[row >> 3] as number) | (1 << (row & 7));
+    }
+    this.hasBits = true;
   }
 
   /** Ends the page: the levels after their length, as one repeated run where all rows agree, else one bit-packed run. */

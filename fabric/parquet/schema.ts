@@ -1,32 +1,6 @@
 import type { SchemaElement } from "hyparquet";
+import { type Layout, layoutOf } from "../../core/batch/vector.js";
 import type { Column, ColumnType } from "../../core/column-types.js";
-
-/** How a column's values are laid out in a page. */
-export type Layout = "boolean" | "int32" | "int64" | "int128" | "float32" | "float64" | "text" | "bytes";
-
-export function layoutOf(type: ColumnType): Layout {
-  switch (type.name) {
-    case "bit":
-      return "boolean";
-    case "smallint":
-    case "int":
-    case "date":
-      return "int32";
-    case "bigint":
-    case "datetime2":
-      return "int64";
-    case "decimal":
-      return type.precision <= 9 ? "int32" : type.precision <= 18 ? "int64" : "int128";
-    case "real":
-      return "float32";
-    case "float":
-      return "float64";
-    case "varbinary":
-      return "bytes";
-    default:
-      return "text";
-  }
-}
 
 const PHYSICAL: Record<Layout, Partial<SchemaElement>> = {
   boolean: { type: "BOOLEAN" },

@@ -1,119 +1,166 @@
 /** The distinct texts of one column chunk, and the index of each value of its open page. */
 import type { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
-import { writeRleBitPackedHybrid } from "hyparquet-writer/src/encoding.js";
-import { PlainValues } from "./plain-values.js";
+import { ByteSink, sameBytes, withRoom } from "../../core/batch/bytes.js";
+import type { Vector } from "../../core/batch/vector.js";
 
-const INDEX_BITS = 11;
-const INDEX_MASK = 0x7ff;
 const MAX_TEXTS = 1024;
 const MAX_BYTES = 65_536;
 /** Beyond these, each repeat pays for eight more texts. */
 const TRIAL_TEXTS = 128;
 /** Texts that differ only where the hash does not look end the dictionary, so that no search is long. */
 const MAX_PROBES = 24;
-/** From this length a piece of a string keeps the whole of that string in memory. */
-const SLICED_FROM = 13;
+/** A text's entry is its length, its first and last words, and where it starts. Up to eight bytes, that is all of it. */
+const ENTRY_WORDS = 4;
+const NO_ENTRIES = new Int32Array(0);
+const NO_INDEXES = new Uint16Array(0);
 
-/** Of 19 bits. A Map would read every character of each new string, which costs more than writing it out. */
-function sampledHash(text: string): number {
-  const { length } = text;
-  if (length < 2) return length === 0 ? 0 : Math.imul(text.charCodeAt(0), 0x9e3779b1) >>> 13;
-  const start = text.charCodeAt(0) + (text.charCodeAt(length >> 2) << 8) + (text.charCodeAt(length >> 1) << 16);
-  const end = length + (text.charCodeAt(length - 2) << 8) + (text.charCodeAt(length - 1) << 16);
-  return (Math.imul(start, 0x85ebca6b) + Math.imul(end, 0x9e3779b1)) >>> 13;
+function firstWord(view: DataView, start: number, length: number): number {
+  if (length >= 4) return view.getInt32(start, true);
+  if (length === 0) return 0;
+  return view.getUint8(start) | (view.getUint8(start + (length >> 1)) << 8) | (view.getUint8(start + length - 1) << 16);
+}
+
+/** It reads three words, however long the text is. */
+function sampledHash(view: DataView, start: number, length: number, first: number, last: number): number {
+  const middle = length > 8 ? view.getInt32(start + (length >> 1) - 2, true) : 0;
+  return Math.imul(first + length, 0x9e3779b1) ^ Math.imul(last, 0x85ebca6b) ^ Math.imul(middle, 0xc2b2ae35);
 }
 
 export class TextDictionary {
-  /** Of the open page. */
+  /** Values of the open page. */
   count = 0;
-  /** Of the pages before it. */
+  /** Values of the pages before it. */
   closedCount = 0;
-  readonly texts: string[] = [];
-  readonly values: PlainValues = new PlainValues("text", MAX_BYTES);
-  private indexes = new Uint16Array(32);
-  /** Open addressing by the hash's top bits: the hash and then one more than the index, or 0. */
-  private slots: number[] = new Array(8).fill(0);
-  private shift = 16;
+  textCount = 0;
+  /** The texts, as in the dictionary's page. */
+  private readonly sink = new ByteSink();
+  private entries = NO_ENTRIES;
+  private indexes = NO_INDEXES;
+  /** Open addressing by the hash's top bits: one more than the text's index, or 0. */
+  private slots = new Uint16Array(16);
+  private shift = 28;
 
-  /** The texts are held as strings too. */
   get bufferedBytes(): number {
-    return (this.values.length + this.count) * 2;
+    return this.sink.length + this.textCount * ENTRY_WORDS * 4 + this.count * 2;
   }
 
-  /** False, with none of them in the page, where the column repeats too little. */
-  put(texts: string[]): boolean {
-    this.reserve(texts.length);
-    const { indexes, count } = this;
-    for (let at = 0; at < texts.length; at++) {
-      const index = this.indexOf(texts[at] as string);
+  texts(): Buffer {
+    return this.sink.bytes.subarray(0, this.sink.length);
+  }
+
+  /** Takes the rows but for the NULLs, or none where the column repeats too little. Gives the first row not taken. */
+  put({ view, starts, ends, validity, length }: Vector, from: number): number {
+    const indexes = withRoom(this.indexes, this.count + length - from);
+    this.indexes = indexes;
+    const { count } = this;
+    for (let row = from; row < length; row++) {
+      if (validity !== undefined && validity[row] === 0) continue;
+      const start = starts[row] as number;
+      const index = this.indexOf(view, start, (ends[row] as number) - start);
       if (index < 0) {
         this.count = count;
-        return false;
+        return from;
       }
       indexes[this.count++] = index;
     }
-    return true;
+    return length;
   }
 
   /** For the next chunk. It keeps its buffers. */
   emptied(): this {
     this.count = 0;
     this.closedCount = 0;
-    this.texts.length = 0;
-    this.values.take();
+    this.textCount = 0;
+    this.sink.clear();
     this.slots.fill(0);
     return this;
   }
 
-  /** Ends the open page. */
+  /** Ends the open page: its indexes as one repeated run if there is one text, else as one bit-packed run. */
   writeIndexes(body: ByteWriter): void {
-    const bits = Math.max(32 - Math.clz32(this.texts.length - 1), 1);
-    body.appendUint8(bits);
-    writeRleBitPackedHybrid(body, this.indexes.subarray(0, this.count) as unknown as Uint32Array, bits);
-    this.closedCount += this.count;
+    const { count, indexes } = this;
+    const bits = Math.max(32 - Math.clz32(this.textCount - 1), 1);
+    this.closedCount += count;
     this.count = 0;
+    body.appendUint8(bits);
+    if (this.textCount === 1) {
+      body.appendVarInt(count << 1);
+      body.appendUint8(0);
+      return;
+    }
+    const groups = (count + 7) >> 3;
+    body.appendVarInt((groups << 1) | 1);
+    body.appendBytes(packBits(indexes, count, bits).subarray(0, groups * bits));
   }
 
-  private indexOf(text: string): number {
-    const { slots, texts } = this;
-    if (texts.length === 1 && texts[0] === text) return 0;
-    const hash = sampledHash(text);
-    for (let probes = 0, at = hash >> this.shift; probes < MAX_PROBES; probes++, at = (at + 1) & (slots.length - 1)) {
-      const slot = slots[at] as number;
-      if (slot === 0) return this.learn(text, hash, at);
-      const index = (slot & INDEX_MASK) - 1;
-      if (slot >> INDEX_BITS === hash && texts[index] === text) return index;
+  private indexOf(view: DataView, start: number, length: number): number {
+    const { slots, entries } = this;
+    const first = firstWord(view, start, length);
+    const last = length > 4 ? view.getInt32(start + length - 4, true) : 0;
+    let slot = sampledHash(view, start, length, first, last) >>> this.shift;
+    for (let probes = 0; probes < MAX_PROBES; probes++, slot = (slot + 1) & (slots.length - 1)) {
+      const index = (slots[slot] as number) - 1;
+      if (index < 0) return this.learn(view, start, length, first, last, slot);
+      const at = index * ENTRY_WORDS;
+      if (entries[at] !== length || entries[at + 1] !== first || entries[at + 2] !== last) continue;
+      if (
+        length <= 8 ||
+        sameBytes(view, start + 4, this.sink.view, (entries[at + 3] as number) + 4, (length - 5) & ~3)
+      ) {
+        return index;
+      }
     }
     return -1;
   }
 
-  private learn(text: string, hash: number, at: number): number {
-    const { texts, values } = this;
-    const repeats = this.closedCount + this.count - texts.length;
-    const start = values.length;
-    if (texts.length >= Math.min(TRIAL_TEXTS + repeats * 8, MAX_TEXTS) || start + text.length > MAX_BYTES) return -1;
-    values.putText(text);
-    this.slots[at] = (hash << INDEX_BITS) | texts.push(text.length < SLICED_FROM ? text : values.lastText(start));
-    if (texts.length * 3 > this.slots.length) this.growSlots();
-    return texts.length - 1;
+  private learn(view: DataView, start: number, length: number, first: number, last: number, slot: number): number {
+    const { sink, textCount } = this;
+    const repeats = this.closedCount + this.count - textCount;
+    if (textCount >= Math.min(TRIAL_TEXTS + repeats * 8, MAX_TEXTS) || sink.length + length > MAX_BYTES) return -1;
+    sink.reserve(4);
+    sink.view.setInt32(sink.length, length, true);
+    sink.length += 4;
+    this.entries = withRoom(this.entries, (textCount + 1) * ENTRY_WORDS);
+    this.entries.set([length, first, last, sink.length], textCount * ENTRY_WORDS);
+    sink.append(view, start, start + length);
+    this.slots[slot] = ++this.textCount;
+    if (this.textCount * 8 > this.slots.length) this.growSlots();
+    return textCount;
   }
 
   private growSlots(): void {
-    const slots: number[] = new Array(this.slots.length * 2).fill(0);
+    const { entries } = this;
+    const slots = new Uint16Array(this.slots.length * 2);
     this.shift--;
-    for (const slot of this.slots) {
-      if (slot === 0) continue;
-      let at = slot >> (INDEX_BITS + this.shift);
-      while (slots[at] !== 0) at = (at + 1) & (slots.length - 1);
-      slots[at] = slot;
+    for (let index = 0, at = 0; index < this.textCount; index++, at += ENTRY_WORDS) {
+      const word = (offset: number): number => entries[at + offset] as number;
+      let slot = sampledHash(this.sink.view, word(3), word(0), word(1), word(2)) >>> this.shift;
+      while (slots[slot] !== 0) slot = (slot + 1) & (slots.length - 1);
+      slots[slot] = index + 1;
     }
     this.slots = slots;
   }
+}
 
-  private reserve(count: number): void {
-    if (this.count + count <= this.indexes.length) return;
-    const grown = new Uint16Array(Math.max(this.count + count, this.indexes.length * 4));
-    grown.set(this.indexes);
-    this.indexes = grown;
+/** Pages are closed one at a time, so they can share this. */
+const packed = new ByteSink();
+
+/** Followed by enough zeros to fill the last group of eight. Valid until the next call. */
+function packBits(values: Uint16Array, count: number, bits: number): Buffer {
+  packed.reserve(count * 2 + 32);
+  const { view, bytes } = packed;
+  let at = 0;
+  let pending = 0;
+  let pendingBits = 0;
+  for (let index = 0; index < count; index++) {
+    pending |= (values[index] as number) << pendingBits;
+    pendingBits += bits;
+    if (pendingBits < 16) continue;
+    view.setUint16(at, pending, true);
+    at += 2;
+    pending >>>= 16;
+    pendingBits -= 16;
   }
+  view.setUint16(at, pending, true);
+  return bytes.fill(0, at + 2, at + 32);
 }

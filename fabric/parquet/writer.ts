@@ -1,7 +1,9 @@
-/** The one Parquet writer: cells to row groups, and row groups to files. */
+/** The one Parquet writer: vectors to row groups, and row groups to files. */
 import type { ColumnChunk as ChunkMetadata, ParquetType, RowGroup as RowGroupMetadata, SchemaElement } from "hyparquet";
 import { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
 import { writeMetadata } from "hyparquet-writer/src/metadata.js";
+import type { Vectors } from "../../core/batch/batch.js";
+import type { Vector } from "../../core/batch/vector.js";
 import type { Column } from "../../core/column-types.js";
 import type { Cell, CellBatch } from "../../core/values/cell.js";
 import { Slabs } from "../slabs.js";
@@ -23,7 +25,10 @@ const ROW_GROUP_ROWS = 1_000_000;
 export const FILE_BYTES = 256 * 2 ** 20;
 
 /** Asking for a row group overwrites the pages of the last. */
-export async function* encodeRowGroups(columns: ParquetColumn[], batches: Stream<CellBatch>): AsyncGenerator<RowGroup> {
+export async function* encodeRowGroups(
+  columns: ParquetColumn[],
+  batches: Stream<Vectors | CellBatch>,
+): AsyncGenerator<RowGroup> {
   const slabs = new Slabs();
   const encoders = columns.map(({ type, required }) => new ColumnEncoder(type, { required, slabs }));
   let rowCount = 0;
@@ -35,7 +40,7 @@ export async function* encodeRowGroups(columns: ParquetColumn[], batches: Stream
   for await (const batch of batches) {
     let bytes = 0;
     for (const [index, encoder] of encoders.entries()) {
-      encoder.put(rowCount, batch.columns[index] as Cell[]);
+      encoder.put(rowCount, "vectors" in batch ? (batch.vectors[index] as Vector) : (batch.columns[index] as Cell[]));
       bytes += encoder.bufferedBytes;
     }
     rowCount += batch.rowCount;

@@ -1,68 +1,19 @@
 /** From a source's columns and values to a table's columns and cells. */
-import { type Column, formatColumnType, maxBytesOf, parseColumnType, TEXT } from "../../core/column-types.js";
-import { excerpt, FabdestError } from "../../core/errors.js";
+import { formatColumnType, maxBytesOf } from "../../core/column-types.js";
+import { excerpt } from "../../core/errors.js";
+import { valueInvalid } from "../../core/mapping/mapper.js";
+import { type BoundColumn, bindColumns } from "../../core/mapping/mapping.js";
 import { type Cell, type CellBatch, UnfitValue } from "../../core/values/cell.js";
-import { type Converter, converterFor, isBlankText, textOf } from "../../core/values/convert.js";
-import { matchNames } from "./column-names.js";
-import type { RowBatch, RowSource, SourceColumn } from "./source.js";
+import { type Converter, converterFor, isBlankText } from "../../core/values/convert.js";
+import type { RowBatch, RowSource } from "./source.js";
 
-/** A column of the target, and where its values are in each row of the source. */
-export interface BoundColumn extends Column {
-  sourceIndex: number;
-}
-
-export interface Target {
-  /** T-SQL types by column name. */
-  declared?: Record<string, string> | undefined;
-  /** The columns of the table, if it exists. */
-  existing?: Column[] | undefined;
-  /** Other names that the user has spelled, such as the key's. */
-  names?: string[] | undefined;
-}
-
-/**
- * One target column for each source column, in the source's order. Its name is spelled as in the table, else as the
- * user spelled it, else as in the source. Its type is the declared one, else the table's, else the source's, else text.
- */
-export function bindColumns(
-  columns: SourceColumn[],
-  { declared = {}, existing = [], names = [] }: Target,
-): BoundColumn[] {
-  const inTable = matchNames(
-    columns.map(({ name }) => name),
-    existing.map(({ name }) => name),
-  ).map((index) => existing[index]);
-  const known = columns.map(({ name }, index) => inTable[index]?.name ?? name);
-  const declarations = Object.entries(declared);
-  const declaredAs = matchNames(known, Object.keys(declared)).map((index) => declarations[index]);
-  const namedAs = matchNames(known, [...new Set(names)]).map((index) => [...new Set(names)][index]);
-  return columns.map((column, sourceIndex) => {
-    const [declaredName, declaredType] = declaredAs[sourceIndex] ?? [];
-    const stored = inTable[sourceIndex];
-    return {
-      name: stored?.name ?? declaredName ?? namedAs[sourceIndex] ?? column.name,
-      type: declaredType === undefined ? (stored?.type ?? column.type ?? TEXT) : parseColumnType(declaredType),
-      sourceIndex,
-    };
-  });
-}
+export { type BoundColumn, bindColumns, valueInvalid };
 
 /** The cells, beside the rows that they came from. */
 export interface ConvertedBatch extends CellBatch, RowBatch {}
 
 /** Replaces or wraps the standard converter of a column. It may throw `UnfitValue`. */
 export type ConverterOverride = (column: BoundColumn, standard: Converter) => Converter | undefined;
-
-/** `where` names the source, the line and the column. */
-export function valueInvalid(where: string, value: unknown, error: UnfitValue): FabdestError {
-  let text: string;
-  try {
-    text = textOf(value);
-  } catch {
-    text = String(value);
-  }
-  return new FabdestError("VALUE_INVALID", `${where}: the value ${excerpt(text)} ${error.reason}.`, error.remedy);
-}
 
 /** One column of ASCII text as it is, or undefined where a value is too long. */
 function fittingTexts(rows: unknown[][], index: number, maxLength: number): Cell[] | undefined {

@@ -1,15 +1,12 @@
 /** The one interface through which syncs and mirrors read rows. */
-import type { ColumnType } from "../../core/column-types.js";
+import type { SourceColumn } from "../../core/batch/batch.js";
 import type { FileSource, PostgresSource } from "../../core/manifest/sources.js";
 import type { Spelling } from "../../core/values/cell.js";
 import type { InputOptions } from "../io/input.js";
 import type { Snapshot, SnapshotOptions } from "../io/snapshot.js";
+import { bothWays } from "./row-batches.js";
 
-export interface SourceColumn {
-  name: string;
-  /** The source's own type. CSV has none. */
-  type?: ColumnType | undefined;
-}
+export type { SourceColumn };
 
 export interface RowBatch {
   /** Each row has one value for each column, in a form that `converterFor` takes. Null and undefined are NULL. */
@@ -28,7 +25,8 @@ export interface RowSource {
   /** How its text spells dates and numbers, where the format or the user says so. */
   spelling: Spelling;
   /** Can be read once. It throws if the input breaks off, so an end means that the source was complete. */
-  batches: AsyncIterable<RowBatch>;
+  // biome-ignore lint/suspicious/noExplicitAny: a Batch or a RowBatch
+  batches: AsyncIterable<any>;
   /** Throws if the input is no longer what was read. Call it last before a commit. */
   verify?(): Promise<void>;
   close(): Promise<void>;
@@ -61,6 +59,14 @@ export interface SourceOptions extends InputOptions, SnapshotOptions {
 
 /** Reads as far as it must to know the columns. An input with nothing in it has none. Close what it gives. */
 export async function openSource(settings: SourceSettings, options: SourceOptions = {}): Promise<RowSource> {
+  const source = await openByKind(settings, options);
+  async function* batches(): AsyncGenerator<RowBatch> {
+    for await (const batch of source.batches) yield bothWays(source.label, source.columns, batch);
+  }
+  return { ...source, batches: batches() };
+}
+
+async function openByKind(settings: SourceSettings, options: SourceOptions): Promise<RowSource> {
   switch (settings.kind) {
     case "file":
       return (await import("./file.js")).openFile(settings, options);
