@@ -4,6 +4,7 @@ import {
   type DataLakeFileClient,
   type DataLakeFileSystemClient,
   DataLakeServiceClient,
+  type FileReadResponse,
   RestError,
 } from "@azure/storage-file-datalake";
 import { FabdestError } from "../core/errors.js";
@@ -101,6 +102,7 @@ export class OneLakeItem {
     return unlessAbsent(
       this.call("Reading", path, async (file, options) => {
         const reply = await file.read(range?.offset, range?.bytes, options);
+        if (range && !isPartFrom(range.offset, reply)) throw rangeIgnored(path, reply._response.status);
         return {
           content: Buffer.concat(await (reply.readableStreamBody as Readable).toArray()),
           etag: reply.etag as string,
@@ -256,6 +258,16 @@ export class OneLakeItem {
 
 function encodePath(path: string): string {
   return path.split("/").map(encodeURIComponent).join("/");
+}
+
+function isPartFrom(offset: number, reply: FileReadResponse): boolean {
+  return reply._response.status === 206 && reply.contentRange?.startsWith(`bytes ${offset}-`) === true;
+}
+
+/** A host that ignores the range answers with the whole file, whose start would be taken for the part. */
+function rangeIgnored(path: string, status: number): FabdestError {
+  const problem = `OneLake was asked for a part of ${path}, and answered ${status} with something else.`;
+  return new FabdestError("REQUEST_FAILED", problem, "Let any proxy on the way pass the header x-ms-range on.");
 }
 
 /** Any other 404 means a wrong workspace or item, or a paused capacity, and proves nothing about the path. */

@@ -5,6 +5,7 @@ import pLimit from "p-limit";
 import type { ItemFiles } from "../mirroring/contract.js";
 import type { EndpointTransaction, SqlDatabase, SqlEngine, SqlType } from "../sql/contract.js";
 import { quote } from "../sql/values.js";
+import { deletedPositions } from "./deletion-vectors.js";
 import { type DeltaField, type DeltaSnapshot, filesToReplay, readSnapshot } from "./log.js";
 import { cutText, parquetColumns, parquetRows, sqlTypeOf } from "./types.js";
 
@@ -109,10 +110,12 @@ async function copyTable(
     await transaction.createTable(table.schema, table.name, columns);
   }
   const storage = transaction.storage(table.schema, table.name);
-  for (const [path, partitionValues] of snapshot.files) {
-    if (kept?.has(path)) continue;
+  for (const [key, { path, partitionValues, deletionVector }] of snapshot.files) {
+    if (kept?.has(key)) continue;
     const rows = await selectRows(transaction, localPath(path), fields, partitionValues);
-    await transaction.run(`INSERT INTO ${storage.table} (${storage.columns.join(", ")}) ${rows}`);
+    const deleted = deletionVector ? await deletedPositions(deletionVector, localPath) : [];
+    const live = deleted.length > 0 ? `WHERE position - 1 NOT IN (SELECT unnest('[${deleted}]'::BIGINT[]))` : "";
+    await transaction.run(`INSERT INTO ${storage.table} (${storage.columns.join(", ")}) ${rows} ${live}`);
   }
   return snapshot;
 }
@@ -127,7 +130,7 @@ function onlyGrew(before: DeltaSnapshot, after: DeltaSnapshot): boolean {
   return (
     before.tableId === after.tableId &&
     isDeepStrictEqual(before.fields, after.fields) &&
-    [...before.files.keys()].every((path) => after.files.has(path))
+    [...before.files.keys()].every((key) => after.files.has(key))
   );
 }
 

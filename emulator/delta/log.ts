@@ -4,6 +4,7 @@ import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import type { EndpointTransaction } from "../sql/contract.js";
 import { quote } from "../sql/values.js";
+import { type Descriptor, descriptorSchema } from "./deletion-vectors.js";
 
 export interface DeltaField {
   name: string;
@@ -15,14 +16,21 @@ export interface DeltaField {
   isPartition: boolean;
 }
 
+export interface DataFile {
+  /** Below the table's folder. */
+  path: string;
+  partitionValues: Map<string, string | null>;
+  deletionVector?: Descriptor | null | undefined;
+}
+
 export interface DeltaSnapshot {
   tableId: string;
   fields: DeltaField[];
-  /** Each data file's partition values, by its path below the table's folder. */
-  files: Map<string, Map<string, string | null>>;
+  /** By `fileKey`. */
+  files: Map<string, DataFile>;
 }
 
-const EMULATED_READER_FEATURES = ["columnMapping", "timestampNtz", "vacuumProtocolCheck"];
+const EMULATED_READER_FEATURES = ["columnMapping", "deletionVectors", "timestampNtz", "vacuumProtocolCheck"];
 const COMMIT = /^\d{20}\.json$/;
 const CHECKPOINT = /^(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet$/;
 
@@ -34,9 +42,19 @@ const textMap = z.union([
   z.record(z.string(), z.string().nullable()).transform((record) => new Map(Object.entries(record))),
 ]);
 
+const fileSchema = z.object({
+  path: z.string().transform(decodeURIComponent),
+  deletionVector: descriptorSchema.nullish(),
+});
+
+/** A `remove` takes a file out only if it repeats the deletion vector of its `add`. */
+function fileKey({ path, deletionVector: vector }: z.infer<typeof fileSchema>): string {
+  return vector ? `${path} ${vector.storageType}${vector.pathOrInlineDv}@${vector.offset ?? ""}` : path;
+}
+
 const actionSchema = z.object({
-  add: z.object({ path: z.string(), partitionValues: textMap }).nullish(),
-  remove: z.object({ path: z.string() }).nullish(),
+  add: fileSchema.extend({ partitionValues: textMap }).nullish(),
+  remove: fileSchema.nullish(),
   protocol: z.object({ minReaderVersion: z.number(), readerFeatures: z.array(z.string()).nullish() }).nullish(),
   metaData: z
     .object({
@@ -90,8 +108,8 @@ export async function readSnapshot(transaction: EndpointTransaction, logFiles: s
     for (const action of await readActions(transaction, path)) {
       protocol = action.protocol ?? protocol;
       metaData = action.metaData ?? metaData;
-      if (action.remove) files.delete(decodeURIComponent(action.remove.path));
-      if (action.add) files.set(decodeURIComponent(action.add.path), action.add.partitionValues);
+      if (action.remove) files.delete(fileKey(action.remove));
+      if (action.add) files.set(fileKey(action.add), action.add);
     }
   }
   if (!protocol || !metaData) throw new Error("its log has no protocol or no metadata");

@@ -16,11 +16,19 @@ export interface Metadata {
   createdTime?: number;
 }
 
+export interface DeletionVector {
+  storageType: string;
+  pathOrInlineDv: string;
+  offset?: number | null;
+  sizeInBytes: number;
+  cardinality: number;
+}
+
 interface FileAction {
   /** A URI, relative to the table's folder unless it is absolute. */
   path: string;
   dataChange: boolean;
-  deletionVector?: { storageType: string; pathOrInlineDv: string; offset?: number | null } | null;
+  deletionVector?: DeletionVector | null | undefined;
 }
 
 export interface AddFile extends FileAction {

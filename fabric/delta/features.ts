@@ -1,6 +1,6 @@
 /** A Delta table binds its writers to its features. Those that we cannot honour are refused by name. */
 import { FabdestError } from "../../core/errors.js";
-import type { AddFile, Snapshot } from "./actions.js";
+import type { Snapshot } from "./actions.js";
 import { fieldsOf, MAPPING_MODE } from "./schema.js";
 
 /** Each is honoured, or refused below where the table makes use of it. */
@@ -58,10 +58,6 @@ export function checkRewritable(table: string, { metadata }: Snapshot): void {
   }
 }
 
-export function checkReadable(table: string, file: AddFile): void {
-  if (file.deletionVector) {
-    const remedy = "Run REORG TABLE ... APPLY (PURGE) on it in Spark, and set delta.enableDeletionVectors to false.";
-    refuse(table, "deletionVectors", "and a sync cannot read a file that has one", remedy);
-  }
-  if (/^([a-z][\w+.-]*:|\/)/i.test(file.path)) refuse(table, "shallow clone", "so it has files outside its folder");
+export function outsideFolder(table: string): never {
+  return refuse(table, "shallow clone", "so it has files outside its folder");
 }

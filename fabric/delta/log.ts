@@ -30,6 +30,8 @@ function newestCheckpoint(names: string[]): { version: number; parts: string[] }
 
 export class DeltaLog {
   private readonly folder: string;
+  /** Of the last read, by name and ETag. A sync reads the log again before it commits. */
+  private parsed = new Map<string, Action[]>();
 
   constructor(
     private readonly files: OneLakeItem,
@@ -55,11 +57,15 @@ export class DeltaLog {
       { length: version - checkpoint.version },
       (_, index) => `${padded(checkpoint.version + 1 + index)}.json`,
     );
-    const listed = new Set(names);
-    const missing = commits.find((name) => !listed.has(name));
+    const etags = new Map(entries.map(({ name, etag }) => [name, etag]));
+    const missing = commits.find((name) => !etags.has(name));
     if (missing) throw this.unreadable(`${missing} is missing`);
-    const actions = await pLimit(PARALLEL_READS).map([...checkpoint.parts, ...commits], (name) => this.actionsIn(name));
-    const snapshot = replay(actions.flat(), version, checkpoint.version);
+    const parsed = await pLimit(PARALLEL_READS).map([...checkpoint.parts, ...commits], async (name) => {
+      const id = `${name} ${etags.get(name)}`;
+      return [id, this.parsed.get(id) ?? (await this.actionsIn(name))] as const;
+    });
+    this.parsed = new Map(parsed);
+    const snapshot = replay([...this.parsed.values()].flat(), version, checkpoint.version);
     if (!snapshot) throw this.unreadable("it has no protocol or no schema");
     return snapshot;
   }

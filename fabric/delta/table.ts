@@ -15,7 +15,10 @@ import {
   type Snapshot,
 } from "./actions.js";
 import type { NewFile } from "./data-files.js";
+import { deletedRows } from "./deletion-vectors.js";
+import { outsideFolder } from "./features.js";
 import { DeltaLog } from "./log.js";
+import type { RowSet } from "./roaring.js";
 
 /** Reads are at least this long, so that a small file costs one request and a column does not cost its own. */
 const READ_BYTES = 8 * 2 ** 20;
@@ -23,10 +26,12 @@ const READ_BYTES = 8 * 2 ** 20;
 export interface Change {
   /** For a new table. */
   protocol?: Protocol | undefined;
-  /** For a new table, or one with new columns. */
+  /** For a new table, or one with new columns or properties. */
   metadata?: Metadata | undefined;
   added: NewFile[];
   removed: AddFile[];
+  /** OPTIMIZE only moves rows between files. */
+  operation: "MERGE" | "OPTIMIZE";
   /** Shown by DESCRIBE HISTORY. */
   parameters: Record<string, string>;
 }
@@ -54,7 +59,7 @@ export class DeltaTable {
       if (!held || start < held.offset || end > held.end) {
         const offset = Math.min(start, Math.max(size - READ_BYTES, 0));
         const last = Math.min(Math.max(end, offset + READ_BYTES), size);
-        held = { offset, end: last, content: this.readRange(file, offset, last - offset) };
+        held = { offset, end: last, content: this.readRange(file.path, offset, last - offset) };
       }
       const { offset, content } = held;
       return new Uint8Array((await content).subarray(start - offset, end - offset)).buffer;
@@ -62,8 +67,19 @@ export class DeltaTable {
     return { byteLength: size, slice };
   }
 
-  private async readRange(file: AddFile, offset: number, bytes: number): Promise<Buffer> {
-    const path = this.pathOf(file);
+  /** The rows that the file holds and the table no longer does. */
+  async deletedFrom({ path, deletionVector }: AddFile): Promise<RowSet | undefined> {
+    try {
+      return deletionVector ? await deletedRows(deletionVector, this.readRange.bind(this)) : undefined;
+    } catch (error) {
+      if (error instanceof FabdestError) throw error;
+      const problem = `The deletion vector of ${this.pathOf(path)} cannot be read: ${messageOf(error)}.`;
+      throw new FabdestError("STATE_UNREADABLE", problem, "Restore the table to an earlier version in Spark.");
+    }
+  }
+
+  private async readRange(uri: string, offset: number, bytes: number): Promise<Buffer> {
+    const path = this.pathOf(uri);
     const found = await this.files.read(path, { offset, bytes });
     if (found) return found.content;
     const remedy = "Run FSCK REPAIR TABLE on it in Spark, or restore the file.";
@@ -71,13 +87,13 @@ export class DeltaTable {
   }
 
   /**
-   * Makes the change the version after `base`, or gives false where another writer got there first. Readers see nothing
+   * Makes the change the version after `base`, and gives it, unless another writer got there first. Readers see nothing
    * until the log entry is in place; a crash before that leaves files that no version names, which VACUUM removes.
    */
-  async commit(base: Snapshot | undefined, change: Change, scratch: string): Promise<boolean> {
+  async commit(base: Snapshot | undefined, change: Change, scratch: string): Promise<Snapshot | undefined> {
     const version = (base?.version ?? -1) + 1;
     const actions = actionsFor(change);
-    const paths = change.added.map(({ add }) => this.pathOf(add));
+    const paths = change.added.map(({ add }) => this.pathOf(add.path));
     const withdraw = async (): Promise<void> => {
       for (const path of paths) await this.files.remove(path);
     };
@@ -90,21 +106,21 @@ export class DeltaTable {
     // If this throws, the version may exist, so its files must stay.
     if (!(await this.deltaLog.commit(version, actions, scratch))) {
       await withdraw();
-      return false;
+      return undefined;
     }
     const committed = replay([...(base ? actionsOf(base) : []), ...actions], version, base?.checkpointVersion ?? -1);
     await this.deltaLog.checkpointIfDue(committed as Snapshot, scratch).catch((error: unknown) => {
       this.log.warn({ table: this.folder }, `A later run will write the table's checkpoint: ${messageOf(error)}`);
     });
-    return true;
+    return committed;
   }
 
   private async moveIn(added: NewFile[]): Promise<void> {
-    for (const folder of new Set(added.map(({ add }) => posix.dirname(this.pathOf(add))))) {
+    for (const folder of new Set(added.map(({ add }) => posix.dirname(this.pathOf(add.path))))) {
       await this.files.createFolder(folder);
     }
     for (const { scratchPath, add } of added) {
-      const path = this.pathOf(add);
+      const path = this.pathOf(add.path);
       // The name is unique, so a file that has it is ours, moved by a rename whose reply was lost.
       if ((await this.files.rename(scratchPath, path)) === "renamed" || (await this.files.stat(path))) continue;
       const problem = `${scratchPath} was removed while the sync ran.`;
@@ -112,16 +128,21 @@ export class DeltaTable {
     }
   }
 
-  private pathOf({ path }: AddFile): string {
-    return `${this.folder}/${decodeURIComponent(path)}`;
+  /** An absolute URI is followed only where it names this table's folder, by the item's id. */
+  private pathOf(uri: string): string {
+    const path = decodeURIComponent(uri);
+    if (!/^([a-z][\w+.-]*:|\/)/i.test(uri)) return `${this.folder}/${path}`;
+    const [, inFolder] = path.split(`/${this.files.address.id}/${this.folder}/`);
+    return inFolder ? `${this.folder}/${inFolder}` : outsideFolder(this.folder);
   }
 }
 
-function actionsFor({ protocol, metadata, added, removed, parameters }: Change): Action[] {
+function actionsFor({ protocol, metadata, added, removed, operation, parameters }: Change): Action[] {
+  const dataChange = operation !== "OPTIMIZE";
   const timestamp = Date.now();
   const commitInfo = {
     timestamp,
-    operation: "MERGE",
+    operation,
     operationParameters: parameters,
     engineInfo: "fabric-destination",
     txnId: randomUUID(),
@@ -130,16 +151,18 @@ function actionsFor({ protocol, metadata, added, removed, parameters }: Change):
     { commitInfo },
     ...(protocol ? [{ protocol }] : []),
     ...(metadata ? [{ metaData: metadata }] : []),
-    ...removed.map(({ path, partitionValues, size }) => ({
+    // A file is known by its path and its deletion vector: without that, it would stay in the table.
+    ...removed.map(({ path, partitionValues, size, deletionVector }) => ({
       remove: {
         path,
         deletionTimestamp: timestamp,
-        dataChange: true,
+        dataChange,
         extendedFileMetadata: true,
         partitionValues,
         size,
+        deletionVector: deletionVector ?? undefined,
       },
     })),
-    ...added.map(({ add }) => ({ add })),
+    ...added.map(({ add }) => ({ add: { ...add, dataChange } })),
   ];
 }

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import json
 import pathlib
 import shutil
 import sys
@@ -38,7 +39,9 @@ def first():
 
     for name in ["Grows", "Changes", "Remade", "Dropped"]:
         write_deltalake(root / name, ids(1, 2))
-    write_deltalake(root / "Vectors", ids(1), configuration={"delta.enableDeletionVectors": "true"})
+    write_deltalake(root / "Future", ids(1))
+    protocol = {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": ["new"], "writerFeatures": ["new"]}
+    (root / "Future/_delta_log/00000000000000000001.json").write_text(json.dumps({"protocol": protocol}))
 
 
 def second():

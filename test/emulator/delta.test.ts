@@ -68,8 +68,8 @@ describe.skipIf(!python)("a lakehouse's endpoint, over tables that delta-rs wrot
   });
 
   it("leaves out a table that needs another reader feature, and says why", async () => {
-    await expect(rows("SELECT * FROM dbo.Vectors")).rejects.toMatchObject({ number: 208 });
-    expect(warn.mock.calls).toEqual([[expect.stringMatching(/Vectors.*reader feature/)]]);
+    await expect(rows("SELECT * FROM dbo.Future")).rejects.toMatchObject({ number: 208 });
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(/Future.*reader feature/)]]);
   });
 
   it("follows appends, deletes, new columns, and tables that are dropped or made anew", async () => {

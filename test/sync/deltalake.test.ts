@@ -1,53 +1,16 @@
 /** Python's deltalake is the independent reader and writer of our lakehouse tables. */
-import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import { useLocal } from "../support/local.js";
 import { program } from "../support/programs.js";
-import { lakehouseFiles, range, refusal, tableOn } from "./support.js";
+import { pythonOn } from "./lakehouse-support.js";
+import { range, refusal, tableOn } from "./support.js";
 
 const python = program("python");
-
-const PRELUDE = `
-import datetime as dt, glob, json, os, sys
-from decimal import Decimal
-import pyarrow as pa, pyarrow.parquet as pq
-from deltalake import CommitProperties, DeltaTable, QueryBuilder, Transaction, write_deltalake
-path = sys.argv[1]
-def rows(where="true"):
-    found = QueryBuilder().register("t", DeltaTable(path)).execute(f"select * from t where {where} order by id")
-    return [[None if v is None else str(v) for v in row.values()] for row in pa.table(found.read_all()).to_pylist()]
-def drop_commits_before(version):
-    for v in range(version): os.remove(f"{path}/_delta_log/{v:020}.json")
-result = None
-`;
 
 describe.skipIf(!python)("with Python's deltalake", () => {
   const local = useLocal();
 
-  /** Runs the script on a copy of the table's folder, and puts the folder back. Gives its `result`. */
-  async function inPython(table, script) {
-    const files = await lakehouseFiles(local);
-    const [remote, folder] = [`Tables/dbo/${table}`, mkdtempSync(join(local.scratch, "delta-"))];
-    const download = async (from, to) => {
-      mkdirSync(to, { recursive: true });
-      for (const { name, isDirectory } of (await files.list(from)) ?? []) {
-        if (isDirectory) await download(`${from}/${name}`, join(to, name));
-        else writeFileSync(join(to, name), (await files.read(`${from}/${name}`)).content);
-      }
-    };
-    await download(remote, folder);
-    const whole = `${PRELUDE}${script}\nprint(json.dumps(result), flush=True)\nos._exit(0)`;
-    const { stdout } = await promisify(execFile)(python, ["-c", whole, folder]);
-    await files.remove(remote, { recursive: true });
-    for (const name of readdirSync(folder, { recursive: true })) {
-      const path = join(folder, name);
-      if (statSync(path).isFile()) await files.upload(`${remote}/${name}`, [readFileSync(path)]);
-    }
-    return JSON.parse(stdout);
-  }
+  const inPython = pythonOn(local);
 
   test("it reads our types, statistics and checkpoints, and writes on top of them", async () => {
     const columns = { id: "bigint", amount: "decimal(20,2)", at: "datetime2(6)", day: "date", n: "smallint" };

@@ -1,34 +1,11 @@
 import { describe, expect, test, vi } from "vitest";
 import { startFabdest, useLocal } from "../support/local.js";
-import { lakehouseFiles, range, refusal, requestsDuring, runtimeFor, stages, tableOn } from "./support.js";
+import { deltaLogOf } from "./lakehouse-support.js";
+import { range, refusal, requestsDuring, runtimeFor, stages, tableOn } from "./support.js";
 
 const local = useLocal();
 const struck = async () => (await local.control.requests()).filter(({ fault }) => fault).length;
-const logPath = (table, version) => `Tables/dbo/${table}/_delta_log/${String(version).padStart(20, "0")}.json`;
-const namesIn = async (folder) => (await (await lakehouseFiles(local)).list(folder)).map(({ name }) => name);
-
-async function actionsAt(table, version) {
-  const { content } = await (await lakehouseFiles(local)).read(logPath(table, version));
-  return content
-    .toString()
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
-}
-
-/** Commits as another writer would. */
-async function commit(table, version, ...actions) {
-  const content = Buffer.from(actions.map((action) => JSON.stringify(action)).join("\n"));
-  await (await lakehouseFiles(local)).upload(logPath(table, version), [content]);
-}
-
-async function expectNoStrayFiles(table) {
-  const versions = (await namesIn(`Tables/dbo/${table}/_delta_log`)).filter((name) => name.endsWith(".json"));
-  const actions = await Promise.all(versions.map((name) => actionsAt(table, Number.parseInt(name, 10))));
-  const named = actions.flat().flatMap(({ add }) => add?.path ?? []);
-  expect((await namesIn(`Tables/dbo/${table}`)).sort()).toEqual(["_delta_log", ...named].sort());
-  expect(await stages(local)).toEqual([]);
-}
+const { actionsAt, commit, expectNoStrayFiles, namesIn } = deltaLogOf(local);
 
 async function dataFilesRead(work) {
   const requests = await requestsDuring(local, "onelake", work);
@@ -159,7 +136,6 @@ describe("a table feature that cannot be honoured is refused by name:", () => {
     const fields = [...JSON.parse(metaData.schemaString).fields, { name: "c", type: "long", nullable: true, ...field }];
     return [{ metaData: { ...metaData, schemaString: JSON.stringify({ type: "struct", fields }) } }];
   };
-  const vector = { storageType: "u", pathOrInlineDv: "ab", offset: 1, sizeInBytes: 34, cardinality: 1 };
   test.each([
     ["rowTracking", () => features("appendOnly", "rowTracking")],
     ["somethingNew", () => features("somethingNew")],
@@ -171,7 +147,7 @@ describe("a table feature that cannot be honoured is refused by name:", () => {
     ["invariants", column({ metadata: { "delta.invariants": "{}" } })],
     ["generatedColumns", column({ metadata: { "delta.generationExpression": "id + 1" } })],
     ["array", column({ type: { type: "array", elementType: "long", containsNull: true } })],
-    ["deletionVectors", (_, add) => [{ remove: add }, { add: { ...add, deletionVector: vector } }]],
+    ["shallow clone", (_, add) => [{ add: { ...add, path: `abfss://other@host/item/Tables/t/${add.path}` } }]],
   ])("%s", async (name, change) => {
     const target = tableOn(local, "lakehouse");
     await target.sync("add", range(1, 3));

@@ -1,6 +1,6 @@
 /** The rows of one data file of a Delta table, exactly as they are stored. */
 import { TEXT } from "../../../../core/column-types.js";
-import type { Cell, CellBatch } from "../../../../core/values/cell.js";
+import { type Cell, type CellBatch, pickRows } from "../../../../core/values/cell.js";
 import type { AddFile } from "../../../../fabric/delta/actions.js";
 import { partitionCell } from "../../../../fabric/delta/partitions.js";
 import type { DeltaColumn } from "../../../../fabric/delta/schema.js";
@@ -17,6 +17,8 @@ const asStored: ConverterOverride = ({ type }, standard) => {
 
 /** Each batch has all of `columns`. A column that is newer than the file is NULL. */
 export async function* fileCells(table: DeltaTable, file: AddFile, columns: DeltaColumn[]): AsyncGenerator<CellBatch> {
+  const deleted = await table.deletedFrom(file);
+  let done = 0;
   const bytes = table.open(file);
   // Delta ignores the case of names, and other writers rely on that.
   const wanted = new Set(columns.map(({ stored }) => stored.name.toLowerCase()));
@@ -36,7 +38,17 @@ export async function* fileCells(table: DeltaTable, file: AddFile, columns: Delt
     const origins = columns.map((_, at) => bound.findIndex(({ position }) => position === at));
     for await (const { rowCount, columns: read } of convertBatches(source, bound, asStored)) {
       const filled = (at: number): Cell[] => new Array(rowCount).fill(constants[at]);
-      yield { rowCount, columns: origins.map((origin, at) => (origin < 0 ? filled(at) : (read[origin] as Cell[]))) };
+      const batch = {
+        rowCount,
+        columns: origins.map((origin, at) => (origin < 0 ? filled(at) : (read[origin] as Cell[]))),
+      };
+      yield deleted
+        ? pickRows(
+            batch,
+            [...new Array(rowCount).keys()].filter((row) => !deleted.has(done + row)),
+          )
+        : batch;
+      done += rowCount;
     }
   } finally {
     await source.close();

@@ -1,9 +1,7 @@
 /** Copy-on-write against one version of a table: find the files with a row to change, and write them anew. */
-import { displayTableName } from "../../../../core/names.js";
 import { type Cell, type CellBatch, forEachRow, pickRows } from "../../../../core/values/cell.js";
 import type { AddFile } from "../../../../fabric/delta/actions.js";
 import type { DataFileWriter } from "../../../../fabric/delta/data-files.js";
-import { checkReadable } from "../../../../fabric/delta/features.js";
 import type { DeltaColumn } from "../../../../fabric/delta/schema.js";
 import type { DeltaTable } from "../../../../fabric/delta/table.js";
 import { type Comparison, NO_MATCHES } from "../modes.js";
@@ -62,7 +60,6 @@ export class Merge {
       found[match] = Math.max(found[match] as number, fate === "update" ? CHANGED : MATCHED);
     };
     for (const file of files.filter((each) => source.concerns(each, this.columns))) {
-      checkReadable(displayTableName(this.plan.table), file);
       const before = { place, edits: edits.rowCount };
       for await (const batch of fileCells(this.table, file, planned)) forEachRow(batch, compareRow);
       if (edits.rowCount > before.edits) this.touched.push(file);

@@ -20,6 +20,7 @@ import { changesRows, countsOf, NO_MATCHES } from "../modes.js";
 import { missingColumns, type Plan, planSync } from "../plan.js";
 import { SyncRows } from "../rows.js";
 import { judge, type RunOptions, type Verdict } from "../verdict.js";
+import { compact } from "./compaction.js";
 import { Merge } from "./merge.js";
 import { SourceIndex } from "./source-index.js";
 
@@ -122,7 +123,17 @@ async function applyTo(base: Snapshot | undefined, job: LakehouseSync): Promise<
       await merge.write(writer);
       const parameters = { mode: plan.target.mode, key: JSON.stringify(keys) };
       const change = { ...schema, added: await writer.finish(), removed: merge.touched, parameters };
-      return (await table.commit(base, change, scratch)) ? verdict : undefined;
+      const committed = await table.commit(base, { ...change, operation: "MERGE" }, scratch);
+      if (!committed) return undefined;
+      await compact(table, committed, new DataFileWriter(files, scratch, columns, keys), scratch).catch(
+        (error: unknown) => {
+          context.log.warn(
+            { table: displayTableName(plan.table) },
+            `A later run will join the table's small files: ${messageOf(error)}`,
+          );
+        },
+      );
+      return verdict;
     });
   } finally {
     merge.close();
