@@ -1,21 +1,21 @@
 /** Files, folders and pipes of the machine that the runtime runs on. */
-import { type BigIntStats, fstatSync } from "node:fs";
-import { type FileHandle, open, stat } from "node:fs/promises";
+import { type BigIntStats, fstatSync, statSync } from "node:fs";
+import { type FileHandle, open, readdir, stat } from "node:fs/promises";
+import { join } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { type FabdestError, messageOf, withoutSecrets } from "../../core/errors.js";
 import { CHUNK_BYTES, unreadable } from "./input.js";
-import { type FileState, type Origin, type StillOrigin, sourceChanged } from "./origin.js";
+import { type Entry, type FileState, type Origin, type Place, type StillOrigin, sourceChanged } from "./origin.js";
 
 /** Only the system sets the time of change, so it also shows a copy that keeps the size and the time of writing. */
-export function stateOf({ ino, size, mtimeNs, ctimeNs, mtimeMs }: BigIntStats): FileState {
+function stateOf({ ino, size, mtimeNs, ctimeNs, mtimeMs }: BigIntStats): FileState {
   return { version: `${ino} ${size} ${mtimeNs} ${ctimeNs}`, size: Number(size), modifiedMs: Number(mtimeMs) };
 }
 
-/** It leaves out the system's error, which repeats the path, as that may be a URL with a password. */
-export function cannotRead(path: string, error: unknown): FabdestError {
+/** It leaves out the system's error, which repeats the path, as that may be a connection string. */
+function cannotRead(path: string, error: unknown): FabdestError {
   const system = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0);
-  const shown = path.replace(/(:\/\/[^:/]*:).+@/s, "$1***@");
-  const problem = `${shown} cannot be read: ${system?.join(": ") ?? messageOf(error)}.`;
+  const problem = `${path} cannot be read: ${system?.join(": ") ?? messageOf(error)}.`;
   return unreadable(problem, "Check the path and its permissions.");
 }
 
@@ -58,7 +58,7 @@ function stillFile(path: string, handle: FileHandle, opened: BigIntStats): Still
   };
 }
 
-export async function openLocal(path: string): Promise<Origin> {
+async function openLocal(path: string): Promise<Origin> {
   if (path === "-") {
     const label = "standard input";
     return {
@@ -73,4 +73,32 @@ export async function openLocal(path: string): Promise<Origin> {
   if (stats.isFile()) return stillFile(path, handle, stats);
   const stream = handle.createReadStream({ highWaterMark: CHUNK_BYTES });
   return { kind: "pipe", label: path, chunks: piped(stream, path), close: async () => void stream.destroy() };
+}
+
+async function* entriesOf(folder: string): AsyncGenerator<Entry> {
+  const names = await readdir(folder).catch((error: unknown) =>
+    Promise.reject(cannotRead(`The folder ${folder}`, error)),
+  );
+  for (const name of names) {
+    let stats: BigIntStats | undefined;
+    try {
+      // Whoever tidies the folder may have removed it since.
+      stats = statSync(join(folder, name), { bigint: true, throwIfNoEntry: false });
+    } catch (error) {
+      throw cannotRead(join(folder, name), error);
+    }
+    if (stats?.isFile() || stats?.isDirectory()) yield { name, file: stats.isFile() ? stateOf(stats) : undefined };
+  }
+}
+
+export function localPlace(path: string): Place {
+  return {
+    async kind() {
+      if (path === "-") return "file";
+      const stats = await stat(path).catch(() => undefined);
+      return stats && (stats.isDirectory() ? "folder" : "file");
+    },
+    open: () => openLocal(path),
+    entries: () => entriesOf(path),
+  };
 }

@@ -1,11 +1,13 @@
 /** What a snapshot needs of the place that an input is in. */
 import { FabdestError } from "../../core/errors.js";
+import type { StoreSettings } from "../../core/manifest/stores.js";
 import type { RuntimeContext } from "../context.js";
 import type { ByteRanges } from "./input.js";
 
-/** A path where the runtime runs, or `-` for standard input. */
 export interface Location {
+  /** Where the runtime runs, in a store, or `-` for standard input. */
   path: string;
+  store?: StoreSettings | undefined;
 }
 
 export interface Access {
@@ -40,6 +42,21 @@ export interface PipeOrigin extends Opened {
 }
 
 export type Origin = StillOrigin | PipeOrigin;
+
+export interface Entry {
+  name: string;
+  /** Undefined for a folder. */
+  file: FileState | undefined;
+}
+
+/** What is at a location. */
+export interface Place {
+  /** Undefined where nothing is there. A pipe counts as a file. */
+  kind(): Promise<"file" | "folder" | undefined>;
+  open(): Promise<Origin>;
+  /** A folder's direct children, in any order. */
+  entries(): AsyncIterable<Entry>;
+}
 
 export function sourceChanged(label: string, how: string): FabdestError {
   return new FabdestError("SOURCE_CHANGED", `${label} ${how} while it was read.`, "Run again once it is complete.");

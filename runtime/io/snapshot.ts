@@ -4,8 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { FabdestError } from "../../core/errors.js";
 import { gunzip, startsAsGzip } from "./gzip.js";
 import { type ByteRanges, chunksOf, type Input, type InputOptions, peek } from "./input.js";
-import { openLocal } from "./local.js";
 import type { Access, Location, Origin } from "./origin.js";
+import { placeOf } from "./place.js";
 import { ScratchFile } from "./scratch.js";
 
 export interface SnapshotOptions extends Access {
@@ -50,10 +50,12 @@ async function* counted(
   signal?.throwIfAborted();
 }
 
-async function openSettled({ path }: Location, { settleSeconds = 0, signal }: SnapshotOptions): Promise<Origin> {
+async function openSettled(location: Location, options: SnapshotOptions): Promise<Origin> {
+  const { settleSeconds = 0, signal } = options;
+  const place = await placeOf(location, options);
   let earlierVersion: string | undefined;
   for (let waits = 0; ; waits++) {
-    const origin = await openLocal(path);
+    const origin = await place.open();
     if (origin.kind === "pipe" || origin.version === earlierVersion) return origin;
     const waitMs = settleSeconds * 1000 - Math.max(Date.now() - origin.modifiedMs, 0);
     if (waitMs <= 0) return origin;

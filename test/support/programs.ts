@@ -18,6 +18,10 @@ const finders = {
   kafka: () => onPath("java") && existing(join(tools, "kafka")),
   /** The folder of the embedded engine's jars, and of our driver. */
   debezium: () => onPath("java") && existing(join(tools, "debezium/Capture.class")) && join(tools, "debezium"),
+  weed: () => onPath("weed", join(tools, "conda/bin")),
+  actionlint: () => onPath("actionlint", join(tools, "conda/bin")),
+  /** The script of its blob service. */
+  azurite: () => existing(join(tools, "azurite/node_modules/azurite/dist/src/blob/main.js")),
   chromium: () => onPath("chromium"),
   initdb: () => onPath("initdb", ...postgresFolders()),
 };
