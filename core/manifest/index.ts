@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { excerpt, FabdestError } from "../errors.js";
 import { endpointsSchema, identitySchema, retrySchema } from "./connection.js";
+import { deploymentSchema } from "./deployment.js";
 import { eventStreamSchema } from "./events.js";
 import { parseSettings } from "./fields.js";
 import { lakehouseSchema, mirroredDatabaseSchema, warehouseSchema } from "./items.js";
@@ -13,6 +14,7 @@ export const MANIFEST_VERSION = 1;
 
 export const manifestSchema = z.strictObject({
   version: z.literal(MANIFEST_VERSION),
+  deployment: deploymentSchema.optional(),
   identity: identitySchema,
   endpoints: endpointsSchema.prefault({}),
   retry: retrySchema.prefault({}),

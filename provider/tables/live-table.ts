@@ -1,12 +1,10 @@
 /** A table as the warehouse has it now, and the record of which stack manages it. */
-import { parseColumnType } from "../../core/column-types.js";
 import type { TableName } from "../../core/names.js";
-import { Occasional } from "../../core/occasional.js";
-import { type CatalogColumn, ensureSchema, ensureTable, readColumns, readTables } from "../../fabric/sql/catalog.js";
+import { OwnTable } from "../../fabric/deployment/own-table.js";
+import { type CatalogColumn, readTables } from "../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../fabric/sql/database.js";
 import { quoteTable } from "../../fabric/sql/render.js";
 import type { SqlRunner } from "../../fabric/sql/session.js";
-import { OWN_SCHEMA } from "../../fabric/warehouse/ledger.js";
 
 export interface Key {
   kind: "PRIMARY KEY" | "UNIQUE";
@@ -57,28 +55,15 @@ export async function readLiveTable(sql: SqlRunner, name: TableName): Promise<Li
   };
 }
 
-/** A table has no description to carry its stack's name. Rows are only added here, so writers never conflict. */
-const OWNERS: TableName = { schema: OWN_SCHEMA, table: "owners_v1" };
-const OWNER_COLUMNS = ["table_name", "stack"].map((name) => ({ name, type: parseColumnType("varchar(2000)") }));
-const ownersTables = new WeakMap<SqlDatabase, Occasional>();
+/** A table has no description to carry its stack's name. */
+const OWNERS = new OwnTable("owners_v1", ["table_name", "stack"]);
 
 /** Every stack that has made or adopted a table of this name. */
 export async function ownersOf(sql: SqlRunner, name: TableName): Promise<string[]> {
-  if (!(await readColumns(sql, OWNERS))) return [];
-  const statement = `SELECT DISTINCT stack FROM ${quoteTable(OWNERS)} WHERE table_name = @name`;
-  return (await sql.query<{ stack: string }>(statement, { name: quoteTable(name) })).map(({ stack }) => stack);
+  return (await OWNERS.select(sql, { table_name: quoteTable(name) })).map(({ stack }) => stack);
 }
 
 /** Comes before the table itself, so that a rerun knows a table whose CREATE lost its reply. */
-export async function recordOwner(database: SqlDatabase, name: TableName, stack: string): Promise<void> {
-  const made =
-    ownersTables.get(database) ??
-    new Occasional(Number.POSITIVE_INFINITY, async () => {
-      await ensureSchema(database, OWN_SCHEMA);
-      await ensureTable(database, OWNERS, OWNER_COLUMNS);
-    });
-  ownersTables.set(database, made);
-  await made.ensure();
-  const statement = `INSERT INTO ${quoteTable(OWNERS)} (table_name, stack) VALUES (@name, @stack)`;
-  await database.execute(statement, { name: quoteTable(name), stack });
+export function recordOwner(database: SqlDatabase, name: TableName, stack: string): Promise<void> {
+  return OWNERS.insert(database, { table_name: quoteTable(name), stack });
 }
