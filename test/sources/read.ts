@@ -42,11 +42,12 @@ export async function tableOf(source, { key = [], declared = {} } = {}) {
 export const read = async (settings, target = {}) =>
   tableOf(await openSource(settings, { expectedColumns: target.key, scratchDir: join(scratch, "spill") }), target);
 
-/** An input whose bytes arrive in pieces of this size. */
-export function inPieces(content, size) {
+/** An input whose bytes arrive in pieces of this size, after a first one of `headSize`. */
+export function inPieces(content, size, headSize = size) {
   const bytes = Buffer.from(content);
   async function* pieces() {
-    for (let start = 0; start < bytes.length; start += size) yield bytes.subarray(start, start + size);
+    yield bytes.subarray(0, headSize);
+    for (let start = headSize; start < bytes.length; start += size) yield bytes.subarray(start, start + size);
   }
   return { label: "input", bytes: pieces() };
 }
