@@ -26,6 +26,22 @@ export interface Backlog {
   bytes: number;
   /** When the oldest waiting input arrived. Undefined where nothing waits. */
   oldestMs: number | undefined;
+  /** The queue will soon refuse input, so a load should not wait for its schedule. */
+  isFilling?: boolean;
+}
+
+/** The part of a job's work that falls to this process, as the partitions of a topic do. */
+export interface Share {
+  /** Waits until the work has been divided. */
+  settled(): Promise<void>;
+  /** `membership` is undefined while the work is divided anew. */
+  current(): Promise<{ partitions: number[]; membership: Membership | undefined }>;
+}
+
+export interface Membership {
+  groupId: string;
+  memberId: string;
+  generationId: number;
 }
 
 /** One stream, sync or mirror of the manifest, as the service runs it. */
@@ -39,6 +55,8 @@ export interface Job {
   /** For a job that queues its input. A scheduled run waits until something is queued. */
   backlog?(): Promise<Backlog>;
   /** From now on it shares its work with other processes that call this. `onGain` tells it has taken some over. */
-  share?(onGain: () => void): void;
+  share?(onGain: () => void): Share;
+  /** From now on it does only this share, which the same job on another thread keeps. */
+  keepTo?(share: Share): void;
   close(): Promise<void>;
 }

@@ -1,6 +1,7 @@
 /** The collector, and the streams that it appends to. Those are its own, so no job's state can hold up a request. */
 import type { Manifest } from "../../core/manifest/index.js";
 import { connect } from "../connect.js";
+import type { RefusedRequest } from "../jobs/events/collector/collector.js";
 import { type Collector, type EventStream, openEventStream, startCollector } from "../jobs/events/index.js";
 import { logFailure } from "./logging.js";
 import type { ServiceSettings } from "./options.js";
@@ -15,6 +16,7 @@ export class Intake {
   constructor(
     private readonly host: WorkerHost,
     private readonly settings: ServiceSettings,
+    private readonly onRefusal: (request: RefusedRequest) => void,
   ) {}
 
   /** The first call opens the port, and later ones keep it open. If it throws, the earlier streams stay. */
@@ -30,7 +32,14 @@ export class Intake {
     );
     const { host, port, trustProxy: trustedProxies } = this.settings;
     if (this.collector) this.collector.setStreams([...streams.values()]);
-    else this.collector = await startCollector([...streams.values()], { host, port, trustedProxies, log });
+    else
+      this.collector = await startCollector([...streams.values()], {
+        host,
+        port,
+        trustedProxies,
+        log,
+        onRefusal: this.onRefusal,
+      });
     const replaced = [...this.streams].flatMap(([key, stream]) => (streams.has(key) ? [] : [stream]));
     this.streams = streams;
     await this.closeStreams(replaced);

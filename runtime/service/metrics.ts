@@ -2,6 +2,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { ErrorCode } from "../../core/errors.js";
 import type { Activity } from "../context.js";
+import type { RefusedRequest } from "../jobs/events/collector/collector.js";
 import type { MirroredTableStatus } from "../jobs/mirror/status.js";
 import type { RunRecord } from "./history.js";
 import type { JobId } from "./jobs.js";
@@ -61,6 +62,11 @@ export class Metrics {
     rejected: this.counter("events_rejected", "Events kept aside for a replay", ["name"]),
   };
   private readonly discarded = this.counter("values_discarded", "Values put in rudder_discards", ["name", "reason"]);
+  private readonly refused = this.counter("requests_refused", "Requests that the collector refused", [
+    "name",
+    "status",
+    "reason",
+  ]);
   private readonly loaded = this.counter("rows_loaded", "Rows written to Fabric", ["kind", "name"]);
   private readonly runs = this.counter("runs", "Runs that have ended", ["kind", "name", "outcome"]);
   private readonly retries = this.counter("retries", "Requests and transactions repeated", ["kind", "name", "code"]);
@@ -99,6 +105,10 @@ export class Metrics {
       this.loadSeconds.observe({ kind: activity.jobKind, name }, activity.durationMs / 1000);
     } else if (activity.kind === "discarded") this.discarded.inc({ name, reason: activity.reason }, activity.count);
     else this.events[activity.kind].inc({ name }, activity.count);
+  }
+
+  recordRefusal({ job = "", status, reason }: RefusedRequest): void {
+    this.refused.inc({ name: job, status, reason });
   }
 
   recordRun({ kind, name }: JobId, { failure }: RunRecord): void {

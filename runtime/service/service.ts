@@ -64,7 +64,7 @@ export class Service {
       onRetry: (job, error) => this.metrics.recordRetry(job, error.code),
       onRun: (job, run) => this.metrics.recordRun(job, run),
     };
-    this.intake = new Intake(this.host, settings);
+    this.intake = new Intake(this.host, settings, (request) => this.metrics.recordRefusal(request));
   }
 
   static async start(readOutputs: () => unknown, settings: ServiceSettings, log: Log): Promise<Service> {

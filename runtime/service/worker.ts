@@ -141,7 +141,9 @@ export class Worker {
     if (this.asked === "now") return nowMs;
     // A failed job runs even with nothing queued, since another process may have loaded that: only a run clears it.
     if (this.backlog && this.backlog.oldestMs === undefined && !this.last?.failure) return undefined;
-    return this.asked ? this.allowedFrom(nowMs) : nextRunMs(this.declared.schedule, this.last, nowMs);
+    // After a failure, the pause applies however full the queue is.
+    const isUrgent = this.asked || (this.backlog?.isFilling && !this.last?.failure);
+    return isUrgent ? this.allowedFrom(nowMs) : nextRunMs(this.declared.schedule, this.last, nowMs);
   }
 
   /** Where the backlog cannot be read it counts as unknown, so the job runs and reports the cause. */

@@ -76,6 +76,8 @@ test("what cannot be taken is refused with its cause, and nothing of it is queue
     [400, "empty", post("/v1/batch", { batch: [] })],
     [400, "damaged", post("/v1/batch", Buffer.from("no"), gzip)],
     [413, "4000 KiB", post("/v1/batch", gzipSync(Buffer.alloc(2 ** 23, " ")), gzip)],
+    [413, "4000 KiB", post("/v1/batch", Buffer.alloc(2 ** 22, " "))],
+    [413, "10,000 events", post("/v1/batch", { batch: Array(10_001).fill(0) })],
     [413, "own context", post("/v1/batch", { context: { a: "x".repeat(1e6) }, batch: Array(100).fill({}) })],
   ];
   for (const [status, text, sent] of refusals) {

@@ -4,8 +4,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
-import { decodeRecord } from "../../runtime/jobs/events/record.js";
 import { Spool } from "../../runtime/jobs/events/spool/spool.js";
+import { decodeRecord } from "../../runtime/queue/record.js";
 import { collect } from "./support.js";
 
 const root = mkdtempSync(join(tmpdir(), "fabdest-spool-"));

@@ -7,7 +7,7 @@ import { expect, test } from "vitest";
 import { decodeBatches, nextOffset } from "../../runtime/sources/kafka/batches.js";
 import { decompress } from "../../runtime/sources/kafka/compression.js";
 import { encodeBatch, FRAMING_BYTES } from "../../runtime/sources/kafka/encode.js";
-import { Decoder } from "../../runtime/sources/kafka/internals.js";
+import { Decoder } from "../../runtime/sources/kafka/kafkajs.js";
 
 const FIRST_TIME_MS = 1_800_000_000_000;
 const bytes = fc.option(fc.uint8Array({ maxLength: 300 }).map(Buffer.from), { nil: undefined });

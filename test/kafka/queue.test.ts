@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { kafkaSourceSchema } from "../../core/manifest/kafka.js";
 import { writeHints } from "../../runtime/sources/kafka/hints.js";
 import { Link } from "../../runtime/sources/kafka/link.js";
-import { checkTopic } from "../../runtime/sources/kafka/topic.js";
+import { checkTopic, Topic } from "../../runtime/sources/kafka/topic.js";
 import { until } from "../service/harness.js";
 import { kafkaJars, kafkaUser, useKafka } from "../support/kafka.js";
 import { useLocal } from "../support/local.js";
@@ -21,6 +21,24 @@ describe.skipIf(!kafkaJars)("events queued in Kafka", () => {
   const messageCount = async ({ topic }) =>
     (await kafka.admin.fetchTopicOffsets(topic)).reduce((sum, { high }) => sum + Number(high), 0);
   const numbered = (count) => Array.from({ length: count }, (_, index) => `e${String(index).padStart(4, "0")}`);
+
+  test("a broker that answers with earlier messages than were asked for makes a read repeat none", async () => {
+    const [{ topic, open }, relay] = [await setUp(), await startRelay(kafka, { isOld: true })];
+    const collector = open();
+    for (const id of numbered(12)) await collector.send([id], { properties: { text: "x".repeat(300_000) } });
+    const retrying = { policy: { retries: 5, firstDelayMs: 1 }, log: keptLog() };
+    const reader = new Topic({ ...topic, brokers: relay.brokers }, retrying);
+    onTestFinished(() => reader.link.close());
+    relay.fetchesToRewind = 2;
+    const offsets = [];
+    for await (const messages of reader.read({ id: "", partition: 0, offset: 1 }, 12)) {
+      offsets.push(...messages.map(({ offset }) => offset));
+    }
+    expect(offsets).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]);
+    expect(retrying.log.lines).toHaveLength(2);
+    relay.fetchesToRewind = 1;
+    expect((await reader.sample({ id: "", partition: 0, offset: 1 }))[0].offset).toBe(1);
+  });
 
   describe("the collector", () => {
     test("queues requests that another process loads once, and idle loaders send no SQL", async () => {
@@ -59,6 +77,8 @@ describe.skipIf(!kafkaJars)("events queued in Kafka", () => {
       relay.repliesToLose = 2;
       expect(await collector.send(["a"])).toBe(200);
       expect(relay.acks).toEqual([-1, -1, -1]);
+      // Event Hubs supports no time-out under 20 s, and advises 60.
+      expect(relay.timeoutsMs).toEqual([60_000, 60_000, 60_000]);
       expect(await messageCount(topic)).toBe(1);
     });
 
@@ -86,7 +106,7 @@ describe.skipIf(!kafkaJars)("events queued in Kafka", () => {
       expect(await stream.send(sent, { properties: { text: "word ".repeat(200) } })).toBe(200);
       const noise = (bytes) => ({ properties: { noise: randomBytes(bytes).toString("base64") } });
       expect(await stream.send(["too large"], noise(2_000_000))).toBe(413);
-      expect(stream.log.lines.at(-1).message).toMatch(/Send smaller batches, or raise .*max\.message\.bytes/);
+      expect(stream.log.lines.at(-1).remedy).toMatch(/Send smaller batches, or raise .*max\.message\.bytes/);
       // Each fits, but no two fit one batch.
       const large = ["x1", "x2", "x3", "x4"];
       expect(await Promise.all(large.map((id) => stream.send([id], noise(500_000))))).toEqual([200, 200, 200, 200]);
@@ -97,7 +117,7 @@ describe.skipIf(!kafkaJars)("events queued in Kafka", () => {
     test("keeps SDKs trying, and names the setting, where the topic's limit is lower than declared", async () => {
       const stream = (await setUp({ config: { "max.message.bytes": 20_000 } })).open();
       expect(await stream.send(numbered(500))).toBe(503);
-      expect(stream.log.lines.at(-1).message).toContain("Set maxMessageBytes to the topic's max.message.bytes");
+      expect(stream.log.lines.at(-1).remedy).toContain("Set maxMessageBytes to the topic's max.message.bytes");
     });
   });
 

@@ -39,6 +39,11 @@ export async function startRelay({ relay: { from, to } }, { isOld = false } = {}
     repliesToLose: 0,
     /** The `acks` of each batch that was sent. */
     acks: [],
+    /** The time that each of those gave the broker. */
+    timeoutsMs: [],
+    /** So many fetches, the first of them left out, are answered from offset 0, as Event Hubs has been seen to. */
+    fetchesToRewind: 0,
+    fetches: 0,
     isDown: false,
     goDown() {
       relay.isDown = true;
@@ -57,6 +62,11 @@ export async function startRelay({ relay: { from, to } }, { isOld = false } = {}
       asked.push(request.readInt16BE(4));
       // It follows the client's name and an absent transaction id.
       if (asked.at(-1) === PRODUCE) relay.acks.push(request.readInt16BE(16 + request.readInt16BE(12)));
+      if (asked.at(-1) === PRODUCE) relay.timeoutsMs.push(request.readInt32BE(18 + request.readInt16BE(12)));
+      if (asked.at(-1) === FETCH && relay.fetches++ > 0 && relay.fetchesToRewind-- > 0) {
+        // In version 6, the offset is followed by the log's start and the most bytes.
+        request.writeBigInt64BE(0n, request.length - 20);
+      }
       broker.write(request);
     });
     onFrames(broker, (reply) => {

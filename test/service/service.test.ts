@@ -76,6 +76,17 @@ describe("fabdest run", () => {
     await loaded(stack, 1);
   });
 
+  it("loads a filling spool without waiting for its three hours, and counts refused requests", async () => {
+    const stack = newStack(local, {}, { spoolMegabytes: 10 });
+    const run = await startRun(stack);
+    await run.send(["a"]);
+    await until(async () => (await run.metric('runs_total{kind="events",name="web",outcome="succeeded"')) === 1);
+    for (const id of ["b", "c"]) expect(await run.send([id], { padding: " ".repeat(3e6) })).toBe(200);
+    await loaded(stack, 3);
+    expect(await run.send(["d"], { writeKey: "stale" })).toBe(401);
+    expect(await run.metric('requests_refused_total{name="",status="401",reason="unknown write key"')).toBe(1);
+  });
+
   it("loads every acknowledged event before it exits on SIGTERM", async () => {
     const stack = newStack(local);
     const run = await startRun(stack);

@@ -9,7 +9,7 @@ import kafkajs from "kafkajs";
 import pRetry from "p-retry";
 import { generate } from "selfsigned";
 import { afterAll, beforeAll } from "vitest";
-import "../../runtime/sources/kafka/internals.js";
+import "../../runtime/sources/kafka/kafkajs.js";
 import { program } from "./programs.js";
 
 /** For `describe.skipIf(!kafkaJars)`. */

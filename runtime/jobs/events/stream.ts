@@ -1,16 +1,9 @@
 /** An event stream as the service runs it: a queue that the collector fills, and the job that empties it. */
-import { isUtf8 } from "node:buffer";
 import { join } from "node:path";
-import { hasCode } from "../../../core/errors.js";
-import { MAX_BODY_BYTES } from "../../../core/events/envelope.js";
-import { Instant } from "../../../core/events/values.js";
 import type { Backlog, Job, RuntimeContext } from "../../context.js";
+import type { EventQueue } from "../../queue/queue.js";
 import { openKafkaQueue, type TopicQueue } from "../../sources/kafka/open.js";
-import type { InputRecord } from "./input.js";
-import { Loader } from "./load/load.js";
-import type { EventQueue, Partition, QueuedRecord } from "./queue.js";
-import { decodeRecord } from "./record.js";
-import { pickStream, type Stream, sourceOf } from "./settings.js";
+import { pickStream, type Stream } from "./settings.js";
 import { Spool } from "./spool/spool.js";
 
 export interface EventStream extends Job {
@@ -20,92 +13,9 @@ export interface EventStream extends Job {
   report: RuntimeContext["report"];
 }
 
-/** Of queued requests in one load. It bounds the scratch file, which takes about a third of it. */
-const LOAD_BYTES = 2 ** 31;
-/** Small enough to need no scratch file, so that a full disk can still be emptied. */
-const SMALL_LOAD_BYTES = 1 * 2 ** 20;
-/** The ledger gets a row for each, and one INSERT takes 1,000. */
-const LOAD_PARTITIONS = 500;
-const MAX_RESTARTS = 10;
-const NO_SCRATCH_SPACE: unknown[] = ["ENOSPC", "EDQUOT", "EROFS"];
-
-function inputRecord(stream: Stream, writer: string, record: QueuedRecord): InputRecord {
-  const { position, bytes, damaged } = record;
-  const { header, body } = (!damaged && !record.header && decodeRecord(bytes)) || { ...record, body: bytes };
-  let problem = header ? undefined : "The request was damaged while it waited in the queue.";
-  if (body.length > MAX_BODY_BYTES) problem ??= `It is over ${MAX_BODY_BYTES / 1024} KiB, and only that much is kept.`;
-  if (record.header && !isUtf8(body)) problem ??= "It is not UTF-8.";
-  return {
-    writer,
-    position,
-    json: body.subarray(0, MAX_BODY_BYTES),
-    outline: header?.outline,
-    source: sourceOf(stream, header?.source ?? "unknown"),
-    receivedAt: new Instant((header?.receivedMs ?? Date.now()) * 1000),
-    keepsReceivedAt: false,
-    ip: header?.ip || undefined,
-    path: header?.path,
-    seed: () => `${writer} ${position}`,
-    problem,
-  };
-}
-
-interface Reach {
-  partition: Partition;
-  position: number;
-  isWhole: boolean;
-}
-
-/** Loads from the front of the partitions, and gives how far it got in each. */
-async function loadSome(loader: Loader, stream: EventStream, waiting: Partition[], maxBytes: number): Promise<Reach[]> {
-  const partitions = waiting.slice(0, LOAD_PARTITIONS);
-  let firstPass: Reach[] | undefined;
-  async function* read(): AsyncGenerator<InputRecord[]> {
-    const reached: Reach[] = [];
-    firstPass ??= reached;
-    let bytes = 0;
-    for (const partition of partitions) {
-      const reach = { partition, position: partition.start, isWhole: false };
-      reached.push(reach);
-      for await (const records of stream.queue.read(partition)) {
-        yield records.map((record) => inputRecord(stream.settings, partition.writer, record));
-        reach.position = records.at(-1)?.position ?? reach.position;
-        bytes += records.reduce((sum, record) => sum + record.bytes.length, 0);
-        if (bytes >= maxBytes && reach.position < partition.end) return;
-      }
-      reach.isWhole = true;
-      if (partition.hasGaps) reach.position = partition.end;
-    }
-  }
-  await loader.load({ writers: partitions.map(({ writer }) => writer), read });
-  return firstPass ?? [];
-}
-
-/** Records are released only when every table has them. Until then each run reads them again for those that lack them. */
+/** The collector's thread only appends, so it does without the loader's modules. */
 async function loadPending(context: RuntimeContext, stream: EventStream, signal: AbortSignal): Promise<void> {
-  const loader = new Loader(context, stream.settings, signal);
-  let waiting = await stream.queue.pending();
-  let maxBytes = LOAD_BYTES;
-  for (let restarts = 0; waiting.length > 0; ) {
-    try {
-      const reached = await loadSome(loader, stream, waiting, maxBytes);
-      for (const { partition, position } of loader.failed.size === 0 ? reached : []) {
-        if (position > partition.start) await stream.queue.release(partition.writer, position);
-      }
-      const begun = reached.flatMap(({ partition, position, isWhole }) =>
-        isWhole ? [] : { ...partition, start: position },
-      );
-      waiting = [...begun, ...waiting.slice(reached.length)];
-    } catch (error) {
-      if (hasCode(error, "WRITER_FENCED") && ++restarts <= MAX_RESTARTS) {
-        context.log.info({ job: stream.name }, error.problem);
-        waiting = await stream.queue.pending();
-      } else if (NO_SCRATCH_SPACE.includes((error as NodeJS.ErrnoException).code) && maxBytes === LOAD_BYTES) {
-        maxBytes = SMALL_LOAD_BYTES;
-      } else throw error;
-    }
-  }
-  loader.check();
+  await (await import("./load-queue.js")).loadPending(context, stream, signal);
 }
 
 function openSpool({ stateDir }: RuntimeContext, { name, spoolMegabytes }: Stream): EventQueue {
@@ -120,6 +30,7 @@ function onTopic(context: RuntimeContext, spooled: EventStream, queue: TopicQueu
     ...spooled,
     queue,
     share: queue.share,
+    keepTo: queue.keepTo,
     run: (signal) =>
       spooled.run(signal).finally(() => loadPending(context, stream, signal).finally(() => queue.endRun())),
     async backlog() {

@@ -4,12 +4,12 @@
  */
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import kafkajs from "kafkajs";
 import { messageOf } from "../../../core/errors.js";
 import type { Log } from "../../../core/log.js";
 import type { KafkaQueueSettings } from "../../../core/manifest/kafka.js";
+import type { Membership, Share } from "../../context.js";
 import { answerIn } from "./errors.js";
-import type { FullCluster, Membership } from "./internals.js";
+import { assignedPartitions, type FullCluster, roundRobin } from "./kafkajs.js";
 import { Link } from "./link.js";
 
 const MAX_HEARTBEAT_MS = 3000;
@@ -17,11 +17,11 @@ const LEAVE_TIMEOUT_MS = 2000;
 /** Answers that ask for no more than joining again. */
 const REJOIN = ["REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "UNKNOWN_MEMBER_ID"];
 
-export class Group {
+export class Group implements Share {
   /** As of the last rebalance. */
-  partitions: number[] = [];
+  private partitions: number[] = [];
   /** Undefined while it joins. */
-  membership: Membership | undefined;
+  private membership: Membership | undefined;
   private readonly link: Link;
   private readonly changes = new EventEmitter().setMaxListeners(0);
   private readonly left = new AbortController();
@@ -41,6 +41,10 @@ export class Group {
   /** Waits for a rebalance to end. Throws if the attempt to join fails. */
   async settled(): Promise<void> {
     if (!this.membership) await once(this.changes, "joined", { signal: this.left.signal });
+  }
+
+  async current(): ReturnType<Share["current"]> {
+    return { partitions: this.partitions, membership: this.membership };
   }
 
   /** Leaving hands the partitions over at once, and not after the session's timeout. */
@@ -95,7 +99,7 @@ export class Group {
   private async takePart(cluster: FullCluster): Promise<void> {
     const { groupId } = this;
     const { topic, sessionTimeoutSeconds } = this.settings;
-    const assigner = kafkajs.PartitionAssigners.roundRobin({ cluster, groupId, logger: undefined as never });
+    const assigner = roundRobin(cluster, groupId);
     const coordinator = await cluster.findGroupCoordinator({ groupId });
     const { memberId, generationId, leaderId, members } = await coordinator.joinGroup({
       groupId,
@@ -110,7 +114,7 @@ export class Group {
     const divided = partitionCount();
     const groupAssignment = leaderId === memberId ? await assigner.assign({ members, topics: [topic] }) : [];
     const { memberAssignment } = await coordinator.syncGroup({ groupId, memberId, generationId, groupAssignment });
-    this.assign(kafkajs.AssignerProtocol.MemberAssignment.decode(memberAssignment)?.assignment[topic] ?? []);
+    this.assign(assignedPartitions(memberAssignment, topic));
     this.membership = { groupId, memberId, generationId };
     this.changes.emit("joined");
 

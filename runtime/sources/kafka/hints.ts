@@ -2,7 +2,7 @@
  * The consumer group's offsets. They spare an idle loader its SQL, and let Kafka's own tools show the lag. They never
  * decide where a load starts, and one that we did not write, such as by a reset, is ignored.
  */
-import type { Membership } from "./internals.js";
+import type { Membership } from "../../context.js";
 import type { Link } from "./link.js";
 
 export interface Hint {

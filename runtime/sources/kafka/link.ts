@@ -1,15 +1,24 @@
 /** Connections to the brokers of one topic. They are made on first use, and made anew after a failure. */
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
-import kafkajs, { type ISocketFactory, type SASLOptions } from "kafkajs";
 import { FabdestError } from "../../../core/errors.js";
 import { readSecret } from "../../../core/manifest/fields.js";
 import type { KafkaTopic } from "../../../core/manifest/kafka.js";
 import { answerIn, kafkaError } from "./errors.js";
-import { errorFromCode, type FullBroker, type FullCluster } from "./internals.js";
+import {
+  errorFromCode,
+  type FullBroker,
+  type FullCluster,
+  type ISocketFactory,
+  newCluster,
+  type SASLOptions,
+} from "./kafkajs.js";
 
 const CONNECT_TIMEOUT_MS = 10_000;
-const REQUEST_TIMEOUT_MS = 30_000;
+/** What a broker is given for a request. Event Hubs supports nothing under 20 s, and advises this. */
+export const BROKER_TIMEOUT_MS = 60_000;
+/** Longer, so that the broker's own answer comes first. */
+const REQUEST_TIMEOUT_MS = BROKER_TIMEOUT_MS + 5000;
 /** Azure drops a connection that is idle for four minutes, without a word. */
 const KEEP_ALIVE_MS = 60_000;
 const METADATA_MAX_AGE_MS = 60_000;
@@ -32,7 +41,7 @@ class Session {
   }
 
   private async open({ brokers, topic, tls, sasl }: KafkaTopic): Promise<FullCluster> {
-    const kafka = new kafkajs.Kafka({
+    const config = {
       clientId: "fabdest",
       brokers,
       ssl: typeof tls === "object" ? { ca: tls.caCertificate } : tls,
@@ -42,22 +51,8 @@ class Session {
       // Only enough to try each broker once: repeats are left to our own policy.
       retry: { retries: brokers.length - 1, initialRetryTime: 10, multiplier: 1 },
       socketFactory: this.socket,
-      logLevel: kafkajs.logLevel.NOTHING,
-    });
-    // An assigner is the one thing to which kafkajs hands its cluster. This consumer is never run.
-    const cluster = await new Promise<FullCluster>((resolve) =>
-      kafka.consumer({
-        groupId: "unused",
-        allowAutoTopicCreation: false,
-        metadataMaxAge: METADATA_MAX_AGE_MS,
-        partitionAssigners: [
-          (parts) => {
-            resolve(parts.cluster as FullCluster);
-            return kafkajs.PartitionAssigners.roundRobin(parts);
-          },
-        ],
-      }),
-    );
+    };
+    const cluster = await newCluster(config, METADATA_MAX_AGE_MS);
     await cluster.connect();
     await cluster.addTargetTopic(topic);
     return cluster;

@@ -3,7 +3,7 @@ import { randomInt } from "node:crypto";
 import { promisify } from "node:util";
 import { crc32, gzip } from "node:zlib";
 import { FabdestError } from "../../../core/errors.js";
-import type { QueuedRecord } from "../../jobs/events/queue.js";
+import type { QueuedRecord } from "../../queue/queue.js";
 import type { Message } from "./batches.js";
 import { gunzip } from "./compression.js";
 import { FRAMING_BYTES, type Outgoing } from "./encode.js";

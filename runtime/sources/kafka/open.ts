@@ -1,16 +1,19 @@
+import type { Manifest } from "../../../core/manifest/index.js";
 import type { KafkaQueueSettings } from "../../../core/manifest/kafka.js";
-import type { RuntimeContext } from "../../context.js";
-import type { EventQueue } from "../../jobs/events/queue.js";
-import type { Stream } from "../../jobs/events/settings.js";
+import type { Job, RuntimeContext } from "../../context.js";
+import type { EventQueue } from "../../queue/queue.js";
 import type { KafkaQueue } from "./queue.js";
 
-export interface TopicQueue extends Required<EventQueue> {
+export interface TopicQueue extends EventQueue, Required<Pick<Job, "share" | "keepTo">> {
   /** Saves what the run released. Throws MESSAGES_LOST if it found messages deleted before their load. */
   endRun(): Promise<void>;
 }
 
+/** The stream whose requests wait in the topic. */
+export type QueueOwner = Pick<Manifest["events"][string], "namespace" | "warehouse" | "sources"> & { name: string };
+
 /** Loads the Kafka client only when the queue is first used. */
-export function openKafkaQueue(context: RuntimeContext, stream: Stream, settings: KafkaQueueSettings): TopicQueue {
+export function openKafkaQueue(context: RuntimeContext, stream: QueueOwner, settings: KafkaQueueSettings): TopicQueue {
   let opened: Promise<KafkaQueue> | undefined;
   const queue = (): Promise<KafkaQueue> => {
     opened ??= import("./queue.js").then(({ KafkaQueue }) => new KafkaQueue(context, stream, settings));
@@ -20,7 +23,12 @@ export function openKafkaQueue(context: RuntimeContext, stream: Stream, settings
   const ignore = (): void => {};
   return {
     append: async (record) => (await queue()).append(record),
-    share: (onGain) => void queue().then((it) => it.share(onGain), ignore),
+    share(onGain) {
+      const joined = queue().then((it) => it.share(onGain));
+      joined.catch(ignore);
+      return { settled: async () => (await joined).settled(), current: async () => (await joined).current() };
+    },
+    keepTo: (share) => void queue().then((it) => it.keepTo(share), ignore),
     pending: async () => (await queue()).pending(),
     async *read(partition) {
       yield* (await queue()).read(partition);

@@ -5,15 +5,13 @@ import type { KafkaQueueSettings } from "../../../core/manifest/kafka.js";
 import { retry } from "../../../fabric/retry.js";
 import { encodeBatch, FRAMING_BYTES, type Outgoing, type Stamp } from "./encode.js";
 import { answerIn } from "./errors.js";
-import type { FullBroker } from "./internals.js";
-import { Link } from "./link.js";
+import type { FullBroker } from "./kafkajs.js";
+import { BROKER_TIMEOUT_MS, Link } from "./link.js";
 import { produceBatch } from "./requests.js";
 
 /** About five seconds of pauses: an SDK that is kept waiting much longer gives up and sends again. */
 const POLICY = { retries: 5, firstDelayMs: 150 };
-const REPLICATION_TIMEOUT_MS = 10_000;
 const RETRY_WINDOW_MS = 15_000;
-const MAX_HELD_BYTES = 64 * 2 ** 20;
 /** Sequence numbers are 32-bit. */
 const LAST_SEQUENCE = 2 ** 30;
 
@@ -36,7 +34,6 @@ export class Producer {
   private readonly link: Link;
   private readonly lanes = new Map<number, Lane>();
   private readonly sends = new Set<Promise<void>>();
-  private heldBytes = 0;
 
   constructor(
     private readonly settings: KafkaQueueSettings,
@@ -48,18 +45,12 @@ export class Producer {
   /** Messages with the same `hash` go to the same partition. */
   async send(message: Outgoing, hash: number): Promise<void> {
     const bytes = message.value.length + FRAMING_BYTES;
-    if (this.heldBytes + bytes > MAX_HELD_BYTES) {
-      const problem = `The Kafka topic ${this.settings.topic} takes requests more slowly than they arrive.`;
-      throw new FabdestError("QUEUE_FULL", problem, "Check the brokers' health and the user's quota.");
-    }
-    this.heldBytes += bytes;
     const sent = this.enqueue(message, bytes, hash);
     this.sends.add(sent);
     try {
       await sent;
     } finally {
       this.sends.delete(sent);
-      this.heldBytes -= bytes;
     }
   }
 
@@ -112,7 +103,7 @@ export class Producer {
         const stamp = lane.stamp ?? (await newStamp(broker));
         lane.stamp = stamp;
         const batch = encodeBatch(messages, stamp, Date.now());
-        await produceBatch(broker, { topic: this.settings.topic, partition, batch, timeoutMs: REPLICATION_TIMEOUT_MS });
+        await produceBatch(broker, { topic: this.settings.topic, partition, batch, timeoutMs: BROKER_TIMEOUT_MS });
         const sequence = stamp.sequence + messages.length;
         lane.stamp = sequence < LAST_SEQUENCE ? { ...stamp, sequence } : undefined;
       });
@@ -132,7 +123,7 @@ export class Producer {
 }
 
 async function newStamp(broker: FullBroker): Promise<Stamp> {
-  const { producerId, producerEpoch } = await broker.initProducerId({ transactionTimeout: REPLICATION_TIMEOUT_MS });
+  const { producerId, producerEpoch } = await broker.initProducerId({ transactionTimeout: BROKER_TIMEOUT_MS });
   return { producerId: BigInt(producerId), producerEpoch, sequence: 0 };
 }
 

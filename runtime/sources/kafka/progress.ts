@@ -2,9 +2,8 @@
 import { messageOf } from "../../../core/errors.js";
 import type { Log } from "../../../core/log.js";
 import type { KafkaQueueSettings } from "../../../core/manifest/kafka.js";
-import type { Backlog } from "../../context.js";
+import type { Backlog, Membership } from "../../context.js";
 import { readHints, writeHints } from "./hints.js";
-import type { Membership } from "./internals.js";
 import { type Bounds, type Place, type Topic, withoutRetries } from "./topic.js";
 
 /** The service asks for the backlog every second. */

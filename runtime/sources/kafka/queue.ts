@@ -7,18 +7,17 @@ import { FabdestError } from "../../../core/errors.js";
 import { pick } from "../../../core/manifest/index.js";
 import type { KafkaQueueSettings } from "../../../core/manifest/kafka.js";
 import { retry } from "../../../fabric/retry.js";
-import type { Backlog, RuntimeContext } from "../../context.js";
-import type { Partition, QueuedRecord } from "../../jobs/events/queue.js";
-import { type Stream, warehouseOf } from "../../jobs/events/settings.js";
+import type { Backlog, RuntimeContext, Share } from "../../context.js";
+import type { Partition, QueuedRecord } from "../../queue/queue.js";
 import { type Checkpoint, Checkpoints } from "./checkpoints.js";
 import { Group } from "./group.js";
 import { partitionHash, toMessage, toRecord } from "./messages.js";
-import type { TopicQueue } from "./open.js";
+import type { QueueOwner, TopicQueue } from "./open.js";
 import { Producer } from "./producer.js";
 import { Progress } from "./progress.js";
 import { type Bounds, type Place, Topic } from "./topic.js";
 
-/** Of records handed on at once. The collector waits while the loader works through them. */
+/** Of records handed on at once. */
 const SLICE_BYTES = 128 * 1024;
 
 export class KafkaQueue implements TopicQueue {
@@ -27,46 +26,53 @@ export class KafkaQueue implements TopicQueue {
   private readonly producer: Producer;
   private readonly progress: Progress;
   private readonly checkpoints: Checkpoints;
-  /** Without one, this process loads every partition. */
   private group: Group | undefined;
+  /** Without one, this process loads every partition. */
+  private ownShare: Share | undefined;
   private readonly writers = new Map<string, Omit<Place, "offset">>();
   private readonly released = new Map<string, Place>();
   private readonly losses: FabdestError[] = [];
 
   constructor(
     private readonly context: RuntimeContext,
-    private readonly stream: Stream,
+    private readonly stream: QueueOwner,
     private readonly settings: KafkaQueueSettings,
   ) {
     const { topic, group, generation } = settings;
     const { manifest, fabric, log } = context;
     const schema = stream.namespace;
-    const [, { sql }] = pick(manifest.warehouses, stream.warehouse, "warehouse");
+    const [, warehouse] = pick(manifest.warehouses, stream.warehouse, "warehouse");
     const target = createHash("sha256")
-      .update(JSON.stringify([sql, schema, generation]))
+      .update(JSON.stringify([warehouse.sql, schema, generation]))
       .digest("hex");
     this.groupId = group ?? `fabdest-${topic}-${schema}`;
     this.topic = new Topic(settings, fabric.retryContext);
     this.producer = new Producer(settings, log);
     this.progress = new Progress(settings, this.groupId, target.slice(0, 16), log);
-    this.checkpoints = new Checkpoints(() => warehouseOf(context, stream), { schema, topic });
+    this.checkpoints = new Checkpoints(() => fabric.warehouse(warehouse), { schema, topic });
   }
 
   async append(record: Buffer): Promise<void> {
     await this.producer.send(await toMessage(record, this.settings.maxMessageBytes), partitionHash(record));
   }
 
-  share(onGain: () => void): void {
+  share(onGain: () => void): Share {
     this.group ??= new Group(this.settings, this.groupId, this.context.log, onGain);
+    this.keepTo(this.group);
+    return this.group;
+  }
+
+  keepTo(share: Share): void {
+    this.ownShare = share;
   }
 
   async pending(): Promise<Partition[]> {
     await this.saveReleases();
     const survey = await retry(this.context.fabric.retryContext, async () => {
-      await this.group?.settled();
+      await this.ownShare?.settled();
       return this.progress.survey();
     });
-    const own = survey.partitions.filter(({ partition }) => this.owns(partition));
+    const own = await this.owned(survey.partitions);
     const unhinted = own.filter(({ known, hinted, end }) => known === end && hinted !== end);
     await this.tellGroup(unhinted.map(({ partition, end }) => ({ id: survey.id, partition, offset: end })));
     if (own.every(({ known, end }) => known === end)) return [];
@@ -81,7 +87,7 @@ export class KafkaQueue implements TopicQueue {
     }
     const starts: (Place & { end: number })[] = [];
     const moved: Checkpoint[] = [];
-    for (const bounds of partitions.filter(({ partition }) => this.owns(partition))) {
+    for (const bounds of await this.owned(partitions)) {
       const checkpoint = current.find(({ partition }) => partition === bounds.partition);
       const start = await this.startOf(id, bounds, checkpoint);
       if (start !== checkpoint) moved.push(start);
@@ -103,7 +109,7 @@ export class KafkaQueue implements TopicQueue {
     const source = this.settings.source ?? Object.keys(this.stream.sources)[0] ?? "kafka";
     let [records, bytes]: [QueuedRecord[], number] = [[], 0];
     for await (const messages of this.topic.read(place, end)) {
-      if (!this.owns(place.partition)) {
+      if ((await this.owned([place])).length === 0) {
         const problem = `${this.topic.label(place.partition)} has gone to another loader.`;
         throw new FabdestError("WRITER_FENCED", problem, "That loader carries on with it.");
       }
@@ -143,8 +149,9 @@ export class KafkaQueue implements TopicQueue {
     this.topic.link.close();
   }
 
-  private owns(partition: number): boolean {
-    return this.group?.partitions.includes(partition) ?? true;
+  private async owned<T extends { partition: number }>(all: T[]): Promise<T[]> {
+    const share = await this.ownShare?.current();
+    return all.filter(({ partition }) => share?.partitions.includes(partition) ?? true);
   }
 
   private incarnation(id: string): string {
@@ -157,8 +164,8 @@ export class KafkaQueue implements TopicQueue {
     return { ...place, offset };
   }
 
-  private tellGroup(places: Place[]): Promise<void> {
-    return this.progress.reached(places, this.group?.membership);
+  private async tellGroup(places: Place[]): Promise<void> {
+    return this.progress.reached(places, (await this.ownShare?.current())?.membership);
   }
 
   /** Where retention has passed the checkpoint, the rest is still loaded: waiting would only lose more. */

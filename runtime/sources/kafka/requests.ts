@@ -8,7 +8,7 @@ import {
   produceRequests,
   type Requests,
   type WireDecoder,
-} from "./internals.js";
+} from "./kafkajs.js";
 
 const [PRODUCE, FETCH, METADATA] = [0, 1, 3];
 const ALL_REPLICAS = -1;

@@ -1,5 +1,4 @@
 /** Reads a topic by position: it belongs to no consumer group, and never moves an offset by itself. */
-import type { TopicOffsets } from "kafkajs";
 import pLimit from "p-limit";
 import { FabdestError, messageOf } from "../../../core/errors.js";
 import type { Log } from "../../../core/log.js";
@@ -7,10 +6,11 @@ import type { KafkaTopic } from "../../../core/manifest/kafka.js";
 import { type RetryContext, retry } from "../../../fabric/retry.js";
 import { type Batch, decodeBatches, type Message, nextOffset } from "./batches.js";
 import { answerIn } from "./errors.js";
-import type { FullBroker } from "./internals.js";
+import type { FullBroker, TopicOffsets } from "./kafkajs.js";
 import { Link } from "./link.js";
 import { type Fetched, fetchBatches, topicId } from "./requests.js";
 
+/** Also for a sample: Kafka sends the first batch whole however little is asked for, but Event Hubs is not known to. */
 const FETCH_BYTES = 2 ** 20;
 
 export interface Bounds {
@@ -82,7 +82,7 @@ export class Topic {
   /** The committed messages from the place up to `end`, in order. It throws rather than leave one out. */
   async *read(from: Place, end: number): AsyncGenerator<Message[]> {
     const fetchFrom = (offset: number): Promise<Fetched> | undefined => {
-      const fetching = offset < end ? this.fetch({ ...from, offset }, FETCH_BYTES) : undefined;
+      const fetching = offset < end ? this.fetch({ ...from, offset }) : undefined;
       // It is not awaited if the reader stops first.
       fetching?.catch(() => {});
       return fetching;
@@ -95,7 +95,7 @@ export class Topic {
         const wanted = isData ? messages.filter((message) => message.offset >= offset && message.offset < end) : [];
         if (wanted.length > 0) yield wanted;
         if (next >= end) return;
-        offset = next;
+        offset = Math.max(offset, next);
       }
     }
   }
@@ -103,8 +103,8 @@ export class Topic {
   /** The messages that were written together with the one at this place, from it on. Empty if it is gone. */
   async sample(place: Place): Promise<Message[]> {
     try {
-      for await (const { messages } of this.batches(await this.fetch(place, 1), place)) {
-        return messages.filter(({ offset }) => offset >= place.offset);
+      for await (const { next, messages } of this.batches(await this.fetch(place), place)) {
+        if (next > place.offset) return messages.filter(({ offset }) => offset >= place.offset);
       }
     } catch (error) {
       if (answerIn(error) !== "OFFSET_OUT_OF_RANGE") throw error;
@@ -132,16 +132,18 @@ export class Topic {
     return this.link.useLeader(0, (broker) => topicId(broker, this.settings.topic));
   }
 
-  private fetch({ id, partition, offset }: Place, maxBytes: number): Promise<Fetched> {
+  private fetch({ id, partition, offset }: Place): Promise<Fetched> {
     const { topic } = this.settings;
     const attempt = async (broker: FullBroker): Promise<Fetched> => {
-      const fetched = await fetchBatches(broker, { topic, partition, offset, maxBytes });
+      const fetched = await fetchBatches(broker, { topic, partition, offset, maxBytes: FETCH_BYTES });
       // A fetch names the topic, so only the id afterwards shows whose messages these are.
       if (id !== (await topicId(broker, topic))) {
         const problem = `The Kafka topic ${topic} was deleted and created again while it was read.`;
         throw new FabdestError("MESSAGES_LOST", problem, "Run again.");
       }
-      if (nextOffset(fetched) === undefined) throw this.notNow(`gave nothing for offset ${offset} of ${partition}`);
+      // Event Hubs has been seen to answer with earlier messages than were asked for.
+      if ((nextOffset(fetched) ?? offset) <= offset)
+        throw this.notNow(`gave nothing for offset ${offset} of ${partition}`);
       return fetched;
     };
     return retry(this.retrying, () => this.inTurn(() => this.link.useLeader(partition, attempt)));

@@ -1,14 +1,15 @@
 /** The HTTP server that takes events. */
 import type { AddressInfo } from "node:net";
 import cors from "@fastify/cors";
-import Fastify from "fastify";
-import { FabdestError, hasCode, messageOf } from "../../../../core/errors.js";
-import { MAX_BODY_BYTES } from "../../../../core/events/envelope.js";
+import Fastify, { type FastifyRequest } from "fastify";
+import { FabdestError, messageOf } from "../../../../core/errors.js";
 import { type Log, silentLog } from "../../../../core/log.js";
 import { readSecret } from "../../../../core/manifest/fields.js";
 import type { EventStream } from "../stream.js";
-import { Refusal, type Sender, TOO_LARGE } from "./accept.js";
-import { addRoutes } from "./routes.js";
+import type { Sender } from "./accept.js";
+import { Abandoned } from "./body.js";
+import { Refusal, RefusalLog, type RefusalReason, refusalFor } from "./refusals.js";
+import { addRoutes, type Gate } from "./routes.js";
 
 export interface CollectorOptions {
   /** Default `127.0.0.1`. */
@@ -18,6 +19,14 @@ export interface CollectorOptions {
   /** Whose `X-Forwarded-For` is believed: addresses or CIDR ranges, or the number of proxies in front. Default none. */
   trustedProxies?: string[] | number | undefined;
   log?: Log | undefined;
+  onRefusal?: ((request: RefusedRequest) => void) | undefined;
+}
+
+export interface RefusedRequest {
+  /** The stream, where the write key named one. */
+  job: string | undefined;
+  status: number;
+  reason: RefusalReason;
 }
 
 export interface Collector {
@@ -32,7 +41,7 @@ export interface Collector {
 
 const REQUEST_TIMEOUT_MS = 60_000;
 const CLOSE_GRACE_MS = 10_000;
-const LOG_PAUSE_MS = 10_000;
+const MAX_SENDER_CHARS = 100;
 
 function sendersOf(streams: EventStream[]): Map<unknown, Sender> {
   const senders = new Map<unknown, Sender>();
@@ -53,29 +62,34 @@ function sendersOf(streams: EventStream[]): Map<unknown, Sender> {
 export async function listen(streams: EventStream[], options: CollectorOptions): Promise<Collector> {
   const { host = "127.0.0.1", port = 8080, trustedProxies = [], log = silentLog } = options;
   let senders = sendersOf(streams);
-  const senderOf = (writeKey: unknown): Sender => {
-    const sender = senders.get(writeKey);
-    if (!sender) throw new Refusal(401, writeKey ? "The write key is unknown." : "The write key is missing.");
-    if (!sender.stream.settings.sources[sender.source]?.enabled) throw new Refusal(404, "The source is disabled.");
-    return sender;
-  };
-
-  let loggedMs = 0;
-  /** SDKs try again after 429 and 5xx, and drop their events after any other refusal. */
-  const refusalFor = (error: unknown): Refusal => {
-    const { statusCode } = error as Partial<Refusal>;
-    if (statusCode && statusCode < 500)
-      return new Refusal(statusCode, statusCode === 413 && !(error instanceof Refusal) ? TOO_LARGE : messageOf(error));
-    if (Date.now() - loggedMs > LOG_PAUSE_MS) {
-      loggedMs = Date.now();
-      log.error({ code: (error as FabdestError).code }, `Events are being refused. ${messageOf(error)}`);
-    }
-    if (hasCode(error, "LIMIT_EXCEEDED")) return new Refusal(413, error.message);
-    return new Refusal(hasCode(error, "QUEUE_FULL") ? 429 : 503, "The events cannot be stored now. Send them again.");
+  const refusals = new RefusalLog(log);
+  const streamNames = new WeakMap<FastifyRequest, string>();
+  const gate: Gate = {
+    senderOf(request, writeKey) {
+      if (!writeKey) throw new Refusal("missing write key", "The write key is missing.");
+      const sender = senders.get(writeKey);
+      if (!sender) throw new Refusal("unknown write key", "The write key is unknown.");
+      const { stream, source } = sender;
+      streamNames.set(request, stream.name);
+      if (!stream.settings.sources[source]?.enabled) throw new Refusal("disabled source", "The source is disabled.");
+      return sender;
+    },
+    refuse(error, reply) {
+      const refusal = refusalFor(error);
+      const { status, reason, message } = refusal;
+      if (!(error instanceof Abandoned)) {
+        const job = streamNames.get(reply.request);
+        const { origin, "user-agent": agent } = reply.request.headers;
+        refusals.add({ refusal, job, sender: (origin ?? agent)?.slice(0, MAX_SENDER_CHARS) });
+        options.onRefusal?.({ job, status, reason });
+      }
+      if (status === 429 || status === 503) reply.header("retry-after", 5);
+      reply.code(status);
+      return message;
+    },
   };
 
   const app = Fastify({
-    bodyLimit: MAX_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
     trustProxy:
       typeof trustedProxies === "number"
@@ -89,17 +103,12 @@ export async function listen(streams: EventStream[], options: CollectorOptions):
     request.raw.headers["content-type"] = "application/octet-stream";
     done();
   });
-  app.addContentTypeParser("application/octet-stream", { parseAs: "buffer" }, (_, body, done) => done(null, body));
-  app.setErrorHandler((error, _, reply) => {
-    const { statusCode, message } = refusalFor(error);
-    if (statusCode === 429 || statusCode === 503) reply.header("retry-after", 5);
-    return reply
-      .code(statusCode)
-      .type("text/plain; charset=utf-8")
-      .header("x-content-type-options", "nosniff")
-      .send(message);
-  });
-  addRoutes(app, senderOf, (error) => refusalFor(error).statusCode);
+  // The routes read the body themselves, once they have seen the key.
+  app.addContentTypeParser("application/octet-stream", (_request, _body, done) => done(null));
+  app.setErrorHandler((error, _, reply) =>
+    reply.type("text/plain; charset=utf-8").header("x-content-type-options", "nosniff").send(gate.refuse(error, reply)),
+  );
+  addRoutes(app, gate);
 
   const url = await app.listen({ host, port }).catch((error: unknown) => {
     const problem = `The collector cannot listen on ${host}:${port}: ${messageOf(error)}.`;
@@ -118,6 +127,7 @@ export async function listen(streams: EventStream[], options: CollectorOptions):
       await app.close().finally(() => {
         clearInterval(sweep);
         clearTimeout(cutOff);
+        refusals.close();
       });
     },
   };

@@ -1,10 +1,13 @@
 /** The paths that RudderStack's and Segment's SDKs call. */
 import { createRequire } from "node:module";
-import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { SDK_TYPES } from "../../../../core/events/envelope.js";
 import { isObject, type JsonObject } from "../../../../core/events/values.js";
 import { sourceOf } from "../settings.js";
-import { accept, type Body, Refusal, readBody, type Sender } from "./accept.js";
+import { accept, type Checked, check, type Sender, writeKeyIn } from "./accept.js";
+import { readBody } from "./body.js";
+import { Budget, Claim } from "./budget.js";
+import { Refusal } from "./refusals.js";
 
 const PIXEL = Buffer.from("R0lGODlhAQABAIAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==", "base64");
 const MAX_PIXEL_DEPTH = 64;
@@ -18,12 +21,8 @@ function basicKey({ headers }: FastifyRequest): string | undefined {
   return encoded && Buffer.from(encoded, "base64").toString().split(":")[0];
 }
 
-function bodyOf({ body, headers }: FastifyRequest): Body {
-  return readBody((body as Buffer | undefined) ?? Buffer.alloc(0), headers["content-encoding"]);
-}
-
 /** `properties.plan=x` gives `{"properties":{"plan":"x"}}`. */
-function pixelBody(query: URLSearchParams): Body {
+function pixelBody(query: URLSearchParams): Buffer {
   const event: JsonObject = Object.create(null);
   for (const [name, value] of query) {
     if (name === "writeKey") continue;
@@ -32,41 +31,56 @@ function pixelBody(query: URLSearchParams): Body {
     let object = event;
     for (const key of keys) {
       object[key] ??= Object.create(null);
-      if (!isObject(object[key])) throw new Refusal(400, "A parameter is both a value and an object.");
+      if (!isObject(object[key])) throw new Refusal("invalid body", "A parameter is both a value and an object.");
       object = object[key];
     }
-    if (isObject(object[last])) throw new Refusal(400, "A parameter is both a value and an object.");
+    if (isObject(object[last])) throw new Refusal("invalid body", "A parameter is both a value and an object.");
     object[last] = last in object ? [object[last], value].flat() : value;
   }
-  return readBody(Buffer.from(JSON.stringify(event)));
+  return Buffer.from(JSON.stringify(event));
 }
 
-export function addRoutes(
-  app: FastifyInstance,
-  senderOf: (writeKey: unknown) => Sender,
-  statusOf: (error: unknown) => number,
-): void {
-  const post = (url: string, path: string, keyOf: (request: FastifyRequest) => unknown): void => {
+export interface Gate {
+  /** Throws a refusal unless the key belongs to a source that is enabled. */
+  senderOf(request: FastifyRequest, writeKey: unknown): Sender;
+  /** Counts and logs the refusal, and sets the reply's status. Gives the reply's text. */
+  refuse(error: unknown, reply: FastifyReply): string;
+}
+
+export function addRoutes(app: FastifyInstance, { senderOf, refuse }: Gate): void {
+  const budget = new Budget();
+  const post = (url: string, path: string, keyOf: typeof basicKey, keyMayBeInBody = false): void => {
     app.post(url, async (request) => {
-      await accept(senderOf(keyOf(request)), path, bodyOf(request), addressOf(request));
+      const key = keyOf(request);
+      const known = key === undefined && keyMayBeInBody ? undefined : senderOf(request, key);
+      const [claim, ip] = [new Claim(budget, known !== undefined), addressOf(request)];
+      try {
+        const judge = (body: Buffer): Checked => check(known ?? senderOf(request, writeKeyIn(body)), path, body, ip);
+        await accept(await readBody(request.raw, claim, judge));
+      } finally {
+        claim.release();
+      }
       return "ok";
     });
   };
   for (const path of [...SDK_TYPES, "batch"]) {
     post(`/v1/${path}`, path, basicKey);
     // Segment's browser SDK uses one letter, and may send its key in the body alone.
-    for (const url of [`/${path[0]}`, `/v1/${path[0]}`]) {
-      post(url, path, (request) => basicKey(request) ?? bodyOf(request).json.writeKey);
-    }
+    for (const url of [`/${path[0]}`, `/v1/${path[0]}`]) post(url, path, basicKey, true);
   }
   post("/beacon/v1/batch", "batch", queryKey);
 
   for (const path of ["track", "page"]) {
     app.get(`/pixel/v1/${path}`, { exposeHeadRoute: false }, async (request, reply) => {
+      const claim = new Claim(budget, true);
       try {
-        await accept(senderOf(queryKey(request)), path, pixelBody(queryOf(request)), addressOf(request));
+        const [sender, body] = [senderOf(request, queryKey(request)), pixelBody(queryOf(request))];
+        claim.hold(body.length);
+        await accept(check(sender, path, body, addressOf(request)));
       } catch (error) {
-        reply.code(statusOf(error));
+        refuse(error, reply);
+      } finally {
+        claim.release();
       }
       return reply.type("image/gif").header("cache-control", "no-store").send(PIXEL);
     });
@@ -74,12 +88,13 @@ export function addRoutes(
 
   // An empty `config` keeps the SDK's error reporting off.
   app.get("/sourceConfig", (request) => {
-    const { stream, source } = senderOf(queryKey(request) ?? basicKey(request));
+    const { stream, source } = senderOf(request, queryKey(request) ?? basicKey(request));
     const { id, name } = sourceOf(stream.settings, source);
     return { source: { id, name, enabled: true, config: {}, destinations: [] } };
   });
-  app.get<{ Params: { key: string } }>("/v1/projects/:key/settings", ({ params, host }) => {
-    senderOf(params.key);
+  app.get<{ Params: { key: string } }>("/v1/projects/:key/settings", (request) => {
+    const { params, host } = request;
+    senderOf(request, params.key);
     return { integrations: { "Segment.io": { apiKey: params.key, apiHost: `${host}/v1` } }, remotePlugins: [] };
   });
 

@@ -10,8 +10,8 @@ import type { Stats } from "node:fs";
 import { type FileHandle, open, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
-import type { QueuedRecord } from "../queue.js";
-import { newerFormat } from "../record.js";
+import type { QueuedRecord } from "../../../queue/queue.js";
+import { newerFormat } from "../../../queue/record.js";
 
 const VERSION = 1;
 const FILE_NAME = /^(v(\d+)\.([\da-f]+)\.(\d+)\.[\da-f]+)\.(open|sealed|released)$/;

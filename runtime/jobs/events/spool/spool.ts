@@ -1,10 +1,11 @@
 /** The queue on disk. Any number of processes may share its folder, and none takes a lock. */
 import { rename, rm, writeFile } from "node:fs/promises";
 import { FabdestError, messageOf } from "../../../../core/errors.js";
+import { MAX_BODY_BYTES } from "../../../../core/events/envelope.js";
 import { Occasional } from "../../../../core/occasional.js";
 import type { Backlog } from "../../../context.js";
-import type { EventQueue, Partition, QueuedRecord } from "../queue.js";
-import { decodeRecord } from "../record.js";
+import type { EventQueue, Partition, QueuedRecord } from "../../../queue/queue.js";
+import { decodeRecord } from "../../../queue/record.js";
 import { Appender } from "./appender.js";
 import { ifMissing, listWriters, markerPath, readSegments, type Segment, type WriterFiles } from "./segments.js";
 
@@ -47,7 +48,7 @@ export class Spool implements EventQueue {
     const held = this.bytesOnDisk + this.bytesInFlight;
     // An empty spool takes any record, or a large one would be refused for ever.
     if (held > 0 && held + record.length > this.maxBytes) {
-      const remedy = "Look for a load that fails, load more often, or raise spoolMegabytes.";
+      const remedy = "Look for a load that fails or an exclude window, or raise spoolMegabytes.";
       throw new FabdestError("QUEUE_FULL", `The spool in ${this.folder} is full.`, remedy);
     }
     this.bytesInFlight += record.length;
@@ -88,10 +89,11 @@ export class Spool implements EventQueue {
   async backlog(): Promise<Backlog> {
     const waiting = await this.waiting();
     const times = waiting.map(({ first }) => decodeRecord(first.bytes)?.header.receivedMs ?? Date.now());
-    return {
-      bytes: waiting.reduce((sum, { files }) => sum + waitingBytes(files), 0),
-      oldestMs: times.length > 0 ? Math.min(...times) : undefined,
-    };
+    const bytes = waiting.reduce((sum, { files }) => sum + waitingBytes(files), 0);
+    const backlog: Backlog = { bytes, oldestMs: times.length > 0 ? Math.min(...times) : undefined };
+    // The other half takes what arrives during the load, and has room for the largest request.
+    if (bytes > 0 && this.maxBytes - bytes <= Math.max(this.maxBytes / 2, MAX_BODY_BYTES)) backlog.isFilling = true;
+    return backlog;
   }
 
   close(): Promise<void> {

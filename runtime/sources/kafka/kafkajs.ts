@@ -1,11 +1,23 @@
 /**
- * The parts of kafkajs that its types leave out. Its version is pinned.
+ * The only file that imports kafkajs. It reaches parts that the types leave out, so the version is pinned.
  *
  * We use it below its consumer and producer. The consumer cannot read a range on request, and jumps ahead in silence
  * when an offset is gone. The producer reuses a sequence number after a failure, so the broker drops the next batch.
  */
 import { createRequire } from "node:module";
-import type { ApiVersions, Broker, Cluster, GroupMember, GroupMemberAssignment, GroupState } from "kafkajs";
+import kafkajs, {
+  type ApiVersions,
+  type Assigner,
+  type Broker,
+  type Cluster,
+  type GroupMember,
+  type GroupMemberAssignment,
+  type GroupState,
+  type KafkaConfig,
+} from "kafkajs";
+import type { Membership } from "../../context.js";
+
+export type { ISocketFactory, SASLOptions, TopicOffsets } from "kafkajs";
 
 const load = createRequire(import.meta.url);
 
@@ -18,12 +30,6 @@ export interface WireRequest<Answer> {
 export interface Requests<Fields> {
   versions: string[];
   protocol(choice: { version: number }): (fields: Fields) => WireRequest<unknown>;
-}
-
-export interface Membership {
-  groupId: string;
-  memberId: string;
-  generationId: number;
 }
 
 export interface FullBroker extends Broker {
@@ -74,6 +80,31 @@ export const errorFromCode: (code: number) => Error = load("kafkajs/src/protocol
 export const crc32c: (bytes: Buffer) => number = load("kafkajs/src/protocol/recordBatch/crc32C");
 export const fetchRequests: Requests<Parameters<Broker["fetch"]>[0]> = load("kafkajs/src/protocol/requests/fetch");
 export const produceRequests: Requests<{ acks: number }> = load("kafkajs/src/protocol/requests/produce");
+
+/** It is not yet connected. An assigner is the one thing to which kafkajs hands its cluster; this consumer is never run. */
+export function newCluster(config: KafkaConfig, metadataMaxAgeMs: number): Promise<FullCluster> {
+  return new Promise((resolve) =>
+    new kafkajs.Kafka({ ...config, logLevel: kafkajs.logLevel.NOTHING }).consumer({
+      groupId: "unused",
+      allowAutoTopicCreation: false,
+      metadataMaxAge: metadataMaxAgeMs,
+      partitionAssigners: [
+        (parts) => {
+          resolve(parts.cluster as FullCluster);
+          return kafkajs.PartitionAssigners.roundRobin(parts);
+        },
+      ],
+    }),
+  );
+}
+
+export function roundRobin(cluster: Cluster, groupId: string): Assigner {
+  return kafkajs.PartitionAssigners.roundRobin({ cluster, groupId, logger: undefined as never });
+}
+
+export function assignedPartitions(memberAssignment: Buffer, topic: string): number[] {
+  return kafkajs.AssignerProtocol.MemberAssignment.decode(memberAssignment)?.assignment[topic] ?? [];
+}
 
 // In 2.2.4 this sets a timer even when no request waits, so an idle connection wakes the process each millisecond.
 const requestQueue = load("kafkajs/src/network/requestQueue").prototype;
