@@ -1,6 +1,6 @@
 /** An SAP ODP source, read over OData. */
 import { z } from "zod";
-import { secretField } from "./fields.js";
+import { byColumn, secretField } from "./fields.js";
 
 function isServiceRoot(text: string): boolean {
   if (!URL.canParse(text)) return false;
@@ -8,6 +8,11 @@ function isServiceRoot(text: string): boolean {
   const staysOnThisMachine = protocol === "http:" && ["localhost", "127.0.0.1", "[::1]"].includes(hostname);
   return (protocol === "https:" || staysOnThisMachine) && username + password + search === "";
 }
+
+const filterValue = z.union([z.string(), z.number()]);
+const range = z
+  .strictObject({ from: filterValue.optional(), to: filterValue.optional() })
+  .refine(({ from, to }) => from !== undefined || to !== undefined, "Give from, to or both");
 
 export const odpSourceSchema = z.strictObject({
   kind: z.literal("odp"),
@@ -27,6 +32,15 @@ export const odpSourceSchema = z.strictObject({
   password: secretField,
   /** `delta` subscribes, loads everything once and then reads changes. `full` reads everything on each run. */
   updateMode: z.enum(["delta", "full"]).default("delta"),
+  /** The columns to read, beside the key. Default: all. */
+  columns: z.array(z.string().min(1)).min(1).optional(),
+  /**
+   * Only rows whose columns each have this value, one of these, or one from `from` to `to`:
+   * `{ BUKRS: ["1000", "2000"], ERDAT: { from: "2024-01-01" } }`.
+   */
+  filter: byColumn(z.string(), z.union([filterValue, z.array(filterValue).min(1).max(100), range])).default({}),
+  /** Requests that all mirrors together may have open to this system at once. Default 4. */
+  maxRequests: z.int().min(1).max(100).default(4),
   /** Rows in a page. Default 15,000. */
   pageSize: z.int().min(1).max(100_000).default(15_000),
   /**

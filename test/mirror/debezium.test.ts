@@ -27,6 +27,10 @@ describe("Debezium", () => {
       [time("IsoDate"), "2024-03-01Z", "2024-03-01"],
       [time("Time"), 47109250, "13:05:09.250000"],
       [time("MicroTime"), 47109000001, "13:05:09.000001"],
+      [time("MicroTime"), 90000000000, "25:00:00.000000"],
+      [time("MicroTime"), -3020399000001, "-838:59:59.000001"],
+      [time("NanoTime"), 100, "00:00:00.000000100"],
+      [{ type: "array", items: decimal("2") }, ["BNI=", null], "[12.34,null]"],
       [time("Timestamp"), -1, "1969-12-31T23:59:59.999Z"],
       [time("MicroTimestamp"), "#253402300799999999", "9999-12-31T23:59:59.999999Z"],
       [time("MicroTimestamp"), "#-9223372036832400000", "0001-01-01T00:00:00.000Z"],
@@ -99,6 +103,80 @@ describe("Debezium", () => {
       /"body".*REPLICA IDENTITY FULL/,
     );
     expect(await all("toast")).toEqual(expected);
+  });
+
+  const typed = (fields, payload) => ({
+    schema: {
+      fields: [{ field: "after", fields: Object.entries(fields).map(([field, rest]) => ({ field, ...rest })) }],
+    },
+    payload,
+  });
+
+  it("knows each spelling of the placeholder, in each shape of message", async () => {
+    const bytes = [...Buffer.from(LOST)];
+    const point = Buffer.alloc(21, 1);
+    for (const at of [5, 13]) point.writeDoubleLE(-99999999, at);
+    const spellings = [
+      ...[LOST, btoa(LOST), Buffer.from(LOST).toString("hex")].flatMap((text) => [text, [text]]),
+      bytes,
+      bytes.map((byte) => `${byte}.00`),
+      bytes.map((byte) => Buffer.from([(byte * 100) >> 8, (byte * 100) & 255]).toString("base64")),
+      bytes.map((byte) => ({ scale: 0, value: Buffer.from([byte]).toString("base64") })),
+      ["b68a35a7-17ad-35b3-af2a-ae46edb4545a"],
+      { [LOST]: LOST },
+      ...[{ [LOST]: LOST }, bytes, [LOST]].map((value) => JSON.stringify(value)),
+      { wkb: point.toString("base64"), srid: 4326 },
+    ];
+    const shapes = [
+      (row) => event("u", row),
+      (row) => ({ ...row, __op: "u" }),
+      (row) => ({ ...row, __deleted: "false" }),
+    ];
+    for (const [index, shape] of shapes.entries()) {
+      const updates = spellings.map((body) => shape({ id: 1, body }));
+      await stream(`spelled${index}`, [shape({ id: 1, body: "long" }), ...updates.flatMap((each) => [each, each])]);
+      expect(await all(`spelled${index}`)).toEqual([["1", "long"]]);
+      for (const update of updates) expect((await failure(stream("spelled0", [update]))).message).toMatch(/unchanged/);
+    }
+  });
+
+  it("skips and counts what changes no row, and refuses MongoDB by name", async () => {
+    const notices = [
+      { ts_ms: 1 },
+      { schema: { fields: [{ field: "ts_ms" }] }, payload: { ts_ms: 1 } },
+      { status: "BEGIN", id: "1:2", event_count: null, data_collections: null, ts_ms: 1 },
+      { source, databaseName: "d", schemaName: null, ddl: "ALTER TABLE orders ADD x int", tableChanges: [] },
+      { op: "m", source, ts_ms: 1, message: {} },
+    ];
+    expect(await stream("noisy", [...notices, event("c", { id: 1 })])).toMatchObject({ upserts: 1 });
+    expect(await stream("noisy", notices)).toMatchObject({ upserts: 0 });
+    expect(await all("noisy")).toEqual([["1"]]);
+    const document = { after: '{"_id": 1}', op: "c", source: { connector: "mongodb", collection: "c" }, ts_ms: 1 };
+    expect((await failure(stream("noisy", [document]))).message).toMatch(/MongoDB/);
+  });
+
+  it("stores a flag that is a number in the snapshot and a boolean in the stream", async () => {
+    const flag = (op, id, type, on) => typed({ id: { type: "int32" }, on: { type } }, event(op, { id, on }));
+    const messages = [flag("r", 1, "int16", 1), flag("r", 2, "int16", 7), flag("c", 3, "boolean", false)];
+    await stream("flags", messages);
+    await stream("flags", [flag("c", 4, "boolean", true)]);
+    await stream(
+      "bare",
+      [...messages, flag("c", 4, "boolean", true)].map(({ payload }) => payload),
+    );
+    for (const table of ["flags", "bare"])
+      expect((await rows(table)).map(({ on }) => Number(on))).toEqual([1, 7, 0, 1]);
+  });
+
+  it("refuses a key that has gained a column, until the table is rebuilt with it", async () => {
+    const keyed = (key) => ({ key, value: event("r", { line: 1, ...key }) });
+    const grown = [keyed({ id: 1, line: 1 }), keyed({ id: 1, line: 2 })];
+    const refusal = /--key id,line/;
+    expect((await failure(stream("grown", [keyed({ id: 1 }), ...grown], { key: [] }))).message).toMatch(refusal);
+    await stream("grown", [keyed({ id: 1 })], { key: [] });
+    for (const key of [[], ["id"]]) expect((await failure(stream("grown", grown, { key }))).message).toMatch(refusal);
+    await stream("grown", grown, { key: ["id", "line"] }, { rebuild: true });
+    expect(await rows("grown")).toHaveLength(2);
   });
 
   it("refuses a truncate, and a mix of tables until one is chosen", async () => {

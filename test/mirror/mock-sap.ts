@@ -38,6 +38,14 @@ export async function startSap() {
     key: ["VBELN", "NETWR", "ODQ_CHANGEMODE", "ODQ_ENTITYCNTR"],
     extraProperties: [],
     requests: [],
+    systemId: "DEV",
+    /** Whether links put quotes around their token. */
+    quote: "'",
+    /** Stands for SAP's reading of `$filter`, which it applies to initial loads only. */
+    filters: {},
+    /** Each answer waits for this. */
+    delay: (_request) => undefined,
+    mostOpen: 0,
     /** Where links point. Behind a proxy that is an inner host. */
     linkOrigin: "",
     /** `delta`, `next` or `none`: where the last page has its delta link. */
@@ -54,6 +62,8 @@ export async function startSap() {
       queue.push({ VBELN, NETWR: "0.00", ODQ_CHANGEMODE: "D", ODQ_ENTITYCNTR: "-1" });
       table.delete(VBELN);
     },
+    /** As if another consumer with the same user had just read all rows, or all changes. */
+    rivalReads: (isInitial) => newResult([], isInitial, true),
     expireTokens: () => tokens.clear(),
   };
 
@@ -71,7 +81,10 @@ export async function startSap() {
     if (end < rows.length) return { results: found, __next: link(`$skiptoken=${id}_${end}`) };
     return {
       results: found,
-      ...(token && sap.deltaLinkIn !== "none" && { [`__${sap.deltaLinkIn}`]: link(`!deltatoken='${token}'`) }),
+      ...(token &&
+        sap.deltaLinkIn !== "none" && {
+          [`__${sap.deltaLinkIn}`]: link(`!deltatoken=${sap.quote}${token}${sap.quote}`),
+        }),
     };
   }
 
@@ -92,19 +105,32 @@ export async function startSap() {
     if (pathname !== ROOT + SET) return error(404, "Resource not found");
     if (query.has("$skiptoken")) return [200, { d: page(...query.get("$skiptoken").split("_").map(Number), prefer) }];
     if (!query.has("!deltatoken")) {
-      const all = [...table.values()].map((row) => ({ ...row, ODQ_CHANGEMODE: "", ODQ_ENTITYCNTR: "0" }));
+      const wanted = query.has("$filter") ? sap.filters[query.get("$filter")] : () => true;
+      if (!wanted) return error(400, `Invalid filter ${query.get("$filter")}`);
+      const isSelected = ([name]) => query.get("$select")?.split(",").includes(name) ?? true;
+      const all = [...table.values()]
+        .filter(wanted)
+        .map((row) => ({ ...row, ODQ_CHANGEMODE: "", ODQ_ENTITYCNTR: "0" }))
+        .map((row) => Object.fromEntries(Object.entries(row).filter(isSelected)));
       return [200, { d: page(newResult(all, true, prefer.includes("odata.track-changes")), 0, prefer) }];
     }
-    const held = tokens.get(query.get("!deltatoken").slice(1, -1));
+    const held = tokens.get(query.get("!deltatoken").replaceAll("'", ""));
     if (!held) return error(400, "The delta token is not valid");
     return [200, { d: page(newResult(queue.slice(held.offset), false, true), 0, prefer) }];
   }
 
-  const server = createServer((request, response) => {
+  let open = 0;
+  const server = createServer(async (request, response) => {
     sap.requests.push({ url: decodeURIComponent(request.url), headers: request.headers });
     if (sap.intercept(request, response)) return;
+    sap.mostOpen = Math.max(sap.mostOpen, ++open);
+    await sap.delay(request);
+    open--;
     const [status, body] = answer(new URL(request.url, "http://localhost"), request.headers);
-    response.writeHead(status, { "content-encoding": "gzip", "set-cookie": "SAP_SESSIONID_DEV_100=abc; path=/" });
+    response.writeHead(status, {
+      "content-encoding": "gzip",
+      "set-cookie": `SAP_SESSIONID_${sap.systemId}_100=abc; path=/`,
+    });
     response.end(gzipSync(typeof body === "string" ? body : JSON.stringify(body).replaceAll("/Date(", "\\/Date(")));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

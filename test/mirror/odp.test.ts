@@ -1,6 +1,6 @@
+import { setTimeout } from "node:timers/promises";
 import { afterEach, beforeEach, describe, expect, it } from "vitest";
 import { mirror } from "../../runtime/index.js";
-import { mirrorJob } from "../../runtime/jobs/mirror/index.js";
 import { useLocal } from "../support/local.js";
 import { startSap } from "./mock-sap.js";
 import { doomed, failure, mirroring } from "./support.js";
@@ -102,14 +102,111 @@ describe("SAP ODP", () => {
     expect(troubles).toEqual([]);
   });
 
-  it("tries a wrong password once, however often it is scheduled", async () => {
-    sap.password = "changed";
-    const job = mirrorJob(local.connect({ mirrors: { orders: settings() } }), "orders");
-    for (const _ of [1, 2]) {
-      const error = await failure(job.run(new AbortController().signal));
+  const many = (count, source) =>
+    Array.from({ length: count }, (_, index) => run({ updateMode: "full", ...source }, { table: `${table}_${index}` }));
+
+  it("tries a wrong password once, for all mirrors and however often they run", async () => {
+    await run();
+    Object.assign(sap, { password: "changed", requests: [], delay: () => setTimeout(20) });
+    for (const error of await Promise.all([...many(10), ...many(2, { user: "extract" })].map(failure))) {
       expect([error.code, error.message.includes("canary")]).toEqual(["SAP_LOGIN_FAILED", false]);
     }
+    await failure(run());
     expect(sap.requests).toHaveLength(1);
+    await run({ password: "changed" });
+  });
+
+  it.each([
+    [4, {}],
+    [2, { maxRequests: 2 }],
+  ])("has at most %i requests open to one system", async (limit, source) => {
+    let release;
+    const held = new Promise((resolve) => (release = resolve));
+    sap.delay = ({ url }) => url.includes("FactsOf") && held;
+    const runs = many(8, source);
+    await expect.poll(() => sap.mostOpen, { timeout: 20_000 }).toBe(limit);
+    await setTimeout(200);
+    release();
+    await Promise.all(runs);
+    expect(sap.mostOpen).toBe(limit);
+  });
+
+  it("reads a token without quotes, and decimals of variable scale", async () => {
+    Object.assign(sap, { quote: "", deltaLinkIn: "next" });
+    const floating = (name, digits) =>
+      `Name="${name}" Type="Edm.Decimal" Precision="${digits}" sap:variable-scale="true"`;
+    sap.extraProperties.push(floating("RATE", 16), floating("WIDE", 34));
+    await run();
+    sap.put({ VBELN: "01", RATE: "0.000123", WIDE: "1234567890123456789012345678901.234" });
+    await run();
+    expect((await rows(table))[0]).toMatchObject({
+      RATE: "0.0001230000000000",
+      WIDE: "1234567890123456789012345678901.234",
+    });
+  });
+
+  it.each(["before", "during"])("never adopts the token of a consumer that read %s its own request", async (when) => {
+    await run();
+    sap.deltaLinkIn = "none";
+    change();
+    const rival = () => {
+      sap.put({ VBELN: "03", NETWR: "3.00" });
+      sap.rivalReads(false);
+    };
+    if (when === "before") sap.rivalReads(false);
+    else sap.intercept = ({ url }) => void (url.includes("skiptoken") && rival());
+    await run();
+    sap.intercept = () => undefined;
+    if (when === "before") rival();
+    await run();
+    expect(await amounts()).toBe("01=2.00 03=3.00");
+  });
+
+  it("does not read on once another initial load has ended its subscription", async () => {
+    await run();
+    change();
+    sap.rivalReads(true);
+    expect((await failure(run())).message).toMatch(/later initial load.*user of its own/);
+    sap.deltaLinkIn = "none";
+    sap.intercept = ({ url }) => void (url.includes("skiptoken") && sap.rivalReads(true));
+    expect((await failure(run({ pageSize: 1 }, {}, { rebuild: true }))).message).toMatch(/none is known to be ours/);
+  });
+
+  it("names the cause when it is pointed at another system or user", async () => {
+    await run();
+    const other = await startSap();
+    const refusal = async (source) => (await failure(run({ onExpiredToken: "rebuild", ...source }))).message;
+    expect(await refusal({ url: other.url })).toContain(`now that of EXTRACT at ${new URL(other.url).host}`);
+    other.systemId = "QAS";
+    other.rivalReads(true);
+    expect(await refusal({ url: other.url })).toMatch(/system DEV.*now QAS/);
+    other.close();
+    sap.user = "OTHER";
+    sap.expireTokens();
+    expect(await refusal()).toMatch(/subscription of EXTRACT.*that of OTHER/);
+  });
+
+  it("reads a choice of columns and rows, also where SAP forgets it in deltas", async () => {
+    const day = (text) => `/Date(${Date.parse(text)})/`;
+    const source = { columns: ["netwr"], filter: { VBELN: ["01", "02", "o'4"], ERDAT: { from: "2024-01-01" } } };
+    const sent = "(ERDAT ge datetime'2024-01-01T00:00:00') and (VBELN eq '01' or VBELN eq '02' or VBELN eq 'o''4')";
+    sap.filters[sent] = ({ VBELN }) => VBELN !== "03";
+    for (const VBELN of ["01", "02"]) sap.put({ VBELN, NETWR: "1.00", ERDAT: day("2024-01-01") });
+    await run(source);
+    sap.put({ VBELN: "02", NETWR: "2.00", ERDAT: day("2023-12-31") });
+    for (const VBELN of ["03", "o'4"]) sap.put({ VBELN, NETWR: "4.00", ERDAT: day("2025-01-01"), ITEMS: "1" });
+    await run(source);
+    expect(await rows(table)).toEqual([
+      { VBELN: "01", NETWR: "1.00" },
+      { VBELN: "o'4", NETWR: "4.00" },
+    ]);
+    const refusal = async (changed, options) => (await failure(run({ ...source, ...changed }, {}, options))).message;
+    expect(await refusal({ filter: {} })).toMatch(/a load of .*\$filter.*--rebuild/);
+    expect(await refusal({ columns: ["NETWR", "ITEMS"] })).toMatch(/--rebuild/);
+    expect(await refusal({ columns: ["NOPE"] })).toMatch(/no column "NOPE"/);
+    expect(await refusal({ filter: { VBELN: 1 } })).toMatch(/leading zeros/);
+    sap.filters["(VBELN eq '1')"] = ({ VBELN }) => VBELN === "01";
+    expect(await refusal({ filter: { VBELN: "1" } }, { rebuild: true })).toMatch(/has "01" in VBELN/);
   });
 
   it("sends nothing to a host that a link or a redirect names", async () => {

@@ -43,13 +43,13 @@ export async function startPostgres() {
   const port = await freePort();
   const server = spawn(
     join(dirname(initdb), "postgres"),
-    ["-D", "data", "-F", "-h", "127.0.0.1", "-p", port, "-k", ""],
+    ["-D", "data", "-F", "-h", "127.0.0.1", "-p", port, "-k", "", "--wal_level=logical", "--max_replication_slots=50"],
     options,
   );
   const ended = once(server, "exit");
   const url = `postgres://tester:${password}@127.0.0.1:${port}/postgres`;
-  const execute = async (sql) => {
-    const client = new pg.Client(url);
+  const execute = async (sql, at = url) => {
+    const client = new pg.Client(at);
     await client.connect();
     return client.query(sql).finally(() => client.end());
   };

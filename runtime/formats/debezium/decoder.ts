@@ -1,15 +1,16 @@
 /** Debezium's messages as changes. It knows nothing of where they come from. */
-import type { Column, ColumnType } from "../../../core/column-types.js";
 import { excerpt, FabdestError } from "../../../core/errors.js";
-import type { DebeziumSettings } from "../../../core/manifest/mirror.js";
+import type { DebeziumSettings } from "../../../core/manifest/debezium.js";
+import { matchNames } from "../../../core/mapping/names.js";
 import { REBUILD } from "../../../core/mirror/shape.js";
-import { UnfitValue } from "../../../core/values/cell.js";
 import { textOf } from "../../../core/values/convert.js";
 import { type RecordChange, recordBatch } from "../../jobs/mirror/records.js";
-import { valueInvalid } from "../../sources/bind.js";
-import type { ChangeBatch } from "../../sources/change-source.js";
-import { findColumn, matchNames } from "../../sources/column-names.js";
-import { type Decode, decodeFromType, encodingFromSchema, type FieldSchema } from "./values.js";
+import type { ChangeBatch, ReadRequest } from "../../sources/change-source.js";
+import { ColumnDecoder } from "./columns.js";
+import { Placeholder } from "./placeholder.js";
+import { RecentRows } from "./recent-rows.js";
+import { changesNoRow, isEnvelope, isFromMongoDb, isRow, type Row, unflatten, unwrap } from "./shapes.js";
+import { type FieldSchema, hasPlaceholder } from "./values.js";
 
 export interface DebeziumMessage {
   /** As `parseJson` gives them, with or without their schemas. A null value is a tombstone. */
@@ -19,101 +20,110 @@ export interface DebeziumMessage {
   at: number;
 }
 
-type Row = Record<string, unknown>;
+type Where = () => string;
 
-const isRow = (value: unknown): value is Row => typeof value === "object" && value !== null && !Array.isArray(value);
 const OPERATIONS = new Map<unknown, RecordChange["operation"]>([
   ["r", "insert"],
   ["c", "insert"],
   ["u", "update"],
   ["d", "delete"],
 ]);
-/** Twice this many rows are remembered, for their values that an update leaves out. */
-const REMEMBERED_ROWS = 25_000;
-const REMEMBERED_CHARS = 16 * 2 ** 20;
-
-function unwrap(message: unknown): { schema: FieldSchema | undefined; payload: unknown } {
-  const isWrapped = isRow(message) && "schema" in message && "payload" in message && Object.keys(message).length === 2;
-  if (!isWrapped) return { schema: undefined, payload: message };
-  return { schema: isRow(message.schema) ? message.schema : undefined, payload: message.payload };
-}
-
-function isEnvelope(payload: unknown): payload is Row {
-  if (!isRow(payload) || typeof payload.op !== "string") return false;
-  const holdsRow = (side: string): boolean => isRow(payload[side]);
-  return holdsRow("after") || holdsRow("before") || (isRow(payload.source) && "ts_ms" in payload);
-}
-
-/** Whether a value is plainly Debezium's. Flattened rows without a schema are not: they look like any other. */
-export function isDebeziumValue(value: unknown): boolean {
-  const { schema, payload } = unwrap(value);
-  return isEnvelope(payload) || Array.isArray(schema?.fields);
-}
+/** PostgreSQL moves values out of a row from about 2,000 bytes, which is this many of the widest numbers. */
+const LARGE_ARRAY = 125;
+const SEND_WHOLE_ROWS = `Set REPLICA IDENTITY FULL on the source table, take a snapshot, and ${REBUILD}.`;
 
 /** Make one for each reading of a source, and give it that source's messages in order. */
 export class DebeziumDecoder {
   /** The names in the messages' keys, once one has been seen. */
   messageKey: string[] | undefined;
-  private readonly types = new Map<string, ColumnType>();
-  private readonly bySchema = new Map<string, Decode | undefined>();
-  private readonly byType = new Map<string, Decode | undefined>();
-  private readonly placeholders: Set<unknown>;
+  private skipped = 0;
+  private readonly columns: ColumnDecoder;
+  private readonly placeholder: Placeholder;
+  private readonly recent = new RecentRows();
   private sourceTable: string | undefined;
   private keyFields: string[] | undefined;
-  private latest = new Map<string, Row>();
-  private earlier = new Map<string, Row>();
-  private latestChars = 0;
+  private checkedKey: string | undefined;
 
-  /** `table` is the request that the change source was given. */
   constructor(
     private readonly settings: DebeziumSettings,
-    private readonly table: { key: string[]; columns: Column[] },
+    private readonly table: Pick<ReadRequest, "key" | "columns">,
   ) {
-    this.placeholders = new Set([settings.placeholder, Buffer.from(settings.placeholder).toString("base64")]);
+    this.columns = new ColumnDecoder(settings, table.columns);
+    this.placeholder = new Placeholder(settings.placeholder);
   }
 
   /** `unit` is what each message's `at` counts. Undefined where no message holds a change. */
   decode(messages: DebeziumMessage[], label: string, unit: string): ChangeBatch | undefined {
     const changes: RecordChange[] = [];
     for (const message of messages) this.add(changes, message, () => `${label}, ${unit} ${message.at}`);
-    return changes.length > 0 ? recordBatch(changes, { label, unit, types: this.types }) : undefined;
+    return changes.length > 0 ? recordBatch(changes, { label, unit, types: this.columns.types }) : undefined;
   }
 
-  private add(changes: RecordChange[], { key, value, at }: DebeziumMessage, where: () => string): void {
+  /** How many messages changed no row, since this was last asked. */
+  takeSkipped(): number {
+    const { skipped } = this;
+    this.skipped = 0;
+    return skipped;
+  }
+
+  private add(changes: RecordChange[], { key, value, at }: DebeziumMessage, where: Where): void {
     const { schema, payload } = unwrap(value);
-    if (payload === null || payload === undefined) return;
-    if (!isRow(payload)) throw refusal(where(), "is not a Debezium message", "Use the connector's JSON converter.");
-    const envelope = isEnvelope(payload) ? payload : unflatten(payload);
-    if (envelope.op === "m" || !this.isOfTable(envelope.source, where)) return;
+    if (changesNoRow(payload)) {
+      this.skipped++;
+      return;
+    }
+    const envelope = envelopeOf(payload, where);
+    if (!this.isOfTable(envelope.source, where)) return;
     if (envelope.op === "t") {
-      throw refusal(where(), "truncates the table, which open mirroring cannot do", `Take a snapshot, and ${REBUILD}.`);
+      throw refusal(where, "truncates the table, which open mirroring cannot do", `Take a snapshot, and ${REBUILD}.`);
     }
     const operation = OPERATIONS.get(envelope.op);
     const keyRow = unwrap(key).payload;
     const image = operation === "delete" ? { ...(keyRow as Row), ...(envelope.before as Row) } : envelope.after;
     if (!operation || !isRow(image)) {
-      throw refusal(where(), `has the operation ${excerpt(String(envelope.op))} and no row to apply`, "Remove it.");
+      throw refusal(where, `has the operation ${excerpt(String(envelope.op))} and no row to apply`, "Remove it.");
     }
-    if (isRow(keyRow)) this.messageKey ??= Object.keys(keyRow);
+    if (isRow(keyRow)) this.checkKey(Object.keys(keyRow), where);
     const allFields = schema?.fields;
     const fields = envelope === payload ? allFields?.find(({ field }) => field === "after")?.fields : allFields;
     const keyFields = this.keyFieldsOf(image);
     const idOf = (row: Row): string => JSON.stringify(keyFields.map((name) => textOf(row[name])));
     const keyOnly = (row: Row): Row => Object.fromEntries(keyFields.map((name) => [name, row[name]]));
     const push = (kind: RecordChange["operation"], row: Row): void =>
-      void changes.push({ operation: kind, row: this.decoded(row, fields, where), at });
+      void changes.push({ operation: kind, row: this.columns.decoded(row, fields, where), at });
+    // A changed key comes as a delete and a create, which share their place in the log.
+    const logPlace = isRow(envelope.source) && envelope.source.lsn ? `at ${envelope.source.lsn}` : undefined;
+    const id = idOf(image);
     if (operation === "delete") {
-      this.remember(idOf(image), undefined);
-      push(operation, keyFields.length > 0 ? keyOnly(image) : image);
+      if (logPlace) this.recent.set(logPlace, this.recent.get(id) ?? {});
+      this.recent.set(id, {});
+      push(operation, keyFields.length > 0 ? this.completed(keyOnly(image), [], where) : image);
       return;
     }
     const before = isRow(envelope.before) ? envelope.before : undefined;
-    const id = idOf(image);
     const formerId = before && keyFields.every((name) => (before[name] ?? null) !== null) ? idOf(before) : id;
-    const row = this.completed(image, before, formerId, where);
+    const former = this.recent.get(envelope.op === "c" && logPlace ? logPlace : formerId);
+    const row = this.completed(image, [before, former], where);
+    if (former && !before && logPlace && envelope.op !== "r") refuseDoubtfulNull(row, former, fields, where);
     if (before && formerId !== id) push("delete", keyOnly(before));
-    if (keyFields.length > 0) this.remember(id, row);
+    if (keyFields.length > 0) this.recent.set(id, row);
     push(operation, row);
+  }
+
+  /** Rows that differ only in a column that the table's key lacks would overwrite each other. */
+  private checkKey(names: string[], where: Where): void {
+    if (this.checkedKey === names.join()) return;
+    const known = this.table.key.length > 0 ? this.table.key : (this.messageKey ?? names);
+    const shared = matchNames(names, known).filter((index) => index >= 0).length;
+    // A declared key may be other columns altogether, but not a part of the source's.
+    const isPart = shared === known.length || this.messageKey !== undefined;
+    if (shared < names.length && isPart) {
+      const listed = (all: string[]): string => all.map(excerpt).join(", ");
+      const reason = `has the key ${listed(names)}, so rows would overwrite each other under the key ${listed(known)}`;
+      throw refusal(where, reason, `Take a snapshot, give --key ${names.join()} (key), and ${REBUILD}.`);
+    }
+    this.messageKey ??= names;
+    this.checkedKey = names.join();
   }
 
   private keyFieldsOf(row: Row): string[] {
@@ -125,7 +135,7 @@ export class DebeziumDecoder {
     return this.keyFields;
   }
 
-  private isOfTable(source: unknown, where: () => string): boolean {
+  private isOfTable(source: unknown, where: Where): boolean {
     if (!isRow(source) || typeof source.table !== "string") return true;
     const name = `${source.schema ?? source.db}.${source.table}`;
     const wanted = this.settings.sourceTable;
@@ -134,87 +144,58 @@ export class DebeziumDecoder {
       // Another table's messages are passed over for good, so a near miss is not taken for another table.
       if (!spellings.some((each) => each.toLowerCase() === wanted.toLowerCase())) return false;
       const reason = `is of the table ${excerpt(name)}, which differs from ${excerpt(wanted)} only in letter case`;
-      throw refusal(where(), reason, "Spell --debezium-table (sourceTable) as the messages do.");
+      throw refusal(where, reason, "Spell --debezium-table (sourceTable) as the messages do.");
     }
     this.sourceTable ??= name;
     if (name === this.sourceTable) return true;
     const reason = `is of the table ${excerpt(name)}, and earlier ones were of ${excerpt(this.sourceTable)}`;
-    throw refusal(where(), reason, "Say which to take, with --debezium-table SCHEMA.TABLE (sourceTable).");
-  }
-
-  private isPlaceholder(value: unknown): boolean {
-    if (typeof value === "string")
-      return value.length >= this.settings.placeholder.length && this.placeholders.has(value);
-    return Array.isArray(value) && value.length === 1 && this.placeholders.has(value[0]);
+    throw refusal(where, reason, "Say which to take, with --debezium-table SCHEMA.TABLE (sourceTable).");
   }
 
   /** Fabric replaces whole rows, so a value that the message leaves out must be found, or the message refused. */
-  private completed(after: Row, before: Row | undefined, id: string, where: () => string): Row {
+  private completed(after: Row, earlier: (Row | undefined)[], where: Where): Row {
     let row = after;
     for (const name in after) {
-      if (!this.isPlaceholder(after[name])) continue;
-      const known = [before, this.latest.get(id), this.latest.has(id) ? undefined : this.earlier.get(id)]
+      if (!this.placeholder.matches(after[name])) continue;
+      const known = earlier
         .map((each) => each?.[name])
         // An empty value is never too large to send, so it only fills a column that `before` leaves out.
-        .find((value) => (value ?? "") !== "" && !this.isPlaceholder(value));
+        .find((value) => !isEmpty(value) && !this.placeholder.matches(value));
       if (known === undefined) {
-        const remedy = `Set REPLICA IDENTITY FULL on the source table, take a snapshot, and ${REBUILD}.`;
-        throw refusal(where(), `lacks the unchanged value of ${excerpt(name)}, and would erase it`, remedy);
+        throw refusal(where, `lacks the unchanged value of ${excerpt(name)}, and would erase it`, SEND_WHOLE_ROWS);
       }
       row = { ...row, [name]: known };
     }
     return row;
   }
+}
 
-  private remember(id: string, row: Row | undefined): void {
-    this.latest.set(id, row ?? {});
-    for (const name in row) this.latestChars += (row[name] as { length?: number } | null)?.length ?? 8;
-    if (this.latest.size < REMEMBERED_ROWS && !(this.latestChars >= REMEMBERED_CHARS)) return;
-    [this.earlier, this.latest, this.latestChars] = [this.latest, new Map(), 0];
+const isEmpty = (value: unknown): boolean =>
+  (value ?? "") === "" || (typeof value === "object" && Object.keys(value as object).length === 0);
+
+function envelopeOf(payload: unknown, where: Where): Row {
+  if (!isRow(payload)) throw refusal(where, "is not a Debezium message", "Use the connector's JSON converter.");
+  if (isFromMongoDb(payload)) {
+    const remedy = "Turn the documents into whole rows first, with Debezium's ExtractNewDocumentState transform.";
+    throw refusal(where, "is from Debezium's MongoDB connector, whose documents are not read", remedy);
   }
+  return isEnvelope(payload) ? payload : unflatten(payload);
+}
 
-  private decoded(row: Row, fields: FieldSchema[] | undefined, where: () => string): Row {
-    let copy: Row | undefined;
-    const apply = (name: string, decode: Decode | undefined): void => {
-      if (!decode || !Object.hasOwn(row, name) || row[name] === null || row[name] === undefined) return;
-      try {
-        copy ??= { ...row };
-        copy[name] = decode(row[name]);
-      } catch (error) {
-        if (!(error instanceof UnfitValue)) throw error;
-        throw valueInvalid(`${where()}, column ${excerpt(name)}`, row[name], error);
-      }
-    };
-    if (fields) for (const field of fields) apply(String(field.field), this.decodeBySchema(field));
-    else for (const name in row) apply(name, this.decodeByType(name));
-    return copy ?? row;
-  }
-
-  private decodeBySchema(field: FieldSchema): Decode | undefined {
-    const id = `${field.type} ${field.name} ${field.parameters?.scale} ${field.field}`;
-    if (!this.bySchema.has(id)) {
-      const { type, decode } = encodingFromSchema(field);
-      this.types.set(String(field.field), type);
-      this.bySchema.set(id, decode);
-    }
-    return this.bySchema.get(id);
-  }
-
-  private decodeByType(name: string): Decode | undefined {
-    if (!this.byType.has(name)) {
-      const column = this.table.columns[findColumn(this.table.columns, name)];
-      this.byType.set(name, column && decodeFromType(column.type, this.settings));
-    }
-    return this.byType.get(name);
+/** For arrays of some types, PostgreSQL's connector has no placeholder, and sends NULL for an unchanged value. */
+function refuseDoubtfulNull(row: Row, former: Row, fields: FieldSchema[] | undefined, where: Where): void {
+  for (const field of fields ?? []) {
+    const name = String(field.field);
+    const was = former[name];
+    if (row[name] !== null || !Array.isArray(was) || was.length < LARGE_ARRAY || hasPlaceholder(field)) continue;
+    throw refusal(
+      where,
+      `has NULL in ${excerpt(name)}, as it would if that large array were unchanged`,
+      SEND_WHOLE_ROWS,
+    );
   }
 }
 
-/** A row that the flattening transform made, as the envelope that it came from. */
-function unflatten(row: Row): Row {
-  const { __op: op = "u", __deleted: deleted, ...after } = row;
-  return op === "d" || String(deleted) === "true" ? { op: "d", before: after } : { op, after };
-}
-
-function refusal(where: string, reason: string, remedy: string): FabdestError {
-  return new FabdestError("CHANGE_REFUSED", `${where}: the message ${reason}.`, remedy);
+function refusal(where: Where, reason: string, remedy: string): FabdestError {
+  return new FabdestError("CHANGE_REFUSED", `${where()}: the message ${reason}.`, remedy);
 }

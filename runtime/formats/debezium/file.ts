@@ -1,11 +1,12 @@
 /** A file of Debezium messages: their values alone, or with their keys as tools that dump a topic write them. */
 import { messageOf, printable } from "../../../core/errors.js";
-import type { DebeziumSettings } from "../../../core/manifest/mirror.js";
+import type { DebeziumSettings } from "../../../core/manifest/debezium.js";
 import { parseJson } from "../../../core/values/json.js";
 import { type Input, unreadable } from "../../io/input.js";
 import type { ChangeBatch, ChangeRows, ReadRequest } from "../../sources/change-source.js";
 import { jsonRecords } from "../json/records.js";
-import { DebeziumDecoder, type DebeziumMessage, isDebeziumValue } from "./decoder.js";
+import { DebeziumDecoder, type DebeziumMessage } from "./decoder.js";
+import { changesNoRow, isDebeziumValue, isRow, unwrap } from "./shapes.js";
 
 /** Besides the key and the value, these are all that such a record may have; with any other it is a row. */
 const RECORD_PROPERTIES = /^(key|value|payload|topic|partition|offset|headers|broker|ts|tstype|timestamp(Type)?)$/;
@@ -19,19 +20,23 @@ function messageIn(text: string, at: number): DebeziumMessage {
   return { key: parsed(record.key), value: parsed(record.value ?? record.payload), at };
 }
 
-/** Looks at the first message that is not a tombstone. */
+/** Looks at the first message that changes a row. Flattened rows show only by the transform's own properties. */
 export async function holdsDebezium(input: Input, encoding: string | undefined): Promise<boolean> {
+  let hasMessages = false;
   for await (const { texts } of jsonRecords(input, encoding)) {
     for (const text of texts) {
       try {
         const { value } = messageIn(text, 0);
-        if (value !== null && value !== undefined) return isDebeziumValue(value);
+        if (!changesNoRow(unwrap(value).payload)) {
+          return isDebeziumValue(value) || (isRow(value) && ("__op" in value || "__deleted" in value));
+        }
+        hasMessages = true;
       } catch {
         return false;
       }
     }
   }
-  return false;
+  return hasMessages;
 }
 
 export function debeziumRows(

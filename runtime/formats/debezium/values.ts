@@ -1,7 +1,7 @@
 /** Debezium's encodings of dates, times, decimals and bytes. */
 import { LosslessNumber } from "lossless-json";
 import { type ColumnType, INSTANT, TEXT } from "../../../core/column-types.js";
-import type { DebeziumSettings } from "../../../core/manifest/mirror.js";
+import type { DebeziumSettings } from "../../../core/manifest/debezium.js";
 import {
   FIRST_DAY,
   formatInstant,
@@ -11,6 +11,7 @@ import {
   MICROS_PER_DAY,
 } from "../../../core/values/calendar.js";
 import { integerCell, TypedCell, UnfitValue } from "../../../core/values/cell.js";
+import { textOf } from "../../../core/values/convert.js";
 import { formatDecimal } from "../../../core/values/numbers.js";
 
 /** One field of a Kafka Connect schema. */
@@ -20,6 +21,7 @@ export interface FieldSchema {
   name?: string;
   parameters?: Record<string, string>;
   fields?: FieldSchema[];
+  items?: FieldSchema;
 }
 
 /** Turns a value that is not null into one that the standard converters take. It throws `UnfitValue`. */
@@ -31,19 +33,25 @@ export interface Encoding {
 }
 
 const DATE: ColumnType = { name: "date" };
-const TIME: ColumnType = { name: "time", scale: 6 };
+/** MySQL's times reach 838 hours either way, and PostgreSQL's 24:00:00. Fabric gets every time as text anyway. */
+const TIME: ColumnType = { name: "varchar", length: 32 };
 const BYTES: ColumnType = { name: "varbinary", length: "max" };
 const NANOS = { milli: 1_000_000n, micro: 1000n, nano: 1n };
+const NANOS_PER_HOUR = 3_600_000_000_000n;
 type Unit = keyof typeof NANOS;
 const BASE64 = /^(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
 
 /** PostgreSQL's `infinity` and `-infinity` become the last and the first instant that Fabric has. */
 const INFINITIES = new Map<string, number | bigint>([
-  ["9223372036825200000", instantCell(LAST_DAY, MICROS_PER_DAY - 1)],
-  ["infinity", instantCell(LAST_DAY, MICROS_PER_DAY - 1)],
-  ["-9223372036832400000", instantCell(FIRST_DAY, 0)],
-  ["-infinity", instantCell(FIRST_DAY, 0)],
+  ...["infinity", "9223372036825200000", "9223372036854775807"].map(
+    (text) => [text, instantCell(LAST_DAY, MICROS_PER_DAY - 1)] as const,
+  ),
+  ...["-infinity", "-9223372036832400000", "-9223372036854775808"].map(
+    (text) => [text, instantCell(FIRST_DAY, 0)] as const,
+  ),
 ]);
+/** PostgreSQL's own first and last days. Its infinite dates arrive as numbers beyond them. */
+const [FIRST_FINITE_DAY, LAST_FINITE_DAY] = [-2_440_588, 2_145_042_905];
 
 const isNumber = (value: unknown): boolean => typeof value === "number" || value instanceof LosslessNumber;
 
@@ -59,14 +67,18 @@ function bytes(value: unknown): Buffer {
 }
 
 /** Big-endian two's complement. */
-function unscaled(value: unknown): number | bigint {
+export function unscaled(value: unknown): number | bigint {
   const data = bytes(value);
   if (data.length === 0 || data.length > 200) throw new UnfitValue("is not a decimal");
   if (data.length <= 6) return data.readIntBE(0, data.length);
   return integerCell(BigInt.asIntN(data.length * 8, BigInt(`0x${data.toString("hex")}`)));
 }
 
-const days: Decode = (value) => (isNumber(value) ? new TypedCell(DATE, Number(whole(value))) : isoText(value));
+const days: Decode = (value) => {
+  if (!isNumber(value)) return isoText(value);
+  const day = Number(whole(value));
+  return new TypedCell(DATE, day > LAST_FINITE_DAY ? LAST_DAY : day < FIRST_FINITE_DAY ? FIRST_DAY : day);
+};
 
 /** Debezium's ISO text ends in `Z` even where there is no time or no date. */
 const isoText: Decode = (value) =>
@@ -95,9 +107,11 @@ function instant(unit: Unit): Decode {
 function timeOfDay(unit: Unit): Decode {
   return (value) => {
     if (!isNumber(value)) return isoText(value);
-    const nanos = whole(value) * NANOS[unit];
-    if (nanos < 0n || nanos >= 86_400_000_000_000n) throw new UnfitValue("is not a time of day");
-    return `${formatTime(Number(nanos / 1000n))}${nanos % 1000n === 0n ? "" : String(nanos % 1000n).padStart(3, "0")}`;
+    const signed = whole(value) * NANOS[unit];
+    const nanos = signed < 0n ? -signed : signed;
+    const hours = `${signed < 0n ? "-" : ""}${String(nanos / NANOS_PER_HOUR).padStart(2, "0")}`;
+    const rest = formatTime(Number((nanos % NANOS_PER_HOUR) / 1000n)).slice(2);
+    return `${hours}${rest}${nanos % 1000n === 0n ? "" : String(nanos % 1000n).padStart(3, "0")}`;
   };
 }
 
@@ -116,7 +130,7 @@ const NAMED = new Map<string, Encoding>(
     Time: { type: TIME, decode: timeOfDay("milli") },
     MicroTime: { type: TIME, decode: timeOfDay("micro") },
     NanoTime: { type: TIME, decode: timeOfDay("nano") },
-    IsoTime: { type: TIME, decode: isoText },
+    IsoTime: { type: { name: "time", scale: 6 }, decode: isoText },
     Timestamp: { type: INSTANT, decode: instant("milli") },
     MicroTimestamp: { type: INSTANT, decode: instant("micro") },
     NanoTimestamp: { type: INSTANT, decode: instant("nano") },
@@ -141,7 +155,26 @@ const PRIMITIVE = new Map<string, Encoding>(
   }),
 );
 
-export function encodingFromSchema({ type = "", name = "", parameters }: FieldSchema): Encoding {
+/** An array is stored as JSON, whose dates, times and decimals should read as they do in a column. */
+function arrayOf(items: FieldSchema): Encoding {
+  const { type, decode } = encodingFromSchema(items);
+  if (!decode || type.name === "varbinary") return { type: TEXT };
+  const readable = (item: unknown): unknown => (item instanceof TypedCell ? textOf(item) : item);
+  return {
+    type: TEXT,
+    decode: (value) =>
+      Array.isArray(value) ? value.map((item) => (item === null ? null : readable(decode(item)))) : value,
+  };
+}
+
+/** Whether PostgreSQL's connector marks an array of this type that an update left unchanged. */
+export function hasPlaceholder({ items }: FieldSchema): boolean {
+  if (/\.(Date|Uuid|Json)$/.test(items?.name ?? "")) return true;
+  return !items?.name && ["int32", "int64", "string", "bytes"].includes(items?.type ?? "");
+}
+
+export function encodingFromSchema({ type = "", name = "", parameters, items }: FieldSchema): Encoding {
+  if (items) return arrayOf(items);
   const logical = /^(?:io\.debezium|org\.apache\.kafka\.connect)\..*\.(\w+)$/.exec(name)?.[1] ?? "";
   if (logical !== "Decimal") return NAMED.get(logical) ?? PRIMITIVE.get(type) ?? { type: TEXT };
   const scale = Number(parameters?.scale ?? 0);

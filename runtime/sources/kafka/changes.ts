@@ -1,6 +1,7 @@
 /** A Debezium topic as a mirror's source. Its offsets are saved by the rename that publishes the rows. */
 import { FabdestError, messageOf, printable } from "../../../core/errors.js";
-import { type ChangeTopic, debeziumSchema } from "../../../core/manifest/mirror.js";
+import { debeziumSchema } from "../../../core/manifest/debezium.js";
+import type { ChangeTopic } from "../../../core/manifest/mirror.js";
 import { REBUILD } from "../../../core/mirror/shape.js";
 import { parseJson } from "../../../core/values/json.js";
 import type { RetryContext } from "../../../fabric/retry.js";
@@ -141,6 +142,7 @@ async function* setsOf(
         sparse: true,
         spelling: { decimalMark: "." },
         key: () => decoder.messageKey,
+        skipped: () => decoder.takeSkipped(),
       }),
       positions: () => ({ ...positions }),
     };

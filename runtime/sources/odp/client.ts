@@ -1,8 +1,10 @@
 /** Requests to one OData service of an SAP system. The credentials go to its configured host and to no other. */
+import { createHash } from "node:crypto";
 import { Agent, fetch } from "undici";
 import { FabdestError, messageOf, printable } from "../../../core/errors.js";
-import type { OdpSource } from "../../../core/manifest/mirror.js";
+import type { OdpSource } from "../../../core/manifest/odp.js";
 import { isTransientStatus, type RetryContext, retry, retryAfterMs } from "../../../fabric/retry.js";
+import { keeper, withPlace } from "../../shared-state.js";
 
 export class SapRefusal extends FabdestError {
   constructor(
@@ -29,8 +31,9 @@ function messageIn(body: string): string {
 }
 
 export class OdpClient {
-  /** Whether SAP has refused the password. */
-  wasRefused = false;
+  /** Names the user and the password on this system, for all mirrors of the process. */
+  private readonly logon: string;
+  private isLoggedOn = false;
   private readonly root: URL;
   private readonly agent: Agent;
   /** Without its session cookie, each request would open a new session in SAP. */
@@ -42,12 +45,19 @@ export class OdpClient {
     private readonly retryContext: RetryContext,
   ) {
     this.root = new URL(settings.url.replace(/\/*$/, "/"));
+    const digest = createHash("sha256").update(password).digest("hex");
+    this.logon = `sap logon ${this.root.origin} ${settings.client} ${settings.user.toUpperCase()} ${digest}`;
     const timeoutMs = Math.ceil(settings.timeoutSeconds * 1000);
     this.agent = new Agent({
       headersTimeout: timeoutMs,
       bodyTimeout: timeoutMs,
       connect: { ca: settings.caCertificate },
     });
+  }
+
+  /** The system's three letters, if its session cookie has shown them. They outlast a change of its host name. */
+  get systemId(): string | undefined {
+    return /^SAP_SESSIONID_(\w{3})_/m.exec([...this.cookies.keys()].join("\n"))?.[1];
   }
 
   /** What follows the service's root in a link. Behind a proxy a link names an inner host, which is left out. */
@@ -71,11 +81,19 @@ export class OdpClient {
       accept: isMetadata ? "application/xml" : "application/json",
       ...(prefer && { prefer }),
     };
-    return retry(this.retryContext, async () => read(await this.send(url, headers, link.split("?")[0] ?? "")));
+    const send = (): Promise<string> =>
+      withPlace(`sap requests ${url.origin}`, this.settings.maxRequests, () =>
+        this.send(url, headers, link.split("?")[0] ?? ""),
+      );
+    // Logons go one at a time, so that a stale password is tried once: a few failures would lock the user.
+    return retry(this.retryContext, async () =>
+      read(await (this.isLoggedOn ? send() : withPlace(this.logon, 1, send))),
+    );
   }
 
   private async send(url: URL, headers: Record<string, string>, what: string): Promise<string> {
     const { signal } = this.retryContext;
+    if (await keeper.recall(this.logon)) throw loginRefused(this.settings);
     const cookie = [...this.cookies.values()].join("; ");
     const request = { headers: { ...headers, ...(cookie && { cookie }) }, signal, dispatcher: this.agent };
     const failed = (error: unknown): never => {
@@ -90,8 +108,11 @@ export class OdpClient {
       });
     };
     const reply = await fetch(url, { ...request, redirect: "manual" }).catch(failed);
-    this.wasRefused = reply.status === 401;
-    if (this.wasRefused) throw loginRefused(this.settings);
+    if (reply.status === 401) {
+      await keeper.remember(this.logon, "refused");
+      throw loginRefused(this.settings);
+    }
+    this.isLoggedOn ||= reply.ok;
     for (const line of reply.headers.getSetCookie())
       this.cookies.set(line.split("=")[0] ?? "", line.split(";")[0] ?? "");
     const body = await reply.text().catch(failed);
@@ -104,7 +125,7 @@ export class OdpClient {
   }
 }
 
-export function loginRefused({ user, client }: OdpSource): FabdestError {
+function loginRefused({ user, client }: OdpSource): FabdestError {
   const problem = `SAP refused the password of ${user}${client ? ` in client ${client}` : ""}.`;
   const remedy = "It is not tried again, as SAP would lock the user. Correct it, or unlock the user and restart.";
   return new FabdestError("SAP_LOGIN_FAILED", problem, remedy);

@@ -7,6 +7,8 @@ import { unreadable } from "../../io/input.js";
 export interface Property {
   name: string;
   type: ColumnType;
+  /** Such as `Edm.Decimal`. */
+  edmType: string;
   /** For a value that is text. What it cannot read it leaves for the column to refuse. */
   decode?: ((text: string) => unknown) | undefined;
 }
@@ -65,11 +67,14 @@ const SIMPLE_TYPES = new Map<string, ColumnType>([
   ["Edm.Guid", { name: "uniqueidentifier" }],
 ]);
 
-function propertyOf(element: Element): Property {
+function columnOf(element: Element): Omit<Property, "edmType"> {
   const { Name: name = "", Type = "" } = element;
   switch (Type) {
     case "Edm.Decimal": {
-      const [precision, scale] = [Number(element.Precision), Number(element.Scale ?? 0)];
+      const digits = Number(element.Precision);
+      // With a floating point, all the digits may be on either side of it.
+      const floats = element.Scale === undefined ? element["variable-scale"] === "true" : !/^\d+$/.test(element.Scale);
+      const [precision, scale] = floats ? [digits * 2, digits] : [digits, Number(element.Scale ?? 0)];
       const fits = precision >= 1 && precision <= 38 && scale <= precision;
       return { name, type: fits ? { name: "decimal", precision, scale } : TEXT };
     }
@@ -122,7 +127,7 @@ export function readEntitySet(xml: string, wanted: string | undefined): EntitySe
   }
   return {
     name: set.Name,
-    properties: (type.Property ?? []).map(propertyOf),
+    properties: (type.Property ?? []).map((element) => ({ ...columnOf(element), edmType: element.Type ?? "" })),
     key: (type.Key?.PropertyRef ?? []).map(({ Name = "" }) => Name),
     hasDeltas: set["change-tracking"] === "true" || sets.some(({ Name }) => Name === `DeltaLinksOf${set.Name}`),
   };

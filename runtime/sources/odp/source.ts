@@ -1,115 +1,55 @@
 /** SAP ODP over OData v2: an initial load, then deltas. A token is saved only with the last of its rows. */
 import { FabdestError } from "../../../core/errors.js";
 import { readSecret } from "../../../core/manifest/fields.js";
-import { hasTimestampedName, type MirrorSettings, type OdpSource } from "../../../core/manifest/mirror.js";
+import { hasTimestampedName, type MirrorSettings } from "../../../core/manifest/mirror.js";
+import type { OdpSource } from "../../../core/manifest/odp.js";
 import { REBUILD } from "../../../core/mirror/shape.js";
-import { parseJson } from "../../../core/values/json.js";
 import type { RetryContext } from "../../../fabric/retry.js";
-import { unreadable } from "../../io/input.js";
 import { describesChange } from "../../jobs/mirror/operations.js";
-import type { ChangeBatch, ChangeSet, ChangeSource, ReadRequest } from "../change-source.js";
-import { loginRefused, OdpClient, SapRefusal } from "./client.js";
-import { type EntitySet, isoDateTime, readEntitySet } from "./metadata.js";
+import type { ChangeSet, ChangeSource, ReadRequest } from "../change-source.js";
+import { OdpClient, SapRefusal } from "./client.js";
+import { type EntitySet, readEntitySet } from "./metadata.js";
+import { Reading, type Service } from "./reading.js";
+import { selectionOf } from "./selection.js";
+import { heldTokens, standingOf } from "./tokens.js";
 
-interface Position {
+interface Subscription {
   /** The service's path, the entity set and the client. A token means nothing to any other. */
   queue: string;
+  /** `USER at HOST`. */
+  subscriber?: string | undefined;
+  systemId?: string | undefined;
+  /** The choice of columns and rows that the table was loaded with. */
+  query?: string | undefined;
+}
+
+interface Position extends Subscription {
   /** The delta link, relative to the service's root. */
   link: string;
 }
 
-interface Page {
-  results: Record<string, unknown>[];
-  __next?: string;
-  __delta?: string;
+function subscriptionTo({ client, settings, set, selection }: Service): Subscription {
+  const { host, pathname } = new URL(settings.url);
+  return {
+    queue: `${pathname.replace(/\/+$/, "")}/${set.name} ${settings.client ?? ""}`.trim(),
+    subscriber: `${settings.user.toUpperCase()} at ${host}`,
+    ...(client.systemId && { systemId: client.systemId }),
+    ...(selection.query && { query: selection.query }),
+  };
 }
 
-const BATCH_ROWS = 500;
-
-function parsePage(body: string): Page {
-  let page: Page | undefined;
-  try {
-    page = (parseJson(body) as { d?: Page }).d;
-  } catch {
-    // A page that broke off and a logon page are alike here.
-  }
-  if (Array.isArray(page?.results)) return page;
-  const remedy = "Check the URL, and any proxy on the way to it.";
-  throw new FabdestError("SOURCE_UNREADABLE", "SAP's answer is not a page of OData v2 JSON.", remedy, {
-    transient: true,
-  });
+function otherSource(before: string, now: string): FabdestError {
+  const problem = `The table holds the rows of ${before}, and the source is now ${now}.`;
+  return new FabdestError("CHANGE_REFUSED", problem, `Change it back, use another table, or ${REBUILD}.`);
 }
 
-const tokenIn = (link: string): string | undefined => /deltatoken='([^']*)'/i.exec(decodeURIComponent(link))?.[1];
-
-/** One request of rows, with all its pages. */
-class Reading {
-  /** Known once the last page has been read. */
-  deltaLink: string | undefined;
-  private readonly prefer: string;
-
-  constructor(
-    private readonly client: OdpClient,
-    private readonly set: EntitySet,
-    private readonly settings: OdpSource,
-    /** The delta link that is read. Undefined for a full load. */
-    private readonly from: string | undefined,
-  ) {
-    const tracking = settings.updateMode === "delta" ? "odata.track-changes, " : "";
-    this.prefer = `${tracking}odata.maxpagesize=${settings.pageSize}`;
+function checkSameSource(saved: Subscription, now: Subscription): void {
+  if (saved.queue.toLowerCase() !== now.queue.toLowerCase()) throw otherSource(saved.queue, now.queue);
+  if (saved.systemId && now.systemId && saved.systemId !== now.systemId) {
+    throw otherSource(`the SAP system ${saved.systemId}`, now.systemId);
   }
-
-  page(link: string = this.from ?? this.set.name): Promise<Page> {
-    return this.client.get(link, parsePage, this.prefer);
-  }
-
-  async *batches(first: Page): AsyncGenerator<ChangeBatch> {
-    const columns = this.set.properties;
-    const followed = new Set<string>();
-    let done = 0;
-    for (let page = first; ; ) {
-      // Each page is let go of as it is read, so that two are never held at once.
-      for (
-        let records = page.results.splice(0, BATCH_ROWS);
-        records.length > 0;
-        records = page.results.splice(0, BATCH_ROWS)
-      ) {
-        const rows = records.map((record) =>
-          columns.map(({ name, decode }) => {
-            const value = record[name];
-            return decode && typeof value === "string" ? decode(value) : value;
-          }),
-        );
-        const start = done + 1;
-        done += rows.length;
-        yield { columns, rows, locate: (index) => `row ${start + index}` };
-      }
-      const next = page.__next && this.client.relative(page.__next);
-      // Some systems send the delta link as the next page.
-      if (!next || (tokenIn(next) && !/skiptoken=/i.test(next))) {
-        const link = page.__delta ? this.client.relative(page.__delta) : next;
-        if (this.settings.updateMode === "delta") this.deltaLink = link || (await this.heldLink());
-        return;
-      }
-      if (followed.has(next)) throw unreadable("SAP's pages go round in a circle.", "Check the service in SAP.");
-      followed.add(next);
-      page = await this.page(next);
-    }
-  }
-
-  /** For an answer without its delta link. Of the tokens that SAP holds it takes one that cannot be past our rows. */
-  private async heldLink(): Promise<string> {
-    const { results } = await this.client.get(`DeltaLinksOf${this.set.name}`, parsePage);
-    const held = results
-      .map((row) => ({ token: String(row.DeltaToken), at: isoDateTime(String(row.CreatedAt)), row }))
-      .sort((a, b) => (`${a.at} ${a.token}` < `${b.at} ${b.token}` ? -1 : 1));
-    const read = held.findIndex(({ token }) => this.from !== undefined && token === tokenIn(this.from));
-    const found = this.from ? held[read + 1] : held.findLast(({ row }) => row.IsInitialLoad === true);
-    const token = this.from && read < 0 && held.length > 1 ? undefined : found?.token;
-    if (token !== undefined) return `${this.set.name}?!deltatoken='${encodeURIComponent(token)}'`;
-    if (this.from) return this.from;
-    throw unreadable("SAP gave no delta token for the initial load.", "Check the subscription in SAP's ODQMON.");
-  }
+  const shown = (query: string | undefined): string => (query ? decodeURIComponent(query) : "all rows and columns");
+  if (saved.query !== now.query) throw otherSource(`a load of ${shown(saved.query)}`, shown(now.query));
 }
 
 function hasExpired(error: unknown): boolean {
@@ -117,71 +57,101 @@ function hasExpired(error: unknown): boolean {
   return error.status === 410 || ([400, 404, 412].includes(error.status) && /token/i.test(error.answer));
 }
 
-function checkFits(set: EntitySet, mirror: MirrorSettings, settings: OdpSource, request: ReadRequest): void {
-  if (settings.updateMode === "delta" && !set.hasDeltas) {
-    throw new FabdestError("SETTINGS_INVALID", `${set.name} has no deltas.`, 'Set updateMode to "full".');
-  }
-  const isReplaced =
-    settings.updateMode === "full" && (mirror.fullExtracts === "replace" || hasTimestampedName(mirror));
-  if (request.key.length > 0 || businessKey(set) || isReplaced) return;
-  const problem = `The key that SAP declares for ${set.name} does not identify a row across changes.`;
-  throw new FabdestError("SETTINGS_INVALID", problem, "Give the mirror a key.");
-}
-
 /** A fact source declares all its columns as its key, amounts and the kind of change included. */
 function businessKey({ key }: EntitySet): string[] | undefined {
   return key.length > 0 && !key.some(describesChange) ? key : undefined;
 }
 
-async function changeSet(
+async function entitySetOf(client: OdpClient, settings: OdpSource): Promise<EntitySet> {
+  const set = await client.get("$metadata", (xml) => readEntitySet(xml, settings.entitySet));
+  if (settings.updateMode === "full" || set.hasDeltas) return set;
+  throw new FabdestError("SETTINGS_INVALID", `${set.name} has no deltas.`, 'Set updateMode to "full".');
+}
+
+async function openService(
   client: OdpClient,
   mirror: MirrorSettings,
   settings: OdpSource,
-  request: ReadRequest,
-): Promise<ChangeSet> {
-  const set = await client.get("$metadata", (xml) => readEntitySet(xml, settings.entitySet));
-  checkFits(set, mirror, settings, request);
-  const queue = `${new URL(settings.url).pathname.replace(/\/+$/, "")}/${set.name} ${settings.client ?? ""}`.trim();
-  const saved = settings.updateMode === "delta" ? (request.positions.odp as Position | undefined) : undefined;
-  if (saved && saved.queue.toLowerCase() !== queue.toLowerCase()) {
-    const problem = `The table holds the rows of ${saved.queue}, and the source is now ${queue}.`;
-    throw new FabdestError("CHANGE_REFUSED", problem, `Use another table, or ${REBUILD}.`);
+  known: string[],
+): Promise<Service> {
+  const set = await entitySetOf(client, settings);
+  const key = known.length > 0 ? known : businessKey(set);
+  const isFull = settings.updateMode === "full";
+  if (!key && !(isFull && (mirror.fullExtracts === "replace" || hasTimestampedName(mirror)))) {
+    const problem = `The key that SAP declares for ${set.name} does not identify a row across changes.`;
+    throw new FabdestError("SETTINGS_INVALID", problem, "Give the mirror a key.");
   }
-  const start = async (from: string | undefined, rebuild = false): Promise<ChangeSet> => {
-    const reading = new Reading(client, set, settings, from);
-    const batches = reading.batches(await reading.page());
-    return {
-      label: set.name,
-      isExtract: from === undefined,
-      rebuild,
-      open: () => ({ columns: set.properties, batches, spelling: { decimalMark: "." }, key: () => businessKey(set) }),
-      positions: () => (reading.deltaLink ? { odp: { queue, link: reading.deltaLink } satisfies Position } : {}),
-    };
-  };
-  try {
-    return await start(saved?.link);
-  } catch (error) {
-    if (!saved || !hasExpired(error)) throw error;
-    if (settings.onExpiredToken !== "stop") return start(undefined, settings.onExpiredToken === "rebuild");
-    const problem = `SAP no longer holds the changes of ${set.name} since the last run.`;
-    const remedy = `The table keeps its rows. To catch up, ${REBUILD}; onExpiredToken does so unasked.`;
-    throw new FabdestError("DELTA_TOKEN_EXPIRED", problem, remedy, { cause: error });
-  }
+  const selection = selectionOf(set, settings, key ?? []);
+  return { client, settings, set, selection, held: isFull ? [] : await heldTokens(client, set.name) };
 }
 
+async function startReading(service: Service, from: string | undefined, rebuild = false): Promise<ChangeSet> {
+  const { set, selection } = service;
+  const reading = new Reading(service, from);
+  const batches = reading.batches(await reading.firstPage());
+  return {
+    label: set.name,
+    isExtract: from === undefined,
+    rebuild,
+    open: () => ({ columns: selection.columns, batches, spelling: { decimalMark: "." }, key: () => businessKey(set) }),
+    positions: () =>
+      reading.deltaLink ? { odp: { ...subscriptionTo(service), link: reading.deltaLink } satisfies Position } : {},
+  };
+}
+
+async function changeSet(service: Service, request: ReadRequest): Promise<ChangeSet> {
+  const { settings, set, held } = service;
+  const saved = settings.updateMode === "delta" ? (request.positions.odp as Position | undefined) : undefined;
+  if (!saved) return startReading(service, undefined);
+  const now = subscriptionTo(service);
+  checkSameSource(saved, now);
+  const standing = standingOf(saved.link, held);
+  try {
+    if (standing === "live") return await startReading(service, saved.link);
+  } catch (error) {
+    if (!hasExpired(error)) throw error;
+  }
+  // A host may get another name, so only a token that it does not know shows that it is another.
+  if (saved.subscriber && saved.subscriber !== now.subscriber) {
+    throw otherSource(`the subscription of ${saved.subscriber}`, `that of ${now.subscriber}`);
+  }
+  if (settings.onExpiredToken !== "stop")
+    return startReading(service, undefined, settings.onExpiredToken === "rebuild");
+  const problem =
+    standing === "superseded"
+      ? `A later initial load of ${set.name} as ${settings.user} has ended this mirror's subscription.`
+      : `SAP no longer holds the changes of ${set.name} since the last run.`;
+  const advice = standing === "superseded" ? "Give any other consumer a user of its own. " : "";
+  const remedy = `${advice}The table keeps its rows. To catch up, ${REBUILD}; onExpiredToken does so unasked.`;
+  throw new FabdestError("DELTA_TOKEN_EXPIRED", problem, remedy);
+}
+
+const clientFor = (settings: OdpSource, retryContext: RetryContext): OdpClient =>
+  new OdpClient(settings, readSecret(settings.password, process.env), retryContext);
+
 export function odpSource(mirror: MirrorSettings, settings: OdpSource, retryContext: RetryContext): ChangeSource {
-  /** A schedule must not try it again and again. */
-  let refusedPassword: string | undefined;
   return async function* (request) {
-    const password = readSecret(settings.password, process.env);
-    if (password === refusedPassword) throw loginRefused(settings);
-    const signal = request.signal ?? retryContext.signal;
-    const client = new OdpClient(settings, password, { ...retryContext, signal });
+    const client = clientFor(settings, { ...retryContext, signal: request.signal ?? retryContext.signal });
     try {
-      yield await changeSet(client, mirror, settings, request);
+      yield await changeSet(await openService(client, mirror, settings, request.key), request);
     } finally {
-      if (client.wasRefused) refusedPassword = password;
       await client.close();
     }
   };
+}
+
+/** Logs on and checks the settings against the service, without subscribing. Says what it found. */
+export async function checkOdp(
+  mirror: MirrorSettings,
+  settings: OdpSource,
+  retryContext: RetryContext,
+): Promise<string> {
+  const client = clientFor(settings, retryContext);
+  try {
+    const set = await entitySetOf(client, settings);
+    selectionOf(set, settings, mirror.key);
+    return `${settings.user} can read ${set.name}.`;
+  } finally {
+    await client.close();
+  }
 }
