@@ -4,10 +4,11 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { beforeAll, describe, expect, it } from "vitest";
+import { cellsOf } from "../../core/batch/cells.js";
 import { FabdestError } from "../../core/errors.js";
-import { openParquet } from "../../runtime/formats/parquet/read.js";
+import { readParquet } from "../../runtime/formats/parquet/read.js";
 import { program } from "../support/programs.js";
-import { file, read, scratch, tableOf } from "./read.js";
+import { file, read, scratch } from "./read.js";
 
 const python = program("python");
 
@@ -61,6 +62,9 @@ const LAYOUTS = {
   zstd: "compression='zstd', use_dictionary=False, data_page_version='2.0'",
   brotli: "compression='brotli'",
   lz4: "compression='lz4'",
+  split: "use_dictionary=False, use_byte_stream_split=['single', 'double', 'long', 'day', 'wide']",
+  differences:
+    "use_dictionary=False, data_page_version='2.0', column_encoding={**dict.fromkeys(['n', 'word', 'long', 'huge', 'day', 'micros'], 'DELTA_BINARY_PACKED'), 'wide': 'DELTA_BYTE_ARRAY'}",
   spark: "use_deprecated_int96_timestamps=True",
 };
 const ROWS = 2500;
@@ -68,6 +72,7 @@ const TEXT_LAYOUTS = {
   "text-dictionary": "",
   "text-overflow": "dictionary_pagesize_limit=2000",
   "text-plain": "use_dictionary=False, data_page_version='2.0'",
+  "text-lengths": "use_dictionary=False, column_encoding='DELTA_LENGTH_BYTE_ARRAY'",
   "text-delta": "use_dictionary=False, column_encoding='DELTA_BYTE_ARRAY'",
 };
 /** The first are ASCII, so that some pages are and some are not. */
@@ -147,15 +152,17 @@ pq.write_table(pa.table({'at': pa.array([2**31 - 1], pa.date32())}), 'far.parque
   });
 
   it("fetches only the columns that are asked for", async () => {
-    const bytes = new Uint8Array(readFileSync(source("plain").path));
+    const bytes = readFileSync(source("plain").path);
     let fetched = 0;
-    const slice = async (start, end = bytes.length) => {
-      fetched += end - start;
-      return bytes.buffer.slice(start, end);
+    const read = async (target, position) => {
+      fetched += target.length;
+      return bytes.copy(target, 0, position);
     };
-    const opened = await openParquet({ byteLength: bytes.length, slice }, "remote", { columns: ["flag", "absent"] });
+    const opened = await readParquet({ size: bytes.length, read }, "remote", { wants: (name) => name === "flag" });
     fetched = 0;
-    expect((await tableOf(opened)).names).toEqual(["flag"]);
+    const flags = [];
+    for await (const { vectors } of opened.batches) flags.push(...vectors.flatMap(cellsOf));
+    expect(flags).toEqual(Array.from({ length: ROWS }, (_, n) => (n % 3 === 1 ? null : true)));
     expect(fetched).toBeLessThan(bytes.length / 20);
   });
 
@@ -177,12 +184,12 @@ pq.write_table(pa.table({'at': pa.array([2**31 - 1], pa.date32())}), 'far.parque
     await fc.assert(ends, { numRuns: name.startsWith("runs") ? 200 : 5 });
   });
 
-  it("refuses a page that the decoder would go round for ever", async () => {
+  it("refuses a page whose blocks would take a decoder round for ever", async () => {
     const bytes = readFileSync(source("delta").path);
     // Blocks of -2 values in one part, whose 8-bit width takes the decoder back to where the block began.
     const endless = [0xfe, 0xff, 0xff, 0xff, 0x0f, 1, 99, 0, 0, 8];
     bytes.set(endless, bytes.indexOf(Buffer.from([0x80, 1, 4, 99])));
-    await expect(read(file("endless.parquet", bytes))).rejects.toThrow(/cannot be read as Parquet: decoding a page/);
+    await expect(read(file("endless.parquet", bytes))).rejects.toThrow(/cannot be read as Parquet: a page has blocks/);
   });
 
   it("refuses a footer in which a column has lost its name", async () => {

@@ -1,89 +1,76 @@
-/** The values of one column of one row group. */
-import type { SchemaTree } from "hyparquet";
-import { assembleNested } from "hyparquet/src/assemble.js";
-import { readColumn } from "hyparquet/src/column.js";
-import { DEFAULT_PARSERS } from "hyparquet/src/convert.js";
-import { LosslessNumber } from "lossless-json";
-import { TypedCell } from "../../../core/values/cell.js";
-import { textOf } from "../../../core/values/convert.js";
-import { flatRuns, type Run } from "./flat.js";
-import { type Chunk, checkedPages, type Decoder, decoderOf, guarded } from "./pages.js";
-import { readingOf, type Stored, storedValue } from "./types.js";
+/** Hands out a column's rows in the sizes of batches, whatever the size of its pages. */
+import { VectorBuilder } from "../../../core/batch/builder.js";
+import { sliceVector } from "../../../core/batch/select.js";
+import type { Vector } from "../../../core/batch/vector.js";
 
-export function isNestedColumn({ children, element }: SchemaTree): boolean {
-  return children.length > 0 || element.repetition_type === "REPEATED";
+/** Rows that are at hand, such as a page. */
+export interface Rows {
+  left: number;
+  read(count: number): Vector;
 }
 
-/**
- * The library reads decimals as floats, with no way to replace that. It does let us parse dates, so each value inside a
- * list, map or struct is presented to it as a date, and comes back as something that JSON can write.
- */
-function nestedDecoderOf(chunk: Chunk): Decoder {
-  const decoder = decoderOf(chunk);
-  const reading = readingOf(decoder.element);
-  const dateFromDays = (stored: Stored): unknown => {
-    const value = storedValue(stored, reading);
-    if (value instanceof TypedCell && value.type.name === "decimal") return new LosslessNumber(textOf(value));
-    return value instanceof TypedCell || value instanceof Uint8Array ? textOf(value) : value;
-  };
+/** A batch ends where a page does, so that nothing is copied. Only fewer rows than this are joined with the next page's. */
+const FEW_ROWS = 128;
+const JOINED_BYTES = 2 ** 20;
+
+export function rowsIn(vector: Vector): Rows {
   return {
-    ...decoder,
-    element: { ...decoder.element, converted_type: "DATE" },
-    parsers: { ...DEFAULT_PARSERS, dateFromDays },
+    left: vector.length,
+    read(count) {
+      this.left -= count;
+      return sliceVector(vector, vector.length - this.left - count, vector.length - this.left);
+    },
   };
 }
 
-function nestedRun(column: SchemaTree, chunks: Chunk[], rowCount: number): Run {
-  const all = { groupStart: 0, selectStart: 0, selectEnd: rowCount, groupRows: rowCount };
-  const leaves = new Map(
-    chunks.map((chunk) => {
-      // The library decodes the whole chunk at once, so its pages are checked in a pass of their own.
-      for (const pages = checkedPages(chunk); !pages.next().done; );
-      const { data } = readColumn({ view: chunk.view, offset: 0 }, all, nestedDecoderOf(chunk));
-      return [chunk.metadata.path_in_schema.join("."), data.flatMap((run) => Array.from<unknown>(run))];
-    }),
-  );
-  assembleNested(leaves, column, DEFAULT_PARSERS);
-  const values = leaves.get(column.element.name) ?? [];
-  // The library gives undefined for some nulls.
-  return { rowCount: values.length, values: { count: values.length, at: (index) => values[index] ?? null } };
-}
+export class Column {
+  /** In order. None is used up. */
+  private readonly ready: Rows[] = [];
 
-/** Hands out a column's values in order, whatever the size of its pages. */
-export class ColumnCursor {
-  private readonly runs: Iterator<Run>;
-  private run: Run | undefined;
-  private nextRow = 0;
-  private nextValue = 0;
+  constructor(private readonly pages: AsyncIterator<Rows, undefined>) {}
 
-  constructor(column: SchemaTree, chunks: Chunk[], rowCount: number) {
-    const valueCount = chunks.reduce((sum, { metadata }) => sum + Number(metadata.num_values), 0);
-    const flat = isNestedColumn(column) ? undefined : chunks[0];
-    this.runs = flat
-      ? flatRuns(flat, readingOf(column.element))
-      : [guarded(valueCount, () => nestedRun(column, chunks, rowCount))].values();
+  /** How many rows `take` can give now. */
+  get offered(): number {
+    return this.ready[0]?.left ?? 0;
   }
 
-  /** The rows must hold null at this index. Gives whether the values are known to be ASCII text. */
-  fill(rows: unknown[][], index: number): boolean {
-    let isAscii = true;
-    for (let done = 0; done < rows.length; ) {
-      const { rowCount, levels, values } = this.run && this.nextRow < this.run.rowCount ? this.run : this.nextRun();
-      let { nextRow, nextValue } = this;
-      for (; nextRow < rowCount && done < rows.length; nextRow++, done++) {
-        if (levels?.[nextRow] !== 0) (rows[done] as unknown[])[index] = values.at(nextValue++);
-      }
-      this.nextRow = nextRow;
-      this.nextValue = nextValue;
-      isAscii &&= values.isAscii === true;
+  /** Whether to call `fetch` before a batch of this many rows. */
+  isShortOf(wanted: number): boolean {
+    return this.offered < Math.min(wanted, FEW_ROWS);
+  }
+
+  /** The column must still have `wanted` rows. Afterwards it offers at least one. */
+  async fetch(wanted: number): Promise<void> {
+    await this.fill();
+    if (!this.isShortOf(wanted)) return;
+    let joined: VectorBuilder | undefined;
+    while (!joined || (joined.length < Math.min(wanted, FEW_ROWS * 2) && joined.bufferedBytes < JOINED_BYTES)) {
+      await this.fill();
+      const vector = this.take(Math.min(this.offered, Math.min(wanted, FEW_ROWS * 2) - (joined?.length ?? 0)));
+      joined ??= new VectorBuilder(vector.type);
+      let row = 0;
+      // A page whose values need text is not joined with one whose values do not.
+      while (vector.layout === joined.layout && row < vector.length && joined.bufferedBytes < JOINED_BYTES)
+        joined.addRow(vector, row++);
+      if (row === vector.length) continue;
+      this.ready.unshift(rowsIn(sliceVector(vector, row, vector.length)));
+      break;
     }
-    return isAscii;
+    this.ready.unshift(rowsIn(joined.vector()));
   }
 
-  private nextRun(): Run {
-    const { done, value } = this.runs.next();
-    if (done) throw new Error("a column has fewer values than the file has rows");
-    [this.run, this.nextRow, this.nextValue] = [value, 0, 0];
-    return value;
+  take(count: number): Vector {
+    const rows = this.ready[0] as Rows;
+    const vector = rows.read(count);
+    if (rows.left === 0) this.ready.shift();
+    return vector;
+  }
+
+  private async fill(): Promise<void> {
+    while (this.ready.length === 0) {
+      const { value: page } = await this.pages.next();
+      if (!page) throw new Error("a column has fewer values than the file has rows");
+      if (page.left > 0) this.ready.push(page);
+    }
   }
 }

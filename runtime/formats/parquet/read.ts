@@ -1,110 +1,83 @@
-/** Rows from Parquet. One row group is held as it is stored, and its pages are decoded as they are needed. */
-import type { FileHandle } from "node:fs/promises";
+/** Batches from Parquet. Memory holds about one page of each column, whatever the size of the row groups. */
 import { setImmediate } from "node:timers/promises";
-import { type AsyncBuffer, type ColumnMetaData, parquetMetadataAsync, parquetSchema, type RowGroup } from "hyparquet";
-import { getSchemaPath } from "hyparquet/src/schema.js";
+import type { Batch, SourceColumn } from "../../../core/batch/batch.js";
 import { TEXT } from "../../../core/column-types.js";
 import { FabdestError, messageOf } from "../../../core/errors.js";
-import { type InputOptions, unreadable } from "../../io/input.js";
-import { checkColumnNames } from "../../sources/column-names.js";
-import type { RowBatch, RowSource } from "../../sources/source.js";
-import { ColumnCursor, isNestedColumn } from "./column.js";
-import type { Chunk } from "./pages.js";
-import { readingOf } from "./types.js";
+import { checkColumnNames } from "../../../core/mapping/names.js";
+import { type ByteRanges, type InputOptions, unreadable } from "../../io/input.js";
+import { readFooter } from "./footer.js";
+import { calendarOf } from "./legacy-calendar.js";
+import type { Footer } from "./library.js";
+import { RowGroups } from "./row-groups.js";
+import { flatLeafOf, shapeOf } from "./schema.js";
+import { FileWindow } from "./window.js";
 
 export interface ParquetOptions extends InputOptions {
-  /** Reads only those of these columns that the file has, in the file's order. */
-  columns?: string[] | undefined;
+  /** Reads only the columns whose names it takes, in the file's order. */
+  wants?: ((name: string) => boolean) | undefined;
 }
 
-const BATCH_CELLS = 8192;
-
-export async function fileRanges(file: FileHandle): Promise<AsyncBuffer> {
-  const { size } = await file.stat();
-  const slice = async (start: number, end = size): Promise<ArrayBuffer> => {
-    const bytes = new Uint8Array(end - start);
-    const { bytesRead } = await file.read(bytes, 0, bytes.length, start);
-    return bytesRead === bytes.length ? bytes.buffer : bytes.buffer.slice(0, bytesRead);
-  };
-  return { byteLength: size, slice };
+export interface ParquetRows {
+  columns: SourceColumn[];
+  batches: AsyncIterable<Batch>;
 }
 
-/** Lists, maps and structs come as arrays and objects, which a text column stores as JSON. */
-export async function openParquet(file: AsyncBuffer, label: string, options: ParquetOptions = {}): Promise<RowSource> {
+/** Lists, maps and structs come as JSON text. */
+export async function readParquet(file: ByteRanges, label: string, options: ParquetOptions = {}): Promise<ParquetRows> {
   const damaged = (error: unknown): never => {
     if (error instanceof FabdestError || options.signal?.aborted) throw error;
-    throw unreadable(
-      `${label} cannot be read as Parquet: ${messageOf(error)}.`,
-      "If it was cut off or damaged, get it again.",
-      error,
-    );
-  };
-  const readFooter = async () => {
-    const metadata = await parquetMetadataAsync(file, { geoparquet: false });
-    if (metadata.schema.some(({ name }) => name === undefined)) throw new Error("a column has no name");
-    return { ...metadata, tree: parquetSchema(metadata) };
-  };
-  const { schema, row_groups: groups, num_rows: total, tree } = await readFooter().catch(damaged);
-  const wanted = tree.children.filter(({ element }) => options.columns?.includes(element.name) ?? true);
-  checkColumnNames(
-    label,
-    wanted.map(({ element }) => element.name),
-  );
-  const fetchChunk = async (metadata: ColumnMetaData): Promise<Chunk> => {
-    const start = Number(metadata.dictionary_page_offset || metadata.data_page_offset);
-    const end = start + Number(metadata.total_compressed_size);
-    if (!(start >= 0 && end >= start && end <= file.byteLength)) throw new Error("a column lies outside the file");
-    const schemaPath = getSchemaPath(schema, metadata.path_in_schema);
-    return { metadata, schemaPath, view: new DataView(await file.slice(start, end)) };
+    const problem = `${label} cannot be read as Parquet: ${messageOf(error)}.`;
+    throw unreadable(problem, "If it was cut off or damaged, get it again.", error);
   };
 
-  async function* groupRows(group: RowGroup): AsyncGenerator<Omit<RowBatch, "locate">> {
-    const rowCount = Number(group.num_rows);
-    const stored = group.columns.flatMap(({ meta_data: metadata }) => metadata ?? []);
-    const fetched = wanted.map(async (column) => {
-      const own = stored.filter(({ path_in_schema: path }) => path[0] === column.element.name);
-      const chunks = await Promise.all(own.map(fetchChunk));
-      return new ColumnCursor(column, chunks, rowCount);
-    });
-    const cursors = await Promise.all(fetched);
-    const bytesPerRow = Number(group.total_byte_size) / rowCount || 1;
-    const step = Math.ceil(Math.min(BATCH_CELLS / Math.max(wanted.length, 1), 2 ** 20 / Math.max(bytesPerRow, 1)));
-    const blank: unknown[] = wanted.map(() => null);
-    for (let done = 0; done < rowCount; done += step) {
-      const rows: unknown[][] = [];
-      while (rows.length < Math.min(step, rowCount - done)) rows.push(blank.slice());
-      const areAscii = cursors.map((cursor, index) => cursor.fill(rows, index));
-      yield { rows, isAscii: (column) => areAscii[column] === true };
-    }
-  }
-
-  async function* batches(): AsyncGenerator<RowBatch> {
+  async function* batchesOf(footer: Footer, groups: RowGroups, columns: SourceColumn[]): AsyncGenerator<Batch> {
+    const total = Number(footer.num_rows);
     let done = 0;
     try {
-      for (const group of groups.filter(({ num_rows: rows }) => rows > 0)) {
-        for await (const { rows, isAscii } of groupRows(group)) {
-          // Snappy's buffers are freed, and other jobs run, only when the event loop turns.
+      for (const group of footer.row_groups.filter(({ num_rows: rows }) => rows > 0)) {
+        for await (const { vectors, rowCount } of groups.read(group)) {
+          // Uploads move on, and a signal arrives, only when the event loop turns.
           await setImmediate();
           options.signal?.throwIfAborted();
-          const first = done + 1;
-          done += rows.length;
-          options.onProgress?.({ done, total: Number(total), unit: "rows" });
-          yield { rows, isAscii, locate: (index) => `row ${first + index}` };
+          const origins = { unit: "row", at: done + 1 };
+          done += rowCount;
+          options.onProgress?.({ done, total, unit: "rows" });
+          yield { columns, vectors, rowCount, origins };
         }
       }
-      if (done !== Number(total)) throw new Error(`it has ${done} of its ${total} rows`);
+      if (done !== total) throw new Error(`it has ${done} of its ${total} rows`);
     } catch (error) {
       damaged(error);
     }
   }
 
   try {
-    const columns = wanted.map((column) => ({
-      name: column.element.name,
-      type: isNestedColumn(column) ? TEXT : readingOf(column.element).type,
-    }));
-    return { label, columns, spelling: {}, batches: batches(), close: async () => {} };
+    const window = new FileWindow(file);
+    const footer = await readFooter(window, file.size, label);
+    const wanted = footer.tree.children.filter(({ element }) => options.wants?.(element.name) ?? true);
+    const names = wanted.map(({ element }) => element.name);
+    checkColumnNames(label, names);
+    const calendar = calendarOf(footer);
+    const shapes = wanted.map((column) => shapeOf(column, calendar));
+    const columns = shapes
+      .map(flatLeafOf)
+      .map((leaf, at) => ({ name: names[at] as string, type: leaf ? leaf.reading.type : TEXT }));
+    return { columns, batches: batchesOf(footer, new RowGroups(file, window, shapes, label), columns) };
   } catch (error) {
     return damaged(error);
   }
+}
+
+/** For callers that hold a file as hyparquet's `AsyncBuffer`. */
+export function openParquet(
+  file: { byteLength: number; slice(start: number, end: number): ArrayBuffer | Promise<ArrayBuffer> },
+  label: string,
+  options: ParquetOptions = {},
+): Promise<ParquetRows> {
+  const read = async (target: Uint8Array, position: number): Promise<number> => {
+    const bytes = new Uint8Array(await file.slice(position, position + target.length));
+    target.set(bytes);
+    return bytes.length;
+  };
+  return readParquet({ size: file.byteLength, read }, label, options);
 }

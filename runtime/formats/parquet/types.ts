@@ -1,136 +1,108 @@
 /** What each Parquet type is in Fabric, and how its stored values are read without loss. */
-import type { SchemaElement } from "hyparquet";
-import { DEFAULT_PARSERS, parseFloat16 } from "hyparquet/src/convert.js";
+import { isUtf8 } from "node:buffer";
+import { VectorBuilder } from "../../../core/batch/builder.js";
+import { cellAt } from "../../../core/batch/cells.js";
+import type { Vector } from "../../../core/batch/vector.js";
 import { type ColumnType, INSTANT, TEXT } from "../../../core/column-types.js";
-import { formatInstant, formatTime } from "../../../core/values/calendar.js";
-import { integerCell, TypedCell } from "../../../core/values/cell.js";
-
-export type Stored = boolean | number | bigint | Uint8Array;
+import type { Cell } from "../../../core/values/cell.js";
+import { type DecimalType, readDecimals } from "./decimals.js";
+import { storedType } from "./encodings.js";
+import type { Calendar } from "./legacy-calendar.js";
+import { halfFloatOf, type SchemaElement, uuidOf } from "./library.js";
+import { DATE, instantReader, readLegacyDates, readTimes, type Unit } from "./times.js";
 
 export interface Reading {
   /** Undefined for a column that can only be null. */
   type: ColumnType | undefined;
-  /** Makes a plain value of stored bytes. */
-  unpack?: (bytes: Uint8Array, start: number, end: number) => Stored | string | undefined;
-  /** Runs after `unpack`. Absent where there is nothing left to do. */
-  read?: (stored: Stored) => unknown;
+  /** Takes a page of values as `storedValues` gives them. */
+  read(stored: Vector): Vector;
 }
 
-const DATE: ColumnType = { name: "date" };
-const NANOS_PER_UNIT = { MILLIS: 1_000_000n, MICROS: 1000n, NANOS: 1n };
-const JULIAN_DAY_OF_1970 = 2_440_588n;
-const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+const asStored = (type: ColumnType): Reading => ({ type, read: (stored) => stored.with({}, type) });
 
-export function decodeUtf8(bytes: Uint8Array, start?: number, end?: number): string {
-  return utf8.decode(bytes.subarray(start, end));
+/** For types that are rare. */
+function byCell<Stored>(type: ColumnType, cellOf: (stored: Stored) => Cell): Reading {
+  const read = (stored: Vector): Vector => {
+    const builder = new VectorBuilder(type);
+    for (let row = 0; row < stored.length; row++) builder.addCell(cellOf(cellAt(stored, row) as Stored));
+    return builder.vector();
+  };
+  return { type, read };
 }
 
-/** Big-endian two's complement. */
-function signedInteger(bytes: Uint8Array, start: number, end: number): number | bigint {
-  let head = start < end && (bytes[start] as number) >= 128 ? -1 : 0;
-  let index = start;
-  for (; index < end && Math.abs(head) < 2 ** 44; index++) head = head * 256 + (bytes[index] as number);
-  if (index === end) return head;
-  let value = BigInt(head);
-  while (index < end) {
-    const first = index;
-    let next = 0;
-    for (; index < end && index < first + 6; index++) next = next * 256 + (bytes[index] as number);
-    value = (value << BigInt((index - first) * 8)) + BigInt(next);
+function readTexts(stored: Vector): Vector {
+  const { bytes, starts, length } = stored;
+  // Where values adjoin, two halves of one character would pass as a whole.
+  let startsInCharacter = false;
+  for (let row = 0; row < length; row++) startsInCharacter ||= ((bytes[starts[row] as number] ?? 0) & 0xc0) === 0x80;
+  if (startsInCharacter || !isUtf8(bytes)) throw new Error("a text is not UTF-8");
+  return stored.with({}, TEXT);
+}
+
+function integerReading(bits: number, isSigned: boolean, element: SchemaElement): Reading {
+  if (element.type === "INT64") {
+    if (isSigned || bits < 64) return asStored({ name: "bigint" });
+    return byCell({ name: "decimal", precision: 20, scale: 0 }, (value: number) => BigInt.asUintN(64, BigInt(value)));
   }
-  return integerCell(value);
+  if (!isSigned && bits >= 32) return byCell({ name: "bigint" }, (value: number) => value >>> 0);
+  // As an int, so that a value beyond its stated width is noticed.
+  return { type: { name: bits + (isSigned ? 0 : 1) <= 16 ? "smallint" : "int" }, read: (stored) => stored };
 }
 
-function decimalReading(precision: number, scale: number, isBytes: boolean): Reading {
-  const type: ColumnType = { name: "decimal", precision, scale };
-  const read = (stored: Stored): TypedCell =>
-    new TypedCell(type, typeof stored === "bigint" && !isBytes ? integerCell(stored) : (stored as number | bigint));
-  return { type: precision <= 38 ? type : TEXT, read, ...(isBytes ? { unpack: signedInteger } : {}) };
-}
-
-/** Nanoseconds stay in the text, for a column to keep or to refuse. */
-function instantOf(nanos: bigint): unknown {
-  const rest = ((nanos % 1000n) + 1000n) % 1000n;
-  const micros = integerCell((nanos - rest) / 1000n);
-  if (rest === 0n) return new TypedCell(INSTANT, micros);
-  return `${formatInstant(micros).slice(0, -1).padEnd(26, "0")}${String(rest).padStart(3, "0")}Z`;
-}
-
-function timeOf(nanos: bigint): string {
-  const text = `${formatTime(Number(nanos / 1000n))}${nanos % 1000n === 0n ? "" : String(nanos % 1000n).padStart(3, "0")}`;
-  return nanos >= 0n && nanos < 86_400_000_000_000n ? text : `${nanos} nanoseconds`;
-}
-
-function integerReading(bits: number, isSigned: boolean): Reading {
-  if (isSigned || bits < 32)
-    return { type: { name: bits + (isSigned ? 0 : 1) <= 16 ? "smallint" : bits <= 32 ? "int" : "bigint" } };
-  if (bits === 32) return { type: { name: "bigint" }, read: (stored) => (stored as number) >>> 0 };
-  return { type: { name: "decimal", precision: 20, scale: 0 }, read: (stored) => BigInt.asUintN(64, stored as bigint) };
-}
-
-const PHYSICAL: Record<string, Reading> = {
-  BOOLEAN: { type: { name: "bit" } },
-  INT32: { type: { name: "int" } },
-  INT64: { type: { name: "bigint" } },
-  FLOAT: { type: { name: "real" } },
-  DOUBLE: { type: { name: "float" } },
-  // Spark's timestamp: a Julian day above the nanoseconds of that day.
-  INT96: {
-    type: INSTANT,
-    read: (stored) =>
-      instantOf(
-        (((stored as bigint) >> 64n) - JULIAN_DAY_OF_1970) * 86_400_000_000_000n + BigInt.asUintN(64, stored as bigint),
-      ),
-  },
-};
+/** The physical types that each logical type may be stored as. */
+const STORED_AS: [logical: RegExp, physical: RegExp][] = [
+  [/^(STRING|UTF8|ENUM|JSON|UUID|FLOAT16)$/, /BYTE_ARRAY$/],
+  [/^DECIMAL$/, /^INT(32|64)$|BYTE_ARRAY$/],
+  [/^DATE$/, /^INT32$/],
+  [/^TIMESTAMP$/, /^INT64$/],
+  [/^(TIME|INTEGER|U?INT)$/, /^INT(32|64)$/],
+];
 
 /** Older files have only the converted type, which spells the logical type as `KIND_DETAIL`. */
-export function readingOf(element: SchemaElement): Reading {
+export function readingOf(element: SchemaElement, calendar: Calendar): Reading {
   const logical = element.logical_type;
-  const [converted, detail] = element.converted_type?.split("_") ?? [];
-  const unit = (logical && "unit" in logical ? logical.unit : detail) as keyof typeof NANOS_PER_UNIT;
-  switch (logical?.type ?? converted) {
+  const [converted = "", detail] = element.converted_type?.split("_") ?? [];
+  const kind = logical?.type ?? converted;
+  const unit = (logical && "unit" in logical ? logical.unit : detail) as Unit;
+  if (element.type === "INT96") {
+    return { type: INSTANT, read: instantReader("INT96", calendar.isLegacyInt96 ? calendar.zone : undefined) };
+  }
+  if (STORED_AS.some(([name, physical]) => name.test(kind) && !physical.test(element.type ?? ""))) {
+    throw new Error(`a column of ${kind} is stored as ${element.type}`);
+  }
+  switch (kind) {
     case "STRING":
     case "UTF8":
     case "ENUM":
     case "JSON":
-      return { type: TEXT, unpack: decodeUtf8 };
+      return { type: TEXT, read: readTexts };
     case "DECIMAL": {
       const { precision = 38, scale = 0 } = logical?.type === "DECIMAL" ? logical : element;
-      return decimalReading(precision, scale, element.type?.endsWith("BYTE_ARRAY") === true);
+      const type: DecimalType = { name: "decimal", precision, scale };
+      return { type: precision <= 38 ? type : TEXT, read: (stored) => readDecimals(stored, type) };
     }
     case "DATE":
-      return { type: DATE, read: (stored) => new TypedCell(DATE, stored as number) };
-    case "TIMESTAMP":
-      if (unit === "MICROS")
-        return { type: INSTANT, read: (stored) => new TypedCell(INSTANT, integerCell(stored as bigint)) };
-      return { type: INSTANT, read: (stored) => instantOf((stored as bigint) * NANOS_PER_UNIT[unit]) };
+      return calendar.isLegacy ? { type: DATE, read: readLegacyDates } : asStored(DATE);
+    case "TIMESTAMP": {
+      // Spark's timestamps without a zone came after the legacy calendar, and never use it.
+      const isLegacy = calendar.isLegacy && !(logical?.type === "TIMESTAMP" && !logical.isAdjustedToUTC);
+      return { type: INSTANT, read: instantReader(unit, isLegacy ? calendar.zone : undefined) };
+    }
     case "TIME":
-      return {
-        type: { name: "time", scale: 6 },
-        read: (stored) => timeOf(BigInt(stored as number) * NANOS_PER_UNIT[unit]),
-      };
+      return { type: { name: "time", scale: 6 }, read: (stored) => readTimes(stored, unit) };
     case "INTEGER":
     case "INT":
     case "UINT":
       return logical?.type === "INTEGER"
-        ? integerReading(logical.bitWidth, logical.isSigned)
-        : integerReading(Number(detail), converted === "INT");
+        ? integerReading(logical.bitWidth, logical.isSigned, element)
+        : integerReading(Number(detail), converted === "INT", element);
     case "UUID":
-      return {
-        type: { name: "uniqueidentifier" },
-        unpack: (bytes, start, end) => DEFAULT_PARSERS.uuidFromBytes(bytes.subarray(start, end)),
-      };
+      return byCell({ name: "uniqueidentifier" }, uuidOf);
     case "FLOAT16":
-      return { type: { name: "real" }, unpack: (bytes, start, end) => parseFloat16(bytes.subarray(start, end)) };
+      return byCell({ name: "real" }, halfFloatOf);
     case "NULL":
-      return { type: undefined };
+      return { type: undefined, read: (stored) => stored };
     default:
-      return PHYSICAL[element.type ?? ""] ?? { type: { name: "varbinary", length: "max" } };
+      return asStored(storedType(element));
   }
-}
-
-export function storedValue(stored: Stored, { unpack, read }: Reading): unknown {
-  const plain = unpack ? (unpack(stored as Uint8Array, 0, (stored as Uint8Array).length) as Stored) : stored;
-  return read ? read(plain) : plain;
 }

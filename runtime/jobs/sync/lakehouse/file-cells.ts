@@ -7,6 +7,7 @@ import type { DeltaColumn } from "../../../../fabric/delta/schema.js";
 import type { DeltaTable } from "../../../../fabric/delta/table.js";
 import { openParquet } from "../../../formats/parquet/read.js";
 import { type ConverterOverride, convertBatches } from "../../../sources/bind.js";
+import { bothWays } from "../../../sources/row-batches.js";
 
 /** A lakehouse holds NaN and longer text than a warehouse does, and a rewrite must keep both. */
 const asStored: ConverterOverride = ({ type }, standard) => {
@@ -22,10 +23,11 @@ export async function* fileCells(table: DeltaTable, file: AddFile, columns: Delt
   const bytes = table.open(file);
   // Delta ignores the case of names, and other writers rely on that.
   const wanted = new Set(columns.map(({ stored }) => stored.name.toLowerCase()));
-  const names = (await openParquet(bytes, file.path)).columns.map(({ name }) => name);
-  const source = await openParquet(bytes, file.path, {
-    columns: names.filter((name) => wanted.has(name.toLowerCase())),
-  });
+  const rows = await openParquet(bytes, file.path, { wants: (name) => wanted.has(name.toLowerCase()) });
+  async function* batches() {
+    for await (const batch of rows.batches) yield bothWays(file.path, rows.columns, batch);
+  }
+  const source = { label: file.path, columns: rows.columns, spelling: {}, batches: batches(), close: async () => {} };
   try {
     const inFile = source.columns.map(({ name }) => name.toLowerCase());
     const bound = columns
