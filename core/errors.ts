@@ -14,6 +14,7 @@ export type ErrorCode =
   | "DELTA_TOKEN_EXPIRED"
   | "SOURCE_NOT_READY"
   | "SLOT_UNUSABLE"
+  | "WAL_RETAINED"
   // Signing in.
   | "TENANT_UNKNOWN"
   | "CLIENT_UNKNOWN"
@@ -44,6 +45,9 @@ export type ErrorCode =
   | "QUEUE_FULL"
   | "QUEUE_UNAVAILABLE"
   | "EVENTS_STRANDED"
+  | "VALUES_DISCARDED"
+  | "EVENTS_REJECTED"
+  | "REQUESTS_REFUSED"
   | "MESSAGES_LOST"
   | "WRITER_FENCED"
   | "MIRROR_NOT_APPLIED"
@@ -52,6 +56,8 @@ export type ErrorCode =
   // The process itself.
   | "PORT_UNAVAILABLE"
   | "SCRATCH_UNAVAILABLE"
+  | "JOB_CRASHED"
+  | "RUN_HANGS"
   | "UNEXPECTED";
 
 export interface ErrorDetails {

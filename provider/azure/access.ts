@@ -1,4 +1,4 @@
-/** What the runtime's identity may read in Azure: its own vault, and the registry of its image. */
+/** What the runtime's identity may read in Azure: its own vault, the registry of its image, and its sources' files. */
 import { RoleAssignment } from "@pulumi/azure-native/authorization/index.js";
 import { Secret, Vault } from "@pulumi/azure-native/keyvault/index.js";
 import * as pulumi from "@pulumi/pulumi";
@@ -10,6 +10,9 @@ export type HostIdentity = Record<"id" | "clientId" | "principalId" | "tenantId"
 const ROLES = {
   "read-secrets": "4633458b-17de-408a-b874-0445c86b69e6", // Key Vault Secrets User
   "pull-images": "7f951dda-4ed3-4680-a7ca-43fe172d538d", // AcrPull
+  // A registry in ABAC mode heeds only this one, and any other only the one above.
+  "read-images": "b93aa761-3e63-49ed-ac28-beffa264f7ac", // Container Registry Repository Reader
+  "read-blobs": "2a2b9908-6ea1-4ae2-8e65-a410df84e7d1", // Storage Blob Data Reader
 };
 
 export function grant(

@@ -20,6 +20,8 @@ export interface AppSettings {
   maxReplicas: number;
   drainSeconds: number;
   environment: Record<string, string>;
+  /** The client id of the identity, where it is to read storage accounts. */
+  storageIdentity: pulumi.Input<string> | undefined;
   storageName: pulumi.Input<string>;
   manifest: pulumi.Output<ManifestInput>;
   vault: Vault;
@@ -28,7 +30,7 @@ export interface AppSettings {
 }
 
 const PORT = 8080;
-const STATE_DIR = "/data";
+export const STATE_DIR = "/data";
 /** Between the end of the drain and the kill. */
 const EXIT_SECONDS = 15;
 const REQUESTS_PER_REPLICA = 200;
@@ -38,11 +40,16 @@ const FIXED_VARIABLES = {
   FABDEST_PORT: String(PORT),
   FABDEST_STATE_DIR: STATE_DIR,
 };
-const COMPUTED_VARIABLES = ["FABDEST_OUTPUTS", "FABDEST_OUTPUTS_VERSION", "FABDEST_DRAIN_SECONDS"];
+const COMPUTED_VARIABLES = [
+  "FABDEST_OUTPUTS",
+  "FABDEST_OUTPUTS_VERSION",
+  "FABDEST_DRAIN_SECONDS",
+  "FABDEST_STORAGE_IDENTITY",
+];
 export const RESERVED_VARIABLES = [...Object.keys(FIXED_VARIABLES), ...COMPUTED_VARIABLES];
 
 function variablesOf(
-  { environment, drainSeconds }: AppSettings,
+  { environment, drainSeconds, storageIdentity }: AppSettings,
   outputsUrl: pulumi.Output<string | undefined>,
 ): app.EnvironmentVarArgs[] {
   const values = {
@@ -50,6 +57,7 @@ function variablesOf(
     FABDEST_TRUST_PROXY: "1",
     ...environment,
     ...FIXED_VARIABLES,
+    ...(storageIdentity !== undefined && { FABDEST_STORAGE_IDENTITY: storageIdentity }),
     FABDEST_DRAIN_SECONDS: String(drainSeconds),
     // A changed secret starts no revision, but a changed variable does.
     FABDEST_OUTPUTS_VERSION: outputsUrl.apply((url) => url?.split("/").at(-1)),

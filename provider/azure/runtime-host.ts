@@ -3,9 +3,10 @@ import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import type { ManifestInput } from "../../core/manifest/index.js";
 import { createVault, grant, type HostIdentity } from "./access.js";
-import { type AppSettings, createApp, RESERVED_VARIABLES } from "./container-app.js";
+import { type AppSettings, createApp, RESERVED_VARIABLES, STATE_DIR } from "./container-app.js";
 import { attachSpool, createEnvironment, createSpool, type SpoolLocation } from "./environment.js";
 import { hostedManifest } from "./hosted-manifest.js";
+import { checkReachable, sourcesIn } from "./hosted-sources.js";
 import { createNetwork, type Network } from "./network.js";
 import { inputField, type PlacementArgs, parseArgs, place, placementSchema } from "./placement.js";
 
@@ -16,6 +17,10 @@ export interface RuntimeHostArgs extends PlacementArgs {
   image: pulumi.Input<string>;
   /** The Azure id of the image's container registry, which the identity may then pull from. Default: a public image. */
   registryId?: pulumi.Input<string>;
+  /** By account name: the Azure id of a storage account, or of one of its containers, that sources may read. */
+  storageAccounts?: Record<string, pulumi.Input<string>>;
+  /** Folders that your own image adds, with files that sources read. */
+  imageFolders?: string[];
   /** A `UserAssignedIdentity`. Give it to the `Destination` too, and no client secret exists. Default: a new one. */
   identity?: HostIdentity;
   /** Cores for each replica, 0.5 to 4 in steps of 0.25. Each core comes with 2 GiB. Default 1. */
@@ -47,6 +52,8 @@ const schema = placementSchema
     manifest: inputField,
     image: inputField,
     registryId: inputField.optional(),
+    storageAccounts: z.record(z.string().regex(/^[a-z0-9]{3,24}$/), inputField).default({}),
+    imageFolders: z.array(z.string().startsWith("/")).default([]),
     identity: inputField.optional(),
     cpu: z.number().min(0.5).max(4).multipleOf(0.25).default(1),
     minReplicas: replicas.default(1),
@@ -112,7 +119,11 @@ export class RuntimeHost extends pulumi.ComponentResource {
     const identity = args.identity ?? new UserAssignedIdentity(name, placement.site, placement.child);
     const vault = createVault(placement, identity);
     const grants = [grant(placement, identity, "read-secrets", vault.id)];
-    if (args.registryId) grants.push(grant(placement, identity, "pull-images", args.registryId));
+    for (const role of ["pull-images", "read-images"] as const)
+      if (args.registryId) grants.push(grant(placement, identity, role, args.registryId));
+    const accounts = Object.entries(args.storageAccounts ?? {});
+    for (const [account, id] of accounts)
+      grants.push(grant({ ...placement, name: `${name}-${account}` }, identity, "read-blobs", id));
 
     const network: Network = args.subnetId ? { subnetId: args.subnetId } : createNetwork(placement, fixedEgressIp);
     const appEnvironment = createEnvironment(placement, network.subnetId);
@@ -126,15 +137,17 @@ export class RuntimeHost extends pulumi.ComponentResource {
       cpu,
       drainSeconds,
       environment,
+      storageIdentity: accounts.length > 0 ? identity.clientId : undefined,
       vault,
       grants,
     };
 
-    const manifest = pulumi
-      .all([args.manifest, identity.clientId])
-      .apply(([given, clientId]) =>
-        hostedManifest(given, { clientId, variables: Object.keys(environment), maxReplicas }),
-      );
+    const reach = { folders: [STATE_DIR, ...rest.imageFolders], storageAccounts: Object.keys(rest.storageAccounts) };
+    const manifest = pulumi.all([args.manifest, identity.clientId]).apply(([given, clientId]) => {
+      const hosted = hostedManifest(given, { clientId, variables: Object.keys(environment), maxReplicas });
+      for (const source of sourcesIn(given)) checkReachable(source, reach);
+      return hosted;
+    });
     const apps = divide(name, manifest, { minReplicas, maxReplicas }).map((part) =>
       createApp({ ...placement, name: part.name }, { ...shared, ...part }),
     );

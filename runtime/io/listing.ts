@@ -133,3 +133,10 @@ export async function findFiles({ path, store, pattern = "*" }: Folder, access: 
   await walk(path, pattern.split("/"), 0);
   return [...found.values()];
 }
+
+/** Signs in, and opens the file or lists the folder. Throws what a run would. */
+export async function tryLocation(location: Folder, access: Access): Promise<void> {
+  const folder = await folderAt(location, access);
+  if (folder) await findFiles({ ...folder, pattern: folder.pattern ?? location.pattern }, access);
+  else if (location.path !== "-") await (await (await placeOf(location, access)).open()).close();
+}

@@ -90,6 +90,10 @@ describe("RuntimeHost", () => {
       scope: registryId,
       roleDefinitionId: `/subscriptions/other/${roles}/7f951dda-4ed3-4680-a7ca-43fe172d538d`,
     });
+    expect(one("authorization:RoleAssignment", "main-read-images").inputs).toMatchObject({
+      scope: registryId,
+      roleDefinitionId: `/subscriptions/other/${roles}/b93aa761-3e63-49ed-ac28-beffa264f7ac`,
+    });
     const { inputs, after } = one("app:ContainerApp");
     const [identity] = inputs.identity.userAssignedIdentities;
     expect(after).toEqual(expect.arrayContaining(["main-read-secrets", "main-pull-images"]));

@@ -3,8 +3,10 @@ import { BlobServiceClient, type ContainerListBlobHierarchySegmentResponse, Rest
 import { FabdestError } from "../../../core/errors.js";
 import { readSecret } from "../../../core/manifest/fields.js";
 import type { StorePath, StoreSettings } from "../../../core/manifest/stores.js";
+import { FabricClient } from "../../../fabric/client.js";
 import { unreachable } from "../../../fabric/failures.js";
 import { sdkRoute } from "../../../fabric/http.js";
+import type { Tokens } from "../../../fabric/tokens.js";
 import type { Access, FileState } from "../origin.js";
 import { prefixOf, REQUEST_TIMEOUT_MS, readPart, retrying, type Store, storeRefusal, versionOf } from "./store.js";
 
@@ -23,6 +25,18 @@ function byConnectionString(text: string): BlobServiceClient {
     const remedy = "Copy it whole from the storage account's access keys.";
     throw new FabdestError("SETTINGS_INVALID", "The storage account's connection string cannot be read.", remedy);
   }
+}
+
+const hostTokens = new WeakMap<FabricClient, Tokens>();
+
+/** `RuntimeHost` gives its own managed identity the role, which need not be the one that signs in to Fabric. */
+function storageTokens({ fabric, manifest }: NonNullable<Access["context"]>): Tokens {
+  const clientId = process.env.FABDEST_STORAGE_IDENTITY;
+  if (!clientId) return fabric.tokens;
+  const tokens =
+    hostTokens.get(fabric) ?? new FabricClient({ ...manifest, identity: { method: "managed", clientId } }).tokens;
+  hostTokens.set(fabric, tokens);
+  return tokens;
 }
 
 function serviceOf(
@@ -54,8 +68,9 @@ function serviceOf(
   const options = { ...NO_RETRIES, ...sdkRoute(url, ca) };
   const sas = declaredSas ?? env.AZURE_STORAGE_SAS_TOKEN;
   if (sas) return new BlobServiceClient(`${url}?${sas.replace(/^\?/, "")}`, undefined, options);
+  const tokens = context && storageTokens(context);
   // OneLake's tokens are those of Azure Storage.
-  return new BlobServiceClient(url, context && { getToken: () => context.fabric.tokens.get("oneLake") }, options);
+  return new BlobServiceClient(url, tokens && { getToken: () => tokens.get("oneLake") }, options);
 }
 
 const stateOf = (blob: { etag?: string; contentLength?: number; lastModified?: Date }): FileState => ({
