@@ -1,5 +1,5 @@
 /**
- * Bundles the `fabdest` command and the runtime's entry point, which share dist/bundle. Finding and reading the client
+ * Bundles the `fabdest` command, the runtime and its threads, which share dist/bundle. Finding and reading the client
  * libraries' files would otherwise be half of what a small run costs. The rest of dist stays as tsc writes it.
  */
 import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
@@ -7,11 +7,11 @@ import { dirname, join } from "node:path";
 import { build, type Metafile, type Plugin } from "esbuild";
 import writeFileAtomic from "write-file-atomic";
 
-export const ENTRY_POINTS = ["cli/main.ts", "runtime/index.ts"];
+export const ENTRY_POINTS = ["cli/main.ts", "runtime/index.ts", "runtime/service/threads/entry.ts"];
 
 /** What every job loads, with what these import. Any other library is loaded from node_modules. */
 const BUNDLED =
-  /^(@azure\/[^/]+|commander|hyparquet(-writer)?|lossless-json|p-limit|p-retry|papaparse|tarn|tedious|zod)(\/|$)/;
+  /^(@azure\/[^/]+|commander|croner|hyparquet(-writer)?|lossless-json|p-limit|p-retry|papaparse|tarn|tedious|zod)(\/|$)/;
 
 /** Imports that are never used: we hand the driver its token, and our messages are in English. */
 const UNUSED = [

@@ -26,9 +26,19 @@ function jsonLog(level: Level): Logger {
 }
 
 async function serve(target: Target, options: RunOptions, log: Logger, stopped: Promise<void>): Promise<boolean> {
-  const { port, host, statusPort, statusHost, trustProxy, drainSeconds, stack } = options;
+  const { port, host, statusPort, statusHost, trustProxy, drainSeconds, jobThreads, jobMegabytes, stack } = options;
   const { reloadSeconds = stack === undefined ? undefined : STACK_RELOAD_SECONDS } = options;
-  const settings = { port, host, statusPort, statusHost, trustProxy, drainSeconds, reloadSeconds };
+  const settings = {
+    port,
+    host,
+    statusPort,
+    statusHost,
+    trustProxy,
+    drainSeconds,
+    reloadSeconds,
+    jobThreads,
+    jobMegabytes,
+  };
   const starting = startService(() => target.readManifest(), { ...settings, stateDir: target.stateDir, log });
   // Unhandled, this signal would end the process, so it is caught before the service is up.
   process.on("SIGUSR2", () => {
@@ -44,7 +54,8 @@ async function serve(target: Target, options: RunOptions, log: Logger, stopped: 
   return true;
 }
 
-async function workOnce(target: Target, { only }: RunOptions, log: Logger, stopped: Promise<void>): Promise<boolean> {
+async function workOnce(target: Target, options: RunOptions, log: Logger, stopped: Promise<void>): Promise<boolean> {
+  const { only, jobThreads, jobMegabytes } = options;
   const interrupt = new AbortController();
   void stopped.then(() => interrupt.abort());
   const runtime = connect(await target.readManifest(), {
@@ -52,7 +63,7 @@ async function workOnce(target: Target, { only }: RunOptions, log: Logger, stopp
     log,
     report: (activity) => logLoad(log, activity),
   });
-  const outcomes = await runOnce(runtime, { only, signal: interrupt.signal });
+  const outcomes = await runOnce(runtime, { only, jobThreads, jobMegabytes, signal: interrupt.signal });
   const failed = outcomes.flatMap(({ kind, name, failure }) => (failure ? [`${kind} ${name}`] : []));
   if (failed.length > 0) {
     log.error({ jobs: outcomes.length, failed }, `Work is left undone by: ${failed.join(", ")}.`);

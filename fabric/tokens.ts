@@ -17,14 +17,17 @@ export type Audience = keyof typeof SCOPES;
 const NEW_IDENTITY_MS = 15 * 60_000;
 const SIGN_IN_TIMEOUT_MS = 60_000;
 
+export type TokenSource = Pick<Tokens, "get" | "forget">;
+
 /** Access tokens for one identity. The library caches and renews them; callers retry. */
 export class Tokens {
   private credential: Promise<TokenCredential> | undefined;
+  private source: TokenSource | undefined;
   private lastBusyAnswer: FabdestError | undefined;
   private readonly pending = new Map<Audience, Promise<AccessToken>>();
 
   constructor(
-    private identity: Identity,
+    private readonly identity: Identity,
     private readonly endpoints: Endpoints,
     private readonly transport: Transport,
     private readonly log: Log,
@@ -36,18 +39,19 @@ export class Tokens {
     return issuedAt !== undefined && Date.now() - Date.parse(issuedAt) < NEW_IDENTITY_MS;
   }
 
-  /** Signs in as this from now on, as after a rotation. */
-  useIdentity(identity: Identity): void {
-    this.identity = identity;
-    this.credential = undefined;
+  /** Leaves signing in to another, so that several clients share one sign-in. */
+  takeFrom(source: TokenSource): void {
+    this.source = source;
   }
 
   /** Drops the cached tokens after a service refused one. A person is not asked to sign in again. */
   forget(): void {
+    this.source?.forget();
     if (this.identity.method !== "deviceCode") this.credential = undefined;
   }
 
   get(audience: Audience): Promise<AccessToken> {
+    if (this.source) return this.source.get(audience);
     const request = this.pending.get(audience) ?? this.request(audience).finally(() => this.pending.delete(audience));
     this.pending.set(audience, request);
     return request;

@@ -52,8 +52,8 @@ export interface Job {
   schedule: Schedule | "continuous" | undefined;
   /** Does all pending work, and throws if any is left undone. With nothing pending it sends no SQL. */
   run(signal: AbortSignal): Promise<void>;
-  /** For a job that queues its input. A scheduled run waits until something is queued. */
-  backlog?(): Promise<Backlog>;
+  /** For a job that queues its input. A scheduled run waits until something is queued. It may be `maxAgeMs` old. */
+  backlog?(maxAgeMs?: number): Promise<Backlog>;
   /** From now on it shares its work with other processes that call this. `onGain` tells it has taken some over. */
   share?(onGain: () => void): Share;
   /** From now on it does only this share, which the same job on another thread keeps. */

@@ -28,6 +28,8 @@ export function runCommand(): Command {
     option("--reload-seconds <number>", "between reads of the outputs (default: 5; 300 with --stack)").argParser(
       parseNumber,
     ),
+    option("--job-threads <number>", "the most threads that jobs run on (default: 4)").argParser(parseNumber),
+    option("--job-megabytes <number>", "the memory that each may hold (default: 1024)").argParser(parseNumber),
     option("--log <level>", "the least that is logged").choices(["debug", "info", "warn", "error"]).default("info"),
     option("--once", "do all pending work now and exit, with 1 if any is left undone"),
     option("--only <a[,b]>", "with --once, run only the jobs of these names").argParser(addNames),

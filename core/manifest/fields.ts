@@ -1,4 +1,5 @@
 /** Pieces that the settings of several jobs share. */
+import { Cron } from "croner";
 import { z } from "zod";
 import { parseColumnType } from "../column-types.js";
 import { FabdestError } from "../errors.js";
@@ -48,14 +49,50 @@ export function readSecret(secret: SecretSetting, env: Record<string, string | u
 
 const timeOfDay = z.string().regex(/^([01]\d|2[0-3]):[0-5]\d$/, "Write a UTC time as HH:MM, such as 02:30");
 
-export const scheduleField = z.strictObject({
-  /** Minutes between runs. Default 180. */
-  everyMinutes: z.int().min(1).default(180),
-  /** UTC `HH:MM`. Runs start at this time plus or minus whole multiples of `everyMinutes`. */
-  startAt: timeOfDay.optional(),
-  /** UTC. No run starts strictly between these minutes; `from` after `to` spans midnight. */
-  exclude: z.strictObject({ from: timeOfDay, to: timeOfDay }).optional(),
-});
+export const DEFAULT_EVERY_MINUTES = 180;
+
+const cronField = z.string().refine((text) => {
+  try {
+    return text.trim().split(/\s+/).length === 5 && new Cron(text).nextRun() !== null;
+  } catch {
+    return false;
+  }
+}, "Write minute, hour, day, month and weekday for a time that will come, such as 30 6 * * MON-FRI");
+
+const timeZoneField = z.string().refine((timeZone) => {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
+  } catch {
+    return false;
+  }
+}, "Write a time zone's IANA name, such as Europe/Berlin");
+
+export const scheduleField = z
+  .strictObject({
+    /** Minutes between runs. Default 180. */
+    everyMinutes: z.int().min(1).optional(),
+    /** UTC `HH:MM`. Runs start at this time plus or minus whole multiples of `everyMinutes`. */
+    startAt: timeOfDay.optional(),
+    /** In place of those two: five fields, such as `30 6 * * MON-FRI`. */
+    cron: cronField.optional(),
+    /** Of `cron`, such as `Europe/Berlin`. Default UTC. */
+    timeZone: timeZoneField.optional(),
+    /** UTC. No run starts strictly between these minutes; `from` after `to` spans midnight. */
+    exclude: z.strictObject({ from: timeOfDay, to: timeOfDay }).optional(),
+  })
+  .refine(({ cron, everyMinutes, startAt }) => cron === undefined || (everyMinutes ?? startAt) === undefined, {
+    path: ["cron"],
+    message: "Give either cron, or everyMinutes and startAt",
+  })
+  .refine(({ cron, timeZone }) => timeZone === undefined || cron !== undefined, {
+    path: ["timeZone"],
+    message: "Only a cron has a time zone; startAt and exclude are UTC",
+  })
+  .overwrite((schedule) =>
+    schedule.cron === undefined
+      ? { ...schedule, everyMinutes: schedule.everyMinutes ?? DEFAULT_EVERY_MINUTES }
+      : schedule,
+  );
 export type Schedule = z.output<typeof scheduleField>;
 
 /** Parses settings, and names every property that is wrong. */

@@ -41,7 +41,8 @@ export interface EventQueue {
   read(partition: Partition): AsyncIterable<QueuedRecord[]>;
   /** Every table has the records up to this position. */
   release(writer: string, position: number): Promise<void>;
-  backlog(): Promise<Backlog>;
+  /** It may have been measured this long ago. Default 0. */
+  backlog(maxAgeMs?: number): Promise<Backlog>;
   /** Waits for the appends that have begun. */
   close(): Promise<void>;
 }

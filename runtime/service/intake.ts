@@ -5,7 +5,7 @@ import type { RefusedRequest } from "../jobs/events/collector/collector.js";
 import { type Collector, type EventStream, openEventStream, startCollector } from "../jobs/events/index.js";
 import { logFailure } from "./logging.js";
 import type { ServiceSettings } from "./options.js";
-import type { WorkerHost } from "./worker.js";
+import type { JobHost } from "./scheduled-job.js";
 
 export class Intake {
   collector: Collector | undefined;
@@ -14,7 +14,7 @@ export class Intake {
   private closing: Promise<void> | undefined;
 
   constructor(
-    private readonly host: WorkerHost,
+    private readonly host: JobHost,
     private readonly settings: ServiceSettings,
     private readonly onRefusal: (request: RefusedRequest) => void,
   ) {}

@@ -10,6 +10,8 @@ export interface JobId {
 
 export interface DeclaredJob extends JobId {
   schedule: Job["schedule"];
+  /** Whether a run wakes a warehouse, which is paid for by the minute. */
+  sendsSql: boolean;
   /** Differs between two manifests if the job must be made anew. The identity is changed in place, so is no part. */
   fingerprint: string;
 }
@@ -18,10 +20,15 @@ export const jobKey = ({ kind, name }: JobId): string => `${kind} ${name}`;
 
 /** A sync or mirror without a source gets its rows from a command or from code, so there is nothing to run. */
 export function declaredJobs({ events, syncs, mirrors, identity: _, ...shared }: Manifest): DeclaredJob[] {
-  const declare = (kind: JobKind, name: string, settings: { schedule?: Job["schedule"] }): DeclaredJob => ({
+  const declare = (
+    kind: JobKind,
+    name: string,
+    settings: { schedule?: Job["schedule"]; on?: string },
+  ): DeclaredJob => ({
     kind,
     name,
     schedule: settings.schedule,
+    sendsSql: kind === "events" || settings.on === "warehouse",
     fingerprint: JSON.stringify([settings, shared]),
   });
   return [

@@ -6,8 +6,8 @@ import type { RefusedRequest } from "../jobs/events/collector/collector.js";
 import type { MirroredTableStatus } from "../jobs/mirror/status.js";
 import type { RunRecord } from "./history.js";
 import type { JobId } from "./jobs.js";
+import type { JobState } from "./scheduled-job.js";
 import type { ServiceState } from "./state.js";
-import type { JobState } from "./worker.js";
 
 type Sample = [labels: Record<string, string>, value: number | undefined];
 type Reading = (state: ServiceState) => Sample[];
@@ -33,11 +33,12 @@ const GAUGES: Record<string, [help: string, labels: string[], read: Reading]> = 
     ...perJob(({ backlog }) => backlog && secondsSince(backlog.oldestMs)),
   ],
   job_failed_runs: ["Runs in a row that have failed", ...perJob(({ last }) => last?.failure?.count ?? 0)],
-  job_running_seconds: ["Length of the run that is under way", ...perJob((job) => secondsSince(job.runningSinceMs))],
+  job_running_seconds: ["Length of the run that is under way", ...perJob((job) => secondsSince(job.running?.sinceMs))],
   job_last_success_timestamp_seconds: [
     "When a run last succeeded",
     ...perJob(({ last }) => last?.succeededMs && last.succeededMs / 1000),
   ],
+  job_threads: ["Threads that run jobs, or wait for the next run", [], ({ threads }) => [[{}, threads]]],
   mirror_lag_seconds: ["Age of the oldest file that Fabric has not applied", ...perTable((table) => table.lagSeconds)],
   mirror_waiting_files: ["Files that Fabric has not applied", ...perTable((table) => table.waitingFiles)],
   mirror_stuck: ["1 if the table will not catch up unaided", ...perTable((table) => Number(table.state === "stuck"))],

@@ -1,9 +1,13 @@
+import type { z } from "zod";
 import { excerpt, FabdestError, type Failure } from "../../core/errors.js";
+import { parseSettings } from "../../core/manifest/fields.js";
 import type { RuntimeContext } from "../context.js";
 import { declaredJobs, type JobId } from "./jobs.js";
-import { Worker } from "./worker.js";
+import { threadSettingsSchema } from "./options.js";
+import { ScheduledJob } from "./scheduled-job.js";
+import { ThreadPool } from "./threads/pool.js";
 
-export interface OnceOptions {
+export interface OnceOptions extends z.input<typeof threadSettingsSchema> {
   /** The names of the jobs to run. Default: every stream, and every sync and mirror that has a source. */
   only?: string[] | undefined;
   signal?: AbortSignal | undefined;
@@ -15,7 +19,8 @@ export interface JobOutcome extends JobId {
 }
 
 /** Does all pending work now, whatever the schedules say. It opens no port, and is safe beside a running service. */
-export async function runOnce(context: RuntimeContext, { only, signal }: OnceOptions = {}): Promise<JobOutcome[]> {
+export async function runOnce(context: RuntimeContext, options: OnceOptions = {}): Promise<JobOutcome[]> {
+  const { only, signal } = options;
   const jobs = declaredJobs(context.manifest);
   const names = jobs.map(({ name }) => name);
   const unknown = only?.find((name) => !names.includes(name));
@@ -25,16 +30,23 @@ export async function runOnce(context: RuntimeContext, { only, signal }: OnceOpt
     throw new FabdestError("SETTINGS_INVALID", problem, remedy);
   }
   const chosen = jobs.filter(({ name }) => only?.includes(name) ?? true);
-  const workers = await Promise.all(chosen.map((job) => Worker.restore(job, context.manifest, context)));
+  const { jobThreads, jobMegabytes: megabytes } = parseSettings(threadSettingsSchema, options, "the run's options");
+  const { manifest, stateDir, log, report, fabric } = context;
+  const threads = new ThreadPool(jobThreads, { megabytes, tokens: fabric.tokens, log });
+  const host = { stateDir, log, report, threads };
+  const scheduled = await Promise.all(chosen.map((job) => ScheduledJob.restore(job, manifest, host)));
   signal?.throwIfAborted();
-  const interrupt = (): void => {
-    for (const worker of workers) worker.interrupt();
-  };
+  const interrupt = (): void => threads.interrupt();
   signal?.addEventListener("abort", interrupt);
-  const outcomes = workers.map(async (worker) => {
-    const { failure } = await worker.run();
-    await worker.close();
-    return { kind: worker.declared.kind, name: worker.declared.name, failure };
+  const outcomes = scheduled.map(async (job) => {
+    const { failure } = await job.run();
+    await job.close();
+    return { kind: job.declared.kind, name: job.declared.name, failure };
   });
-  return Promise.all(outcomes).finally(() => signal?.removeEventListener("abort", interrupt));
+  try {
+    return await Promise.all(outcomes);
+  } finally {
+    signal?.removeEventListener("abort", interrupt);
+    await threads.close();
+  }
 }

@@ -4,7 +4,15 @@ export const DEFAULT_STATUS_PORT = 9464;
 
 const port = z.int().min(0).max(65535);
 
+export const threadSettingsSchema = z.object({
+  /** The most threads that jobs run on. More jobs than this share them. Default 4. */
+  jobThreads: z.int().min(1).max(256).default(4),
+  /** A run fails when its thread holds more memory than this. Default 1024. */
+  jobMegabytes: z.int().min(64).max(1_000_000).default(1024),
+});
+
 export const serviceSettingsSchema = z.strictObject({
+  ...threadSettingsSchema.shape,
   /** The collector's port; 0 takes a free one. Default 8080. */
   port: port.default(8080),
   /** Default `127.0.0.1`. */

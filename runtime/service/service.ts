@@ -1,4 +1,4 @@
-/** The long-running process: the collector, a worker for each job, and the status port. */
+/** The long-running process: the collector, the schedules, the threads that jobs run on, and the status port. */
 import { mkdir } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabdestError, type Failure, failureOf, messageOf } from "../../core/errors.js";
@@ -12,14 +12,16 @@ import { declaredJobs, jobKey } from "./jobs.js";
 import { logFailure, logLoad } from "./logging.js";
 import { Metrics } from "./metrics.js";
 import type { ServiceSettings } from "./options.js";
+import { type JobHost, ScheduledJob } from "./scheduled-job.js";
+import { SignIn } from "./sign-in.js";
 import type { ServiceState } from "./state.js";
 import { listenForStatus, statusServer } from "./status-server.js";
 import { Tally } from "./tally.js";
+import { ThreadPool } from "./threads/pool.js";
 import { Watch } from "./watch.js";
-import { Worker, type WorkerHost } from "./worker.js";
 
 const TICK_MS = 1000;
-/** After the drain's limit, how long an interrupted run may take to notice. */
+/** After the drain's limit, how long an interrupted run may take to notice, or else to be cut off. */
 const INTERRUPT_MS = 2000;
 
 async function endsWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
@@ -39,10 +41,11 @@ export class Service {
   private readonly metrics = new Metrics(() => this.state());
   private readonly status = statusServer(() => this.state(), this.tally, this.metrics);
   private readonly intake: Intake;
-  private readonly host: WorkerHost;
-  private readonly workers = new Map<string, Worker>();
-  /** Workers whose jobs have left the manifest, until they have drained. */
-  private readonly leaving = new Map<Worker, Promise<unknown>>();
+  private readonly signIn: SignIn;
+  private readonly host: JobHost;
+  private readonly jobs = new Map<string, ScheduledJob>();
+  /** Jobs that have left the manifest, until they have drained. */
+  private readonly leaving = new Map<ScheduledJob, Promise<unknown>>();
   private watch: Watch | undefined;
   private manifestText = "";
   private outputsProblem: Failure | undefined;
@@ -57,12 +60,17 @@ export class Service {
     stateDir: string,
     private readonly log: Log,
   ) {
+    this.signIn = new SignIn(log);
     this.host = {
       stateDir,
       log,
+      threads: new ThreadPool(settings.jobThreads, { megabytes: settings.jobMegabytes, tokens: this.signIn, log }),
       report: (activity) => this.record(activity),
-      onRetry: (job, error) => this.metrics.recordRetry(job, error.code),
-      onRun: (job, run) => this.metrics.recordRun(job, run),
+      onRetry: (job, code) => this.metrics.recordRetry(job, code),
+      onRunStart: ({ sendsSql }) => {
+        if (sendsSql && this.phase === "running") for (const job of this.jobs.values()) job.joinIfNearlyDue();
+      },
+      onRunEnd: (job, run) => this.metrics.recordRun(job, run),
     };
     this.intake = new Intake(this.host, settings, (request) => this.metrics.recordRefusal(request));
   }
@@ -85,7 +93,8 @@ export class Service {
     return {
       phase: this.phase,
       startedMs: this.startedMs,
-      jobs: [...this.workers.values()].map((worker) => worker.state),
+      jobs: [...this.jobs.values()].map((job) => job.state),
+      threads: this.host.threads.size,
       mirrors: this.watch?.mirrors ?? [],
       expiryDays: this.watch?.expiryDays,
       problems: [...problems].map(([check, failure]) => ({ check, ...failure })),
@@ -95,7 +104,7 @@ export class Service {
   /** Starts every job that has a schedule, also inside an exclude window. It does not wait for them. */
   runNow(): void {
     if (this.phase !== "running") return;
-    for (const worker of this.workers.values()) if (worker.declared.schedule) worker.ask();
+    for (const job of this.jobs.values()) if (job.declared.schedule) job.ask();
     this.watch?.refresh();
     this.tick();
   }
@@ -135,7 +144,7 @@ export class Service {
     const collector = this.intake.collector as Collector;
     [this.url, this.statusUrl, this.phase] = [collector.url, status.url, "running"];
     this.log.info(
-      { port: collector.port, statusPort: status.port, stateDir, jobs: [...this.workers.keys()] },
+      { port: collector.port, statusPort: status.port, stateDir, jobs: [...this.jobs.keys()] },
       `Listening for events on ${collector.url}; the status page is on ${status.url}`,
     );
     this.ticker = setInterval(() => this.tick(), TICK_MS);
@@ -149,24 +158,25 @@ export class Service {
     if (text === this.manifestText) return false;
     await this.intake.use(manifest);
     this.manifestText = text;
-    const jobs = new Map(declaredJobs(manifest).map((job) => [jobKey(job), job]));
-    for (const [key, worker] of this.workers) {
-      if (jobs.has(key)) continue;
-      this.workers.delete(key);
-      const drained = worker.drain().finally(() => {
-        this.leaving.delete(worker);
+    await this.signIn.use(manifest);
+    const declared = new Map(declaredJobs(manifest).map((job) => [jobKey(job), job]));
+    for (const [key, job] of this.jobs) {
+      if (declared.has(key)) continue;
+      this.jobs.delete(key);
+      const drained = job.drain().finally(() => {
+        this.leaving.delete(job);
         this.watch?.refresh();
       });
-      this.leaving.set(worker, drained);
+      this.leaving.set(job, drained);
     }
-    for (const [key, job] of jobs) {
-      const worker = this.workers.get(key) ?? (await Worker.restore(job, manifest, this.host));
-      worker.update(job, manifest);
-      this.workers.set(key, worker);
-      this.metrics.declare(job);
+    for (const [key, each] of declared) {
+      const job = this.jobs.get(key) ?? (await ScheduledJob.restore(each, manifest, this.host));
+      job.update(each, manifest);
+      this.jobs.set(key, job);
+      this.metrics.declare(each);
     }
     await this.watch?.close();
-    this.watch = new Watch(manifest, this.host.stateDir, this.log);
+    this.watch = new Watch(manifest, this.host.stateDir, this.log, this.signIn);
     return true;
   }
 
@@ -179,9 +189,9 @@ export class Service {
   private tick(): void {
     this.watch?.tick();
     let backlogBytes = 0;
-    for (const worker of this.workers.values()) {
-      worker.tick();
-      backlogBytes += worker.state.backlog?.bytes ?? 0;
+    for (const job of this.jobs.values()) {
+      job.tick();
+      backlogBytes += job.state.backlog?.bytes ?? 0;
     }
     this.tally.timeline.add(Date.now(), { backlogBytes });
   }
@@ -201,19 +211,21 @@ export class Service {
     const drained = (async () => {
       // Half the time is kept for loading, however slowly a client sends or the outputs are read.
       await endsWithin(Promise.all([this.reloading, this.intake.close()]), drainSeconds * 500);
-      await Promise.all([...[...this.workers.values()].map((worker) => worker.drain()), ...this.leaving.values()]);
+      await Promise.all([...[...this.jobs.values()].map((job) => job.drain()), ...this.leaving.values()]);
     })();
     if (!(await endsWithin(drained, drainSeconds * 1000))) {
       this.log.warn({}, "Interrupting the runs that are under way. The next start does what they have not committed.");
-      for (const worker of [...this.workers.values(), ...this.leaving.keys()]) worker.interrupt();
+      this.host.threads.interrupt();
     }
-    await endsWithin(this.closeAll(), INTERRUPT_MS);
+    await endsWithin(this.closeAll(), INTERRUPT_MS / 2);
+    await endsWithin(this.host.threads.close(), INTERRUPT_MS / 2);
     this.log.info({}, "Stopped.");
   }
 
   private async closeAll(): Promise<void> {
     this.status.close().closeAllConnections();
-    const workers = [...this.workers.values()].map((worker) => worker.close());
-    await Promise.all([this.intake.close(), this.watch?.close(), ...workers]);
+    const jobs = [...this.jobs.values()].map((job) => job.close());
+    await Promise.all([this.intake.close(), this.watch?.close(), ...jobs]);
+    await this.signIn.close();
   }
 }

@@ -2,6 +2,7 @@
 import { type Failure, failureOf } from "../../core/errors.js";
 import type { Log } from "../../core/log.js";
 import { type Manifest, workspaceIds } from "../../core/manifest/index.js";
+import type { TokenSource } from "../../fabric/tokens.js";
 import { connect, type Runtime, withFewRetries } from "../connect.js";
 import { daysToExpiry, expiryProblem } from "../expiry.js";
 import type { MirroredDatabaseStatus } from "../jobs/mirror/status.js";
@@ -23,9 +24,11 @@ export class Watch {
     manifest: Manifest,
     stateDir: string,
     private readonly log: Log,
+    tokens: TokenSource,
   ) {
     // The next look is only a minute away, so a failure is shown soon and not retried for long.
     this.runtime = connect(withFewRetries(manifest), { stateDir, signal: this.closed.signal });
+    this.runtime.fabric.tokens.takeFrom(tokens);
   }
 
   tick(): void {

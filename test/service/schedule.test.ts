@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { nextRunMs, outsideWindow } from "../../core/schedule.js";
+import { parseSettings, scheduleField } from "../../core/manifest/fields.js";
+import { dueTimes, isNearlyDue, nextRunMs, outsideWindow } from "../../core/schedule.js";
 import { MAX_BUCKETS, Timeline } from "../../runtime/service/timeline.js";
 
 const MINUTE = 60_000;
@@ -99,11 +100,63 @@ describe("a schedule", () => {
   });
 });
 
+describe("a cron", () => {
+  const timesOf = (schedule, from, until) =>
+    dueTimes(scheduleField.parse(schedule), Date.parse(from), Date.parse(until)).map((ms) =>
+      new Date(ms).toISOString().slice(5, 16),
+    );
+
+  it("follows its zone's clock, and is UTC without one", () => {
+    const weekdays = { cron: "30 6 * * MON-FRI", timeZone: "Europe/Berlin" };
+    expect(timesOf(weekdays, "2026-03-27", "2026-03-31")).toEqual(["03-27T05:30", "03-30T04:30"]);
+    expect(timesOf({ cron: "0 0 1 * *" }, "2026-01-01", "2026-03-01")).toEqual(["01-01T00:00", "02-01T00:00"]);
+  });
+
+  it("runs once on a day when its time is skipped or comes twice, and always moves on", () => {
+    const nightly = { cron: "30 2 * * *", timeZone: "Europe/Berlin" };
+    expect(timesOf(nightly, "2026-03-28T12:00Z", "2026-03-29T12:00Z")).toHaveLength(1);
+    expect(timesOf(nightly, "2026-10-24T12:00Z", "2026-10-25T12:00Z")).toHaveLength(1);
+    for (const cron of [nightly.cron, "*/20 * * * *"]) {
+      for (let ms = Date.parse("2026-10-24T23:00Z"); ms < Date.parse("2026-10-25T03:00Z"); ms += 10 * MINUTE) {
+        expect(nextRunMs({ ...nightly, cron }, ran(ms), ms)).toBeGreaterThan(ms);
+      }
+    }
+  });
+
+  it.each([
+    [{ cron: "* * * * * *" }, "minute, hour"],
+    [{ cron: "0 0 30 2 *" }, "will come"],
+    [{ cron: "0 25 * * *" }, "minute, hour"],
+    [{ cron: "0 6 * * *", timeZone: "Berlin" }, "IANA"],
+    [{ cron: "0 6 * * *", everyMinutes: 5 }, "either"],
+    [{ startAt: "06:00", timeZone: "Europe/Berlin" }, "Only a cron"],
+  ])("%j is refused", (schedule, message) => {
+    expect(() => parseSettings(scheduleField, schedule, "the schedule")).toThrow(message);
+  });
+
+  it("survives being parsed by the stack and again by the runtime", () => {
+    expect(scheduleField.parse(scheduleField.parse({ cron: "0 6 * * *" }))).toEqual({ cron: "0 6 * * *" });
+    expect(scheduleField.parse({})).toEqual({ everyMinutes: 180 });
+  });
+});
+
+describe("when another job wakes the warehouse", () => {
+  it.each([
+    [true, { everyMinutes: 30 }, "10:24"],
+    [false, { everyMinutes: 30 }, "10:23"],
+    [false, { everyMinutes: 30, startAt: "10:00" }, "10:29"],
+    [false, { cron: "*/30 * * * *" }, "10:29"],
+    [false, { everyMinutes: 30, exclude: { from: "10:20", to: "10:30" } }, "10:29"],
+  ])("it is %s that %j, last run at 10:00, joins in at %s", (joins, schedule, time) => {
+    expect(isNearlyDue(schedule, ran(at("10:00")), at(time))).toBe(joins);
+  });
+});
+
 describe("after a failure", () => {
   const waitAfter = (code, count, schedule = { everyMinutes: 180 }) =>
     nextRunMs(schedule, ran(at("10:00"), { code, count }), at("10:00")) - at("10:00");
 
-  it("doubles its pause, and tries within five minutes however long the outage has been", () => {
+  it("doubles its pause, and tries a paused capacity within five minutes however long that has lasted", () => {
     expect([1, 2, 3].map((count) => waitAfter("UNREACHABLE", count))).toEqual([5000, 10_000, 20_000]);
     fc.assert(
       fc.property(
@@ -114,6 +167,22 @@ describe("after a failure", () => {
         },
       ),
     );
+  });
+
+  it("that lasts, forty jobs that are due each minute wake the warehouse once an hour between them", () => {
+    const wakes = new Set();
+    for (let job = 0; job < 40; job++) {
+      for (let count = 1, ms = at("00:00") + job * 77_000; ms < at("00:00", 11); count++) {
+        if (ms >= at("04:00")) wakes.add(ms);
+        ms = nextRunMs({ everyMinutes: 1 }, ran(ms + 9000, { code: "SQL_FAILED", count }), ms + 9000);
+      }
+    }
+    expect(wakes.size).toBe(20);
+  });
+
+  it("of a job that sends no SQL, it tries within five minutes", () => {
+    const last = ran(at("10:00"), { code: "UNREACHABLE", count: 99 });
+    expect(nextRunMs("continuous", last, at("10:00"), false)).toBe(at("10:05"));
   });
 
   it("reads a source whose data was refused only hourly, and not in the window", () => {

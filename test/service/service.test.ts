@@ -4,6 +4,7 @@ import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { startService } from "../../runtime/index.js";
+import { writeRun } from "../../runtime/service/history.js";
 import { fabdest, jsonLines, useLocal } from "../support/local.js";
 import { administrator, newStack, sendEvents, startRun, syncOf, unique, until } from "./harness.js";
 
@@ -169,6 +170,21 @@ describe("fabdest run", () => {
     await run.logged(/works again/);
     expect(await stack.ids()).toEqual(["a", "b"]);
     expect(await run.metric('retries_total{kind="events",name="web",code="WRITE_CONFLICT"')).toBe(1);
+  });
+
+  it("starts a sync that is nearly due together with a stream's load, and leaves one that is not", async () => {
+    const path = local.file(`${unique("f")}.csv`, "id\n1\n");
+    const [near, far] = [100, 200].map((everyMinutes) => syncOf(path, unique("t"), { everyMinutes }));
+    const stack = newStack(local, { syncs: { near, far } });
+    const lastMs = Date.now() - 90 * 60_000;
+    for (const name of ["near", "far"]) {
+      await writeRun(stack.stateDir, { kind: "sync", name }, { startedMs: lastMs, endedMs: lastMs });
+    }
+    const run = await startRun(stack);
+    await run.send(["a"]);
+    await until(async () => (await rowsOf(near.table)).length === 1);
+    await run.stop();
+    expect(await rowsOf(far.table)).toEqual([]);
   });
 
   it("remembers across a restart that a daily sync has run", async () => {

@@ -7,7 +7,7 @@ import { pickStream, type Stream } from "./settings.js";
 import { Spool } from "./spool/spool.js";
 
 export interface EventStream extends Job {
-  backlog(): Promise<Backlog>;
+  backlog(maxAgeMs?: number): Promise<Backlog>;
   settings: Stream;
   queue: EventQueue;
   report: RuntimeContext["report"];
@@ -33,8 +33,8 @@ function onTopic(context: RuntimeContext, spooled: EventStream, queue: TopicQueu
     keepTo: queue.keepTo,
     run: (signal) =>
       spooled.run(signal).finally(() => loadPending(context, stream, signal).finally(() => queue.endRun())),
-    async backlog() {
-      const [onDisk, inTopic] = await Promise.all([spooled.backlog(), queue.backlog()]);
+    async backlog(maxAgeMs) {
+      const [onDisk, inTopic] = await Promise.all([spooled.backlog(), queue.backlog(maxAgeMs)]);
       return { bytes: onDisk.bytes + inTopic.bytes, oldestMs: onDisk.oldestMs ?? inTopic.oldestMs };
     },
     close: async () => void (await Promise.all([spooled.close(), queue.close()])),

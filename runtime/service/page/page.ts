@@ -1,9 +1,9 @@
 /** The status page: one document, without scripts, forms or other resources. */
 import { createHash } from "node:crypto";
 import { displayBytes, displayCount, displayCountOf, displayDuration, displayInstant } from "../../../core/display.js";
+import type { JobState } from "../scheduled-job.js";
 import type { ServiceState } from "../state.js";
 import type { Tally } from "../tally.js";
-import type { JobState } from "../worker.js";
 import { chart, type Plot } from "./chart.js";
 import { type Content, Html, html, table } from "./html.js";
 import { STYLE } from "./style.js";
@@ -67,16 +67,14 @@ function charts({ timeline }: Tally, nowMs: number): Html {
   return html`<div class="plots">${plots.map((plot) => section(plot.title, chart(plot, timeline)))}</div>`;
 }
 
-function jobRow({ kind, name, runningSinceMs, last, nextRunMs, backlog }: JobState, nowMs: number): Content[] {
+function jobRow({ kind, name, running, last, nextRunMs, backlog }: JobState, nowMs: number): Content[] {
   const since = (ms: number): string => displayDuration(nowMs - ms);
   const resting = last?.failure ? badge("bad", "failing") : badge(last ? "good" : "quiet", last ? "ok" : "not run yet");
   const unplanned = backlog && !last?.failure ? "when input arrives" : "on request";
   return [
     name,
     kind,
-    runningSinceMs === undefined
-      ? resting
-      : badge(last?.failure ? "bad" : "good", `running for ${since(runningSinceMs)}`),
+    running === undefined ? resting : badge(last?.failure ? "bad" : "good", `running for ${since(running.sinceMs)}`),
     last?.succeededMs === undefined ? "never" : `${since(last.succeededMs)} ago`,
     nextRunMs === undefined ? unplanned : nextRunMs - nowMs < 1000 ? "now" : `in ${displayDuration(nextRunMs - nowMs)}`,
     backlog?.oldestMs === undefined ? "" : `${displayBytes(backlog.bytes)}, for ${since(backlog.oldestMs)}`,

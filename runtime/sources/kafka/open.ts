@@ -35,7 +35,7 @@ export function openKafkaQueue(context: RuntimeContext, stream: QueueOwner, sett
     },
     release: async (writer, position) => (await queue()).release(writer, position),
     endRun: async () => (await queue()).endRun(),
-    backlog: async () => (await queue()).backlog(),
+    backlog: async (maxAgeMs) => (await queue()).backlog(maxAgeMs),
     close: async () => opened?.then((it) => it.close(), ignore),
   };
 }

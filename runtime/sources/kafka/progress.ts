@@ -6,9 +6,6 @@ import type { Backlog, Membership } from "../../context.js";
 import { readHints, writeHints } from "./hints.js";
 import { type Bounds, type Place, type Topic, withoutRetries } from "./topic.js";
 
-/** The service asks for the backlog every second. */
-const BACKLOG_LASTS_MS = 2000;
-
 export interface Survey {
   id: string;
   /** `known` is where the partition is thought to be loaded to, and `hinted` where the group has it. */
@@ -64,8 +61,8 @@ export class Progress {
   }
 
   /** Of the whole topic. The bytes are an estimate, from the size of each partition's oldest messages. */
-  backlog(): Promise<Backlog> {
-    if (!this.measured || Date.now() - this.measured.atMs >= BACKLOG_LASTS_MS) {
+  backlog(maxAgeMs: number): Promise<Backlog> {
+    if (!this.measured || Date.now() - this.measured.atMs >= maxAgeMs) {
       this.measured = { atMs: Date.now(), backlog: this.measure() };
     }
     return this.measured.backlog;

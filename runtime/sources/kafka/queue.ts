@@ -139,8 +139,8 @@ export class KafkaQueue implements TopicQueue {
     throw new FabdestError(first.code, first.problem + more, first.remedy);
   }
 
-  backlog(): Promise<Backlog> {
-    return this.progress.backlog();
+  backlog(maxAgeMs = 0): Promise<Backlog> {
+    return this.progress.backlog(maxAgeMs);
   }
 
   async close(): Promise<void> {
