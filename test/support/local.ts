@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,12 +10,14 @@ import { connect, query } from "../../runtime/index.js";
 
 export const root = join(import.meta.dirname, "../..");
 export const quickRetry = { retries: 7, firstDelayMs: 10 };
+/** Where a command remembers a sign-in, which must not be the developer's own. */
+const stateHome = join(tmpdir(), `fabdest-state-${randomUUID()}`);
 
 /** Starts the real command. `done` resolves when it has ended. */
 export function startFabdest(args, { env = {}, input = "", cwd = undefined } = {}) {
   const child = spawn(process.execPath, [join(root, "dist/cli/main.js"), ...args], {
     cwd,
-    env: { ...process.env, FABDEST_RETRY_DELAY_MS: String(quickRetry.firstDelayMs), ...env },
+    env: { ...process.env, XDG_STATE_HOME: stateHome, FABDEST_RETRY_DELAY_MS: String(quickRetry.firstDelayMs), ...env },
   });
   // The command may end without reading its input.
   child.stdin.on("error", () => {}).end(input);
