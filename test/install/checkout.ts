@@ -22,9 +22,9 @@ export const userEnv = {
 };
 
 /** Gives the standard output. A failure's error holds all that was printed. */
-export function run(cwd, command, args, env = {}) {
+export function run(cwd, command, args, env = {}, user = {}) {
   return new Promise((resolve, reject) => {
-    execFile(command, args, { cwd, env: { ...userEnv, ...env }, maxBuffer: 2 ** 26 }, (error, stdout) =>
+    execFile(command, args, { ...user, cwd, env: { ...userEnv, ...env }, maxBuffer: 2 ** 26 }, (error, stdout) =>
       error ? reject(new Error(`${error.message}\n${stdout}`)) : resolve(stdout),
     );
   });

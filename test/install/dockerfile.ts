@@ -1,7 +1,8 @@
 /** Carries out a Dockerfile without an engine: each stage is a folder that stands for the image's root. */
 import { cpSync, mkdirSync, readFileSync, statSync } from "node:fs";
-import { basename, join, posix, relative } from "node:path";
-import { run } from "./checkout.js";
+import { basename, delimiter, join, posix, relative } from "node:path";
+import { unprivilegedUser } from "../support/user.js";
+import { run, userEnv } from "./checkout.js";
 
 /** Where the base image has these, a stage has its own. */
 const IMAGE_PATH = /(?<=\s)\/(?:app|data|usr\/local\/bin)\b/g;
@@ -19,7 +20,29 @@ function contextFilter(context) {
   return (path) => path === context || kept.includes(`!${relative(context, path).split("/")[0]}`);
 }
 
-export async function buildInFolders(context, folder) {
+/** Runs programs as a user who has no rights but to `folder`, and an empty home in it. */
+export async function unprivilegedRunner(folder) {
+  const user = unprivilegedUser();
+  const home = join(folder, "home");
+  // This Node may be in a home that the user cannot enter.
+  cpSync(process.execPath, join(home, "bin/node"));
+  const base = {
+    HOME: home,
+    PATH: [join(home, "bin"), userEnv.PATH].join(delimiter),
+    npm_config_cache: join(home, ".npm"),
+    npm_config_userconfig: join(home, ".npmrc"),
+    npm_config_registry: (await run(folder, "npm", ["config", "get", "registry"])).trim(),
+  };
+  return {
+    user,
+    env: base,
+    run: (cwd, command, args, env = {}) => run(cwd, command, args, { ...base, ...env }, user),
+    takeOver: (path) => user.uid && run(folder, "chown", ["-R", `${user.uid}:${user.gid}`, path]),
+  };
+}
+
+export async function buildInFolders(context, folder, runner) {
+  await runner.takeOver(folder);
   const stages = new Map();
   let stage = null;
   const inStage = (path, { root, workdir } = stage) => join(root, posix.resolve(workdir, path));
@@ -44,10 +67,11 @@ export async function buildInFolders(context, folder) {
         cpSync(source, statSync(source).isFile() ? join(target, basename(name)) : target, options);
       }
     },
-    RUN(command) {
-      // Only root may give a folder away, and the test need not run as root.
+    async RUN(command) {
+      await runner.takeOver(stage.root);
+      // Only root may give a folder away.
       const script = `chown() { :; }; ${command.replace(IMAGE_PATH, (path) => inStage(path))}`;
-      return run(inStage("."), "sh", ["-c", script], stage.env);
+      return runner.run(inStage("."), "sh", ["-c", script], stage.env);
     },
     ENV: (pairs) => Object.assign(stage.env, Object.fromEntries(pairs.split(" ").map((pair) => pair.split("=")))),
     HEALTHCHECK: (text) => Object.assign(stage, { healthCheck: JSON.parse(text.split("CMD")[1]) }),

@@ -5,30 +5,33 @@ import { delimiter, join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { sendEvents, until } from "../service/harness.js";
 import { jsonLines, useLocal } from "../support/local.js";
-import { ALL_JOBS_DONE, canInstall, copyCheckout, run, useAllJobs, userEnv, useScratch } from "./checkout.js";
-import { buildInFolders } from "./dockerfile.js";
+import { ALL_JOBS_DONE, canInstall, copyCheckout, useAllJobs, userEnv, useScratch } from "./checkout.js";
+import { buildInFolders, unprivilegedRunner } from "./dockerfile.js";
 
 describe.runIf(canInstall)("the Dockerfile's install", () => {
   const scratch = useScratch();
   const local = useLocal();
   const image = {};
+  let runner;
 
   beforeAll(async () => {
     const context = join(scratch, "context");
     await copyCheckout(context);
     writeFileSync(join(context, "outputs.json"), "{}");
-    Object.assign(image, await buildInFolders(context, scratch));
+    runner = await unprivilegedRunner(scratch);
+    Object.assign(image, await buildInFolders(context, scratch, runner));
     image.cwd = join(image.root, image.workdir);
     image.variables = {
+      ...runner.env,
       ...image.env,
-      PATH: [join(image.root, "usr/local/bin"), userEnv.PATH].join(delimiter),
+      PATH: [join(image.root, "usr/local/bin"), runner.env.PATH].join(delimiter),
       FABDEST_STATE_DIR: join(image.root, image.env.FABDEST_STATE_DIR),
       FABDEST_OUTPUTS: JSON.stringify({ destination: local.manifest }),
     };
   }, 900_000);
 
   const inContainer = ([command, ...args], variables = {}) =>
-    run(image.cwd, command, args, { ...image.variables, ...variables });
+    runner.run(image.cwd, command, args, { ...image.variables, ...variables });
 
   test("holds no Pulumi, DuckDB, build tool or stray file", () => {
     const packages = readdirSync(join(image.cwd, "node_modules"), { recursive: true });
@@ -37,7 +40,8 @@ describe.runIf(canInstall)("the Dockerfile's install", () => {
     expect(readdirSync(join(scratch, "build/app"))).not.toContain("outputs.json");
   });
 
-  test("is not root, keeps its state on the volume and exposes only the collector", () => {
+  test("is not root, keeps its state on the volume and exposes only the collector", async () => {
+    expect(Number(await inContainer(["id", "-u"]))).not.toBe(0);
     const { FABDEST_STATE_DIR: volume, FABDEST_PORT: port } = image.env;
     expect(image).toMatchObject({ user: "1000:1000", volume, port });
   });
@@ -55,7 +59,7 @@ describe.runIf(canInstall)("the Dockerfile's install", () => {
   test("serves by default, is healthy until it is stopped, and loses no event", async () => {
     const [command, ...args] = [...image.entrypoint, ...image.command];
     const env = { ...userEnv, ...image.variables, FABDEST_HOST: "127.0.0.1", FABDEST_PORT: "0" };
-    const service = spawn(command, args, { cwd: image.cwd, env });
+    const service = spawn(command, args, { ...runner.user, cwd: image.cwd, env });
     onTestFinished(() => void service.kill("SIGKILL"));
     let log = "";
     service.stderr.on("data", (chunk) => {
