@@ -1,5 +1,7 @@
 /** The public face of the local Fabric. */
 
+import type { WriteConflicts } from "./sql/contract.js";
+
 export interface EmulatorOptions {
   /** Holds all state. A new folder gets a ready destination. */
   dir: string;
@@ -52,6 +54,8 @@ export type Service = "entra" | "graph" | "fabric" | "onelake" | "sql";
 export type FaultEffect =
   /** HTTP only: answers with this status and does no work. */
   | { kind: "status"; status: number; code?: string; message?: string; retryAfterSeconds?: number }
+  /** HTTP only: does the work as if the request lacked this header, such as `if-match`. */
+  | { kind: "ignoreHeader"; name: string }
   /** SQL only: fails as a statement or login does, so an open transaction is rolled back. */
   | { kind: "error"; number: number; message?: string }
   /** Waits before the work, or with `afterWork` between the work and the reply. */
@@ -99,6 +103,13 @@ export interface EmulatorSettings {
   mirroringPollMs: number;
   /** Whether the newest applied file stays in its table folder. Fabric has been seen to do both. */
   keepLastMirroredFile: boolean;
+  /**
+   * Which overlapping transactions conflict. `file`: those that change or delete the same row, and never inserts.
+   * `table`: any two that update, delete from or merge into one table.
+   */
+  writeConflicts: WriteConflicts;
+  /** Added to each SQL statement that reads or changes a table, or begins or ends a transaction. */
+  statementMs: number;
 }
 
 /** What tests can do to an emulator, in this process or another. */

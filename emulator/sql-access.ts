@@ -25,6 +25,7 @@ export function createSqlTenant(
   refreshEndpoint: (database: SqlDatabase) => Promise<void>,
 ): SqlTenant {
   return {
+    settings: () => tenant.settings,
     findDatabase(workspaceId, name) {
       const item = itemsNamed(tenant, name).find((named) => named.workspaceId === workspaceId && tenant.isReady(named));
       return item && databaseOf(item);

@@ -23,6 +23,8 @@ const settingsSchema = z
     pageSize: count.min(1),
     mirroringPollMs: duration,
     keepLastMirroredFile: z.boolean(),
+    writeConflicts: z.enum(["file", "table"]),
+    statementMs: duration,
   })
   .partial();
 
@@ -38,6 +40,7 @@ const faultSchema = z
         message: z.string().optional(),
         retryAfterSeconds: z.number().min(0).optional(),
       }),
+      z.strictObject({ kind: z.literal("ignoreHeader"), name }),
       z.strictObject({ kind: z.literal("error"), number: count, message: z.string().optional() }),
       z.strictObject({ kind: z.literal("delay"), ms: duration, afterWork: z.boolean().optional() }),
       z.strictObject({ kind: z.literal(["drop", "loseReply"]) }),
@@ -47,8 +50,8 @@ const faultSchema = z
     times: z.preprocess((times) => (times === null || times === Infinity ? 2 ** 52 : times), count.min(1).optional()),
   })
   .refine(
-    (fault) => fault.effect.kind !== (fault.service === "sql" ? "status" : "error"),
-    'The effect "status" is for HTTP services, and "error" is for sql',
+    ({ service, effect }) => !(service === "sql" ? ["status", "ignoreHeader"] : ["error"]).includes(effect.kind),
+    'The effects "status" and "ignoreHeader" are for HTTP services, and "error" is for sql',
   );
 
 function checked<T>(schema: z.ZodType<T>, value: unknown): T {

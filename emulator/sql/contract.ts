@@ -63,8 +63,17 @@ export interface SqlSession {
   close(): Promise<void>;
 }
 
+export type WriteConflicts = "file" | "table";
+
+/** The emulator's settings that the engine reads. */
+export interface SqlSettings {
+  writeConflicts: WriteConflicts;
+  statementMs: number;
+}
+
 /** The tenant, as the engine sees it. */
 export interface SqlTenant {
+  settings(): SqlSettings;
   /** A database of the same workspace, for three-part names. */
   findDatabase(workspaceId: string, name: string): SqlDatabase | undefined;
   /** Whether the principal is a Contributor or higher there. */

@@ -6,14 +6,12 @@ import { Session } from "./session.js";
 import { Store } from "./store.js";
 
 export async function createSqlEngine({ dir, tenant }: { dir: string; tenant: SqlTenant }): Promise<SqlEngine> {
-  const store = await Store.open(dir);
+  const store = await Store.open(dir, () => tenant.settings().writeConflicts);
   const sessions = new Set<Session>();
   const endpointWriters = pLimit(1);
   return {
     async openSession(database, principalId) {
-      const session: Session = new Session(store, await store.connect(), tenant, database, principalId, () =>
-        sessions.delete(session),
-      );
+      const session = new Session(store, await store.connect(), tenant, database, principalId, sessions);
       sessions.add(session);
       return session;
     },

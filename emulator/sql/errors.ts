@@ -14,9 +14,11 @@ export function nestedTooDeeply(): SqlError {
   return new SqlError(191, "Some part of your SQL statement is nested too deeply. Break it into smaller queries.", 15);
 }
 
+export const updateConflictNumber = 24556;
+
 export function updateConflict(table: string): SqlError {
   return new SqlError(
-    24556,
+    updateConflictNumber,
     `Snapshot isolation transaction aborted due to update conflict. Another transaction changed ${table}. Retry the transaction.`,
   );
 }

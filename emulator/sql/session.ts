@@ -12,11 +12,14 @@ import {
   type SqlSession,
   type SqlTenant,
 } from "./contract.js";
+import { updateConflict, updateConflictNumber } from "./errors.js";
 import { Interpreter } from "./run/interpreter.js";
 import type { Store, Transaction } from "./store.js";
 
 /** sp_executesql spends two of a request's 2,100 parameters itself. */
 const mostParameters = 2098;
+/** A transaction that has sent nothing for this long gives way to one that wants its rows. */
+const stalledAfterMs = 1000;
 
 export class Session implements SqlSession {
   readonly temporary: Namespace = { id: temporaryPrefix + randomUUID(), collation: binaryCollation };
@@ -24,7 +27,8 @@ export class Session implements SqlSession {
   noCount = false;
   rowCount = 0;
   /** After BEGIN TRANSACTION. As in SQL Server, the snapshot is taken by the first statement that needs one. */
-  private explicit: { transaction?: Transaction } | undefined;
+  private explicit: { transaction?: Transaction; hasGivenWay?: boolean } | undefined;
+  private lastReplyMs = 0;
   /** A statement is running, and has not reached its commit. */
   private working = false;
   private readonly queue = pLimit(1);
@@ -35,7 +39,8 @@ export class Session implements SqlSession {
     readonly tenant: SqlTenant,
     readonly database: SqlDatabase,
     readonly principalId: string,
-    private readonly onClose: () => void,
+    /** All that are open. */
+    private readonly sessions: Set<Session>,
   ) {}
 
   get transactionCount(): number {
@@ -61,6 +66,7 @@ export class Session implements SqlSession {
             : new SqlError(8624, `Internal query processor error in the emulator: ${error}`);
         outputs.push({ kind: "error", error: failure }, ...(await this.rollback()));
       }
+      this.lastReplyMs = performance.now();
       return outputs;
     });
   }
@@ -77,7 +83,7 @@ export class Session implements SqlSession {
       await this.rollback();
       this.connection.closeSync();
       await this.store.dropWhere(({ databaseId }) => databaseId === this.temporary.id);
-      this.onClose();
+      this.sessions.delete(this);
     });
   }
 
@@ -86,6 +92,7 @@ export class Session implements SqlSession {
   }
 
   async commit(): Promise<void> {
+    if (this.explicit?.hasGivenWay) throw updateConflict("the same rows");
     if (this.explicit?.transaction) await this.store.commit(this.explicit.transaction);
     this.explicit = undefined;
   }
@@ -103,16 +110,34 @@ export class Session implements SqlSession {
       this.working = true;
       try {
         return await work(transaction);
+      } catch (error) {
+        if (error instanceof SqlError && error.number === updateConflictNumber) {
+          await Promise.all([...this.sessions].map((other) => other.giveWay(transaction.rewrittenTables)));
+        }
+        throw error;
       } finally {
         this.working = false;
       }
     };
+    if (this.explicit?.hasGivenWay) throw updateConflict("the same rows");
     if (this.explicit) {
       this.explicit.transaction ??= await this.store.begin(this.connection);
       return interruptible(this.explicit.transaction);
     }
     const transact = (): Promise<T> => this.store.transact(this.connection, interruptible);
     return changesSchema ? this.store.schemaLock(transact) : transact();
+  }
+
+  /**
+   * In Fabric the first to commit wins, and in DuckDB the first to write. So that a frozen client cannot hold a row
+   * for ever, its transaction is ended here, and it hears of the conflict at its next statement.
+   */
+  private async giveWay(tableIds: number[]): Promise<void> {
+    const isStalled = this.queue.activeCount === 0 && performance.now() - this.lastReplyMs > stalledAfterMs;
+    const transaction = this.explicit?.transaction;
+    if (!isStalled || !transaction?.rewrittenTables.some((id) => tableIds.includes(id))) return;
+    this.explicit = { hasGivenWay: true };
+    await this.queue(() => transaction.rollback());
   }
 
   temporaryTableIds(): number[] {

@@ -5,6 +5,7 @@ import { type DuckDBConnection, DuckDBInstance, type DuckDBMaterializedResult } 
 import duckStrings from "@duckdb/node-api/lib/vectors/dataAccessors.js";
 import pLimit from "p-limit";
 import { Catalog, type Entry, entryKey, type Namespace, storageName, type Table, temporaryPrefix } from "./catalog.js";
+import type { WriteConflicts } from "./contract.js";
 import { alreadyExists, fromDuckError, schemaChanged, updateConflict } from "./errors.js";
 import { quote } from "./values.js";
 
@@ -18,10 +19,10 @@ const firstObjectId = 1000;
 /** `rewrite` is UPDATE, DELETE or TRUNCATE. */
 export type WriteKind = "insert" | "rewrite" | "merge";
 
-const losesTo: Record<WriteKind, WriteKind[]> = {
-  insert: [],
-  rewrite: ["rewrite", "merge"],
-  merge: ["insert", "rewrite", "merge"],
+/** Under either rule, DuckDB itself refuses a second change of one row. */
+const losesTo: Record<WriteConflicts, Partial<Record<WriteKind, WriteKind[]>>> = {
+  file: {},
+  table: { rewrite: ["rewrite", "merge"], merge: ["insert", "rewrite", "merge"] },
 };
 
 export class Transaction {
@@ -45,6 +46,11 @@ export class Transaction {
 
   recordWrite(database: Namespace, table: Table, kind: WriteKind): void {
     this.writes.push({ key: entryKey(database, table), table, kind });
+  }
+
+  /** The ids of the tables in which it may have changed or deleted rows. */
+  get rewrittenTables(): number[] {
+    return this.writes.filter(({ kind }) => kind !== "insert").map(({ table }) => table.id);
   }
 
   async dropWhere(doomed: (entry: Entry) => boolean): Promise<void> {
@@ -73,6 +79,7 @@ export class Store {
   private constructor(
     private readonly instance: DuckDBInstance,
     private entries: ReadonlyMap<string, Entry>,
+    private readonly conflictRule: () => WriteConflicts,
   ) {
     for (const entry of entries.values()) {
       const constraintIds = entry.kind === "table" ? entry.constraints.map(({ id }) => id) : [];
@@ -80,7 +87,7 @@ export class Store {
     }
   }
 
-  static async open(dir: string): Promise<Store> {
+  static async open(dir: string, conflictRule: () => WriteConflicts): Promise<Store> {
     await mkdir(dir, { recursive: true });
     const instance = await DuckDBInstance.create(join(dir, fileName), {
       threads: "2",
@@ -97,6 +104,7 @@ export class Store {
     const store = new Store(
       instance,
       new Map(stored.getRows().map(([key, entry]) => [`${key}`, JSON.parse(`${entry}`)])),
+      conflictRule,
     );
     await store.dropWhere(({ databaseId }) => databaseId.startsWith(temporaryPrefix));
     return store;
@@ -185,7 +193,8 @@ export class Store {
     }
     for (const { table, kind } of writes) {
       const last = this.lastWrites.get(table.id);
-      if (losesTo[kind].some((other) => (last?.[other] ?? 0) > commitsSeen)) throw updateConflict(`'${table.name}'`);
+      if (losesTo[this.conflictRule()][kind]?.some((other) => (last?.[other] ?? 0) > commitsSeen))
+        throw updateConflict(`'${table.name}'`);
     }
   }
 }

@@ -27,6 +27,8 @@ const DEFAULT_SETTINGS: EmulatorSettings = {
   pageSize: 100,
   mirroringPollMs: 200,
   keepLastMirroredFile: true,
+  writeConflicts: "file",
+  statementMs: 0,
 };
 
 export const GUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;

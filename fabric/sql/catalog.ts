@@ -1,7 +1,7 @@
 /** Reads what a warehouse holds, and adds what is missing. */
 import { type Column, type ColumnType, parseColumnType } from "../../core/column-types.js";
 import type { TableName } from "../../core/names.js";
-import { hasSqlNumber } from "./errors.js";
+import { hasSqlNumber, NAME_TAKEN } from "./errors.js";
 import { type ColumnDefinition, createSchemaIfMissing, createTable, ifTableMissing } from "./render.js";
 import type { SqlRunner } from "./session.js";
 
@@ -67,8 +67,6 @@ export async function isCaseSensitive(sql: SqlRunner): Promise<boolean> {
   );
   return !row?.name.includes("_CI_");
 }
-
-const NAME_TAKEN = 2714;
 
 /** Another writer may make the object between the check and the CREATE. If a view has the name, a repeat fails too. */
 async function createUnlessRaced(sql: SqlRunner, statement: string): Promise<void> {

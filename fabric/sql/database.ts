@@ -1,6 +1,6 @@
 /** A warehouse or a read-only endpoint: a bounded pool of sessions, with retries. */
 import { Pool } from "tarn";
-import { type RetryContext, retry } from "../retry.js";
+import { type RetryContext, retry, retryConflicts } from "../retry.js";
 import { type SessionOptions, type SqlParameters, type SqlRunner, SqlSession } from "./session.js";
 
 /** Waiting for a free session has no limit of its own; this is the longest that a timer takes. */
@@ -27,16 +27,18 @@ export class SqlDatabase implements SqlRunner {
     });
   }
 
-  /** Runs `work` again after a transient failure. It must not wait for another session, or the pool could lock up. */
+  /** Runs `work` again after a conflict or a transient failure. It must not wait for another session, or the pool could lock up. */
   withSession<T>(work: (session: SqlSession, attempt: number) => Promise<T>): Promise<T> {
-    return retry(this.retryContext, async (attempt) => {
+    let attempts = 0;
+    const attempt = async (): Promise<T> => {
       const session = await this.pool.acquire().promise;
       try {
-        return await work(session, attempt);
+        return await work(session, ++attempts);
       } finally {
         this.pool.release(session);
       }
-    });
+    };
+    return retry(this.retryContext, () => retryConflicts(this.retryContext, attempt));
   }
 
   /** For a statement that is harmless to repeat. */

@@ -18,6 +18,9 @@ interface Meaning {
   transient: boolean;
 }
 
+export const NO_SUCH_OBJECT = 208;
+export const NAME_TAKEN = 2714;
+
 const CONFLICTS = [24556, 24706, 1205, 1222, 3960, 3961];
 const PASSING = [
   24804, 6005, 4060, 10928, 10929, 40197, 40501, 40613, 24722, 24723, 24726, 24730, 24760, 24775, 24603, 24604, 24786,
@@ -35,7 +38,7 @@ function meaningOf(number: number, text: string, accessIsNew: boolean): Meaning 
     return {
       code: "WRITE_CONFLICT",
       remedy: "Another writer keeps changing this table; run again later.",
-      transient: true,
+      transient: false,
     };
   }
   if (PASSING.includes(number) || /system update/i.test(text)) {

@@ -2,6 +2,9 @@
 import { type Column, type ColumnType, formatColumnType } from "../../core/column-types.js";
 import type { TableName } from "../../core/names.js";
 
+/** Of one INSERT. */
+export const MAX_VALUES_ROWS = 1000;
+
 export function quoteName(name: string): string {
   return `[${name.replaceAll("]", "]]")}]`;
 }

@@ -141,7 +141,7 @@ export class SqlSession implements SqlRunner {
         if (
           !this.firstError ||
           !(error instanceof RequestError || error instanceof AggregateError) ||
-          (failure.transient && failure.code !== "WRITE_CONFLICT") ||
+          failure.transient ||
           failure.code === "CAPACITY_PAUSED"
         )
           this.close();

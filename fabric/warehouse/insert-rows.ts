@@ -4,12 +4,11 @@ import type { TableName } from "../../core/names.js";
 import type { Cell, CellBatch } from "../../core/values/cell.js";
 import { formatCell } from "../../core/values/convert.js";
 import type { Stream } from "../parquet/writer.js";
-import { nameList, quoteTable } from "../sql/render.js";
+import { MAX_VALUES_ROWS, nameList, quoteTable } from "../sql/render.js";
 import type { SqlParameters } from "../sql/session.js";
 
 /** A request takes 2,100 parameters, and the driver spends two. */
 const MAX_PARAMETERS = 2098;
-const MAX_ROWS = 1000;
 
 export interface Filling {
   sql: string;
@@ -29,7 +28,7 @@ export async function* insertStatements(
   batches: Stream<CellBatch>,
 ): AsyncGenerator<Filling> {
   const head = `INSERT INTO ${quoteTable(table)} (${nameList(columns.map(({ name }) => name))}) VALUES `;
-  const rowsEach = Math.min(MAX_ROWS, Math.floor(MAX_PARAMETERS / columns.length));
+  const rowsEach = Math.min(MAX_VALUES_ROWS, Math.floor(MAX_PARAMETERS / columns.length));
   let rows: string[] = [];
   let parameters: SqlParameters = {};
   const take = (): Filling => {

@@ -1,21 +1,22 @@
 /**
  * The warehouse's own record of what it has been given.
  *
- * The ledger is insert-only, so loads of different tables never conflict on it. The fence is the target table: each
- * commit writes it by MERGE, UPDATE or DELETE, and of two such transactions that overlap Fabric commits only one. The
- * other runs again, reads the ledger, and finds its rows already there.
+ * The ledger is insert-only, so loads of different tables never conflict on it. Of two commits to one table that
+ * overlap, the fence lets only one through. The other runs again, reads the ledger, and finds its rows already there.
  */
 import { randomUUID } from "node:crypto";
 import { parseColumnType } from "../../core/column-types.js";
 import { FabdestError } from "../../core/errors.js";
-import type { TableName } from "../../core/names.js";
+import { displayTableName, type TableName } from "../../core/names.js";
 import { ensureTable } from "../sql/catalog.js";
-import type { SqlDatabase } from "../sql/database.js";
-import { quoteTable, quoteText } from "../sql/render.js";
-import type { SqlRunner } from "../sql/session.js";
+import { hasSqlNumber, NO_SUCH_OBJECT } from "../sql/errors.js";
+import { createTable, MAX_VALUES_ROWS, quoteTable, quoteText } from "../sql/render.js";
+import type { SqlParameters, SqlRunner } from "../sql/session.js";
+import type { Fences } from "./fences.js";
+import { OWN_SCHEMA } from "./own-schema.js";
 
-/** Holds the ledger and the staging tables. */
-export const OWN_SCHEMA = "fabdest";
+export { OWN_SCHEMA };
+
 /** The format's version is in the name. */
 export const LEDGER: TableName = { schema: OWN_SCHEMA, table: "ledger_v1" };
 
@@ -57,9 +58,25 @@ export function ensureLedger(sql: SqlRunner): Promise<void> {
   return ensureTable(sql, LEDGER, COLUMNS);
 }
 
+function ledgerLost(): FabdestError {
+  return new FabdestError(
+    "STATE_UNREADABLE",
+    `The ledger ${displayTableName(LEDGER)} is gone, so it is not known which input each table already has.`,
+    "Nothing was loaded. Restore the warehouse to a point that has it. Or go on with an empty one, which may load " +
+      `again what is read again: ${createTable(LEDGER, COLUMNS)}`,
+  );
+}
+
+function readLedger<Row>(sql: SqlRunner, statement: string, parameters: SqlParameters): Promise<Row[]> {
+  return sql.query<Row>(statement, parameters).catch((error: unknown) => {
+    throw hasSqlNumber(error, NO_SUCH_OBJECT) ? ledgerLost() : error;
+  });
+}
+
 /** How far these writers have got in each table of a schema. */
 export async function readPositions(sql: SqlRunner, schema: string, writers: string[]): Promise<LedgerPosition[]> {
-  const rows = await sql.query<{ target_table: string; writer: string; position: string }>(
+  const rows = await readLedger<{ target_table: string; writer: string; position: string }>(
+    sql,
     `SELECT target_table, writer, MAX([position]) AS [position] FROM ${quoteTable(LEDGER)} ` +
       `WHERE target_schema = @schema AND writer IN (${textList(writers)}) GROUP BY target_table, writer`,
     { schema },
@@ -67,51 +84,85 @@ export async function readPositions(sql: SqlRunner, schema: string, writers: str
   return rows.map((row) => ({ table: row.target_table, writer: row.writer, position: BigInt(row.position) }));
 }
 
+/** One table's part in a commit. */
+export interface Change {
+  target: TableName;
+  advances: Advance[];
+}
+
+interface Entry {
+  /** The index of its change. */
+  change: number;
+  writer: string;
+  position: string;
+  /** Only from the commit that is asked about. */
+  result: string | null;
+}
+
+function readEntries(sql: SqlRunner, changes: Change[], batchId: string): Promise<Entry[]> {
+  const targets = changes.map(({ target }, index) => `(${index}, ${textList([target.schema, target.table])})`);
+  const writers = new Set(changes.flatMap(({ advances }) => advances.map(({ writer }) => writer)));
+  return readLedger<Entry>(
+    sql,
+    "SELECT c.[change], writer, MAX([position]) AS [position], " +
+      `MAX(CASE WHEN batch_id = @batchId THEN result END) AS result FROM ${quoteTable(LEDGER)} ` +
+      `JOIN (VALUES ${targets.join(", ")}) AS c ([change], [schema], [table]) ` +
+      `ON target_schema = c.[schema] AND target_table = c.[table] WHERE writer IN (${textList([...writers])}) ` +
+      "GROUP BY c.[change], writer",
+    { batchId },
+  );
+}
+
+function checkPositions({ target, advances }: Change, entries: Entry[]): void {
+  for (const { writer, from } of advances) {
+    const position = BigInt(entries.find((entry) => entry.writer === writer)?.position ?? 0);
+    if (position === from) continue;
+    const problem = `Another process has moved ${writer} from ${from} to ${position} in ${quoteTable(target)}.`;
+    throw new FabdestError("WRITER_FENCED", problem, "Nothing was loaded twice; run again to continue from there.");
+  }
+}
+
+async function addEntries(sql: SqlRunner, changes: Change[], results: object[], batchId: string): Promise<void> {
+  const rows = changes.flatMap(({ target, advances }, index) =>
+    advances.map(
+      ({ writer, to }) =>
+        `(${textList([target.schema, target.table, writer])}, ${to}, @batchId, ` +
+        `${textList([JSON.stringify(results[index])])}, CAST(@now AS datetime2(6)))`,
+    ),
+  );
+  const parameters = { batchId, now: new Date().toISOString().slice(0, -1) };
+  for (let start = 0; start < rows.length; start += MAX_VALUES_ROWS) {
+    const values = rows.slice(start, start + MAX_VALUES_ROWS).join(", ");
+    await sql.execute(`INSERT INTO ${quoteTable(LEDGER)} VALUES ${values}`, parameters);
+  }
+}
+
 /**
  * Runs `apply` and records the advances, in one transaction that takes effect exactly once.
  *
- * `apply` must write the target by MERGE, UPDATE or DELETE: Fabric lets plain inserts overlap. Its result is kept as
- * JSON. Throws WRITER_FENCED, with nothing changed, if a writer is no longer where `from` says.
+ * `apply` gives a result for each change, which is kept as JSON. Throws WRITER_FENCED, with nothing changed, if a
+ * writer is no longer where `from` says.
  */
 export function commitOnce<Result extends object>(
-  database: SqlDatabase,
-  target: TableName,
-  advances: Advance[],
-  apply: (session: SqlRunner) => Promise<Result>,
-): Promise<Result> {
+  fences: Fences,
+  changes: Change[],
+  apply: (session: SqlRunner) => Promise<Result[]>,
+): Promise<Result[]> {
   const batchId = randomUUID();
-  const names = { schema: target.schema, table: target.table };
-  return database.transaction(async (session) => {
-    const entries = await session.query<{ writer: string; position: string; result: string | null }>(
-      "SELECT writer, MAX([position]) AS [position], MAX(CASE WHEN batch_id = @batchId THEN result END) AS result " +
-        `FROM ${quoteTable(LEDGER)} WHERE target_schema = @schema AND target_table = @table ` +
-        `AND writer IN (${textList(advances.map(({ writer }) => writer))}) GROUP BY writer`,
-      { ...names, batchId },
-    );
+  const targets = changes.map(({ target }) => target);
+  return fences.transaction(targets, async (session) => {
+    const entries = await readEntries(session, changes, batchId);
+    const entriesOf = (index: number): Entry[] => entries.filter(({ change }) => change === index);
+
     // An earlier attempt committed, and only its reply was lost.
-    const recorded = entries.find(({ result }) => result !== null)?.result;
-    if (recorded) return JSON.parse(recorded) as Result;
+    const recorded = changes.flatMap((_, index) => entriesOf(index).find(({ result }) => result)?.result ?? []);
+    if (recorded.length > 0) return recorded.map((result) => JSON.parse(result) as Result);
+    for (const [index, change] of changes.entries()) checkPositions(change, entriesOf(index));
 
-    for (const { writer, from } of advances) {
-      const position = BigInt(entries.find((entry) => entry.writer === writer)?.position ?? 0);
-      if (position === from) continue;
-      const problem = `Another process has moved ${writer} from ${from} to ${position} in ${quoteTable(target)}.`;
-      throw new FabdestError("WRITER_FENCED", problem, "Nothing was loaded twice; run again to continue from there.");
-    }
-
-    // A crash anywhere before COMMIT leaves neither the rows nor their entry.
-    const result = await apply(session);
-    const values = advances.map(
-      ({ writer, to }) =>
-        `(@schema, @table, N${quoteText(writer)}, ${to}, @batchId, @result, CAST(@now AS datetime2(6)))`,
-    );
-    await session.execute(`INSERT INTO ${quoteTable(LEDGER)} VALUES ${values.join(", ")}`, {
-      ...names,
-      batchId,
-      result: JSON.stringify(result),
-      now: new Date().toISOString().slice(0, -1),
-    });
-    return result;
+    // A crash anywhere before COMMIT leaves neither the rows nor their entries.
+    const results = await apply(session);
+    await addEntries(session, changes, results, batchId);
+    return results;
   });
 }
 
@@ -128,6 +179,6 @@ export async function pruneLedger(sql: SqlRunner): Promise<void> {
     `OR EXISTS (SELECT 1 FROM ${ledger} AS later WHERE later.target_schema = e.target_schema ` +
     "AND later.target_table = e.target_table AND later.writer = e.writer AND later.[position] > e.[position]))";
   const parameters = { before: new Date(Date.now() - HISTORY_DAYS * 86_400_000).toISOString().slice(0, -1) };
-  const found = await sql.query(`SELECT TOP 1 1 AS found ${spent}`, parameters);
+  const found = await readLedger(sql, `SELECT TOP 1 1 AS found ${spent}`, parameters);
   if (found.length > 0) await sql.execute(`DELETE e ${spent}`, parameters);
 }

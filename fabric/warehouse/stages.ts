@@ -10,8 +10,10 @@ import { ensureTable } from "../sql/catalog.js";
 import type { SqlDatabase } from "../sql/database.js";
 import { copyInto, countRows } from "../sql/render.js";
 import type { SqlRunner } from "../sql/session.js";
+import type { Fences } from "./fences.js";
 import { type Filling, insertStatements } from "./insert-rows.js";
-import { type Advance, commitOnce, OWN_SCHEMA } from "./ledger.js";
+import { type Advance, type Change, commitOnce } from "./ledger.js";
+import { OWN_SCHEMA } from "./own-schema.js";
 import { newStageName, STAGING_FOLDER } from "./stage-names.js";
 
 const KEPT_FOLDER = "Files/fabdest/kept";
@@ -28,7 +30,7 @@ export interface Stage {
   /** Has the input's columns, all nullable. `time` and `uniqueidentifier` columns hold text: cast them. */
   table: TableName;
   rowCount: number;
-  /** `commitOnce` for these rows. */
+  /** `Stages.commit`, for one table. */
   commit<Result extends object>(
     target: TableName,
     advances: Advance[],
@@ -45,11 +47,14 @@ export class Stages {
   /** The names of all that may exist. The folder of their files is named as the first. */
   readonly tables: string[] = [];
   private fileCount = 0;
+  /** Those whose statement was repeated. The first try may have finished after its connection was lost. */
+  private readonly doubtful: { table: TableName; rowCount: number }[] = [];
 
   constructor(
     private readonly sql: SqlDatabase,
     private readonly staging: Staging | undefined,
     private readonly ledger: Occasional,
+    private readonly fences: Fences,
   ) {}
 
   async add(input: StageInput): Promise<Stage> {
@@ -74,15 +79,24 @@ export class Stages {
         if (loaded !== filling.rowCount) checkCount(await rowsIn(session, table), rowCount);
       });
     }
+    if (repeated) this.doubtful.push({ table, rowCount });
     const commit: Stage["commit"] = async (target, advances, apply) => {
-      await this.ledger.ensure();
-      return commitOnce(this.sql, target, advances, async (session) => {
-        // A statement whose connection was lost may have finished after its repeat began.
-        if (repeated) checkCount(await rowsIn(session, table), rowCount);
-        return apply(session);
-      });
+      const [result] = await this.commit([{ target, advances }], async (session) => [await apply(session)]);
+      return result as NonNullable<typeof result>;
     };
     return { table, rowCount, commit };
+  }
+
+  /** `commitOnce`, for statements that read these stages. */
+  async commit<Result extends object>(
+    changes: Change[],
+    apply: (session: SqlRunner) => Promise<Result[]>,
+  ): Promise<Result[]> {
+    await this.ledger.ensure();
+    return commitOnce(this.fences, changes, async (session) => {
+      for (const { table, rowCount } of this.doubtful) checkCount(await rowsIn(session, table), rowCount);
+      return apply(session);
+    });
   }
 
   private async *fillings(

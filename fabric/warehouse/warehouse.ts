@@ -5,7 +5,9 @@ import { Occasional } from "../../core/occasional.js";
 import { ensureSchema } from "../sql/catalog.js";
 import type { SqlDatabase } from "../sql/database.js";
 import { dropTable } from "../sql/render.js";
-import { ensureLedger, LEDGER, OWN_SCHEMA, pruneLedger } from "./ledger.js";
+import { Fences, isFenceTable } from "./fences.js";
+import { ensureLedger, LEDGER, pruneLedger } from "./ledger.js";
+import { OWN_SCHEMA } from "./own-schema.js";
 import { isAbandonedStage, STAGING_FOLDER } from "./stage-names.js";
 import { Stages, type Staging } from "./stages.js";
 
@@ -17,7 +19,9 @@ export class Warehouse {
   private readonly housekeeping = new Occasional(HOUSEKEEPING_MS, () => this.keepHouse());
   /** Apart from the rest, so that a stage that is never committed leaves no table behind. */
   private readonly ledger = new Occasional(HOUSEKEEPING_MS, () => this.keepLedger());
-  private hasLedger = false;
+  /** Once true, a missing ledger is a loss, and is not made anew. */
+  private hasHadLedger = false;
+  readonly fences: Fences;
   /** Stages of this process that it failed to remove. */
   private readonly leftovers = new Set<string>();
 
@@ -25,7 +29,9 @@ export class Warehouse {
     readonly sql: SqlDatabase,
     readonly staging: Staging | undefined,
     private readonly log: Log,
-  ) {}
+  ) {
+    this.fences = new Fences(sql);
+  }
 
   /** Makes the ledger and clears what crashed runs left. It sends nothing if that was done in the last hours. */
   async prepare(): Promise<void> {
@@ -36,7 +42,7 @@ export class Warehouse {
   /** Removes the stages that `use` adds, however it ends. It must wait for all of them. */
   async withStages<T>(use: (stages: Stages) => Promise<T>): Promise<T> {
     await this.housekeeping.ensure();
-    const stages = new Stages(this.sql, this.staging, this.ledger);
+    const stages = new Stages(this.sql, this.staging, this.ledger, this.fences);
     const { tables } = stages;
     try {
       return await use(stages);
@@ -64,22 +70,17 @@ export class Warehouse {
 
   private async keepHouse(): Promise<void> {
     const leftovers = new Set(this.leftovers);
-    const [tables, folders = []] = await Promise.all([
-      this.sql.query<{ name: string }>(
-        "SELECT TABLE_NAME AS [name] FROM INFORMATION_SCHEMA.TABLES WHERE TABLE_SCHEMA = @schema",
-        { schema: OWN_SCHEMA },
-      ),
-      this.staging?.files.list(STAGING_FOLDER),
-    ]);
+    const [tables, folders = []] = await Promise.all([this.fences.list(), this.staging?.files.list(STAGING_FOLDER)]);
     if (tables.length === 0) await ensureSchema(this.sql, OWN_SCHEMA);
-    this.hasLedger = tables.some(({ name }) => name === LEDGER.table);
-    const spent = (found: { name: string }[]): string[] =>
-      found.map(({ name }) => name).filter((name) => leftovers.has(name) || isAbandonedStage(name));
-    await this.discard(spent(tables), spent(folders));
+    // Fences are made only after the ledger, so they show that there was one.
+    this.hasHadLedger ||= tables.some((name) => name === LEDGER.table || isFenceTable(name));
+    const isSpent = (name: string): boolean => leftovers.has(name) || isAbandonedStage(name);
+    await this.discard(tables.filter(isSpent), folders.map(({ name }) => name).filter(isSpent));
     for (const name of leftovers) this.leftovers.delete(name);
   }
 
   private async keepLedger(): Promise<void> {
-    await (this.hasLedger ? pruneLedger(this.sql) : ensureLedger(this.sql));
+    await (this.hasHadLedger ? pruneLedger(this.sql) : ensureLedger(this.sql));
+    this.hasHadLedger = true;
   }
 }

@@ -32,8 +32,21 @@ test("no job loses or doubles a row, or leaves staging, under any kind of fault"
   expect(Object.values(byJob).map(({ faults }) => faults)).not.toContain(0);
 });
 
+test("nor where Fabric judges write conflicts by table", { timeout: 600_000 }, async () => {
+  const jobs = ["events over HTTP", "events from files", "sync to warehouse"];
+  const kinds = ["rival writer", "lost reply", "write conflict"];
+  const { byKind } = await runCampaign({ faults: 20, seed, jobs, kinds, writeConflicts: "table" });
+  expect(Object.values(byKind)).not.toContain(0);
+});
+
+test("the campaign finds doubled rows once the fence is not taken", { timeout: 600_000 }, async () => {
+  const dist = await buildWithout("fabric/warehouse/fences.ts", [/if \(!\(await this\.take\(.*/]);
+  const campaign = runCampaign({ faults: 60, seed, dist, jobs: ["events from files"], kinds: ["rival writer"] });
+  await expect(campaign).rejects.toThrow(/\d+ doubled/);
+});
+
 test("the campaign finds doubled rows once the ledger is not checked", async () => {
-  const checks = [/if \(recorded\) return .*/, /throw new FabdestError\("WRITER_FENCED".*/];
+  const checks = [/if \(recorded.length > 0\) return .*/, /throw new FabdestError\("WRITER_FENCED".*/];
   const dist = await buildWithout("fabric/warehouse/ledger.ts", checks);
   const campaign = runCampaign({ faults: 30, seed, dist, jobs: ["events from files"], kinds: ["lost reply"] });
   await expect(campaign).rejects.toThrow(/\d+ doubled/);

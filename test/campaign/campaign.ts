@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Dice } from "../../bench/events/dice.js";
 import type { LoggedRequest } from "../../emulator/api.js";
+import type { WriteConflicts } from "../../emulator/sql/contract.js";
 import { root } from "../support/local.js";
 import { eventFiles, eventRequests } from "./event-jobs.js";
 import { FAULT_KINDS } from "./faults.js";
@@ -28,6 +29,8 @@ export interface CampaignOptions {
   seed: number;
   jobs?: string[];
   kinds?: string[];
+  /** The emulator's rule. Default `file`. */
+  writeConflicts?: WriteConflicts;
   /** The build under test. */
   dist?: string;
   onProgress?(report: Report): void;
@@ -176,5 +179,6 @@ function hasStruck({ kind, step }: Aimed, run: Run, requests: LoggedRequest[]): 
 /** Throws a `Violation` at the first thing that is lost, doubled or left behind. */
 export async function runCampaign(options: CampaignOptions): Promise<Report> {
   const world = await openWorld(options.dist ?? join(root, "dist"));
+  await world.control.configure({ writeConflicts: options.writeConflicts });
   return new Campaign(world, options).run().finally(() => world.close());
 }

@@ -7,6 +7,7 @@ const { values } = parseArgs({
   options: {
     faults: { type: "string", default: "1000" },
     seed: { type: "string", default: "1" },
+    "write-conflicts": { type: "string", default: "file" },
     job: { type: "string", multiple: true },
     kind: { type: "string", multiple: true },
   },
@@ -16,6 +17,7 @@ await refreshDist();
 const report = await runCampaign({
   faults: Number(values.faults),
   seed: Number(values.seed),
+  writeConflicts: values["write-conflicts"],
   jobs: values.job,
   kinds: values.kind,
   onProgress: ({ faults, processes }) => console.error(`${faults} faults in ${processes} processes`),

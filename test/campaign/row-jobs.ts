@@ -108,7 +108,7 @@ export const mirrorWithKey: MakeJob = (world, dice) => {
       const after = new Map(rebuilds ? [] : table.after);
       for (const { row, isDelete } of changes) isDelete ? after.delete(row[0]) : after.set(...row);
       table.expect(after);
-      const lines = changes.map(({ row, isDelete }) => `${row},${isDelete ? "D" : "U"}`);
+      const lines = changes.map(({ row, isDelete }) => `${row},${rebuilds ? "" : isDelete ? "D" : "U"}`);
       const flags = `--table ${table.name} --key id${rebuilds ? " --rebuild --allow-deletes" : ""}`;
       return { args: ["mirror", table.write("id,value,TS_OPERATION", lines), ...flags.split(" ")] };
     },

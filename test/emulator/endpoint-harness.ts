@@ -4,12 +4,18 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { FileStore, itemFiles } from "../../emulator/onelake/store.js";
 import { createSqlEngine } from "../../emulator/sql/engine.js";
+import { settings } from "./sql-harness.js";
 
 /** The real SQL engine and file store in a new folder, without the servers around them. */
 export async function openEndpoints() {
   const dir = mkdtempSync(join(tmpdir(), "fabdest-endpoints-"));
   const store = new FileStore(join(dir, "onelake"));
-  const tenant = { findDatabase: () => undefined, canWrite: () => true, refreshEndpoint: async () => {} };
+  const tenant = {
+    settings: () => settings,
+    findDatabase: () => undefined,
+    canWrite: () => true,
+    refreshEndpoint: async () => {},
+  };
   const openSql = () => createSqlEngine({ dir: join(dir, "sql"), tenant });
   const endpoints = {
     dir,

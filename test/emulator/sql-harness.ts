@@ -13,8 +13,11 @@ export const warehouse = database("wh", "warehouse", "Latin1_General_100_BIN2_UT
 export const caseInsensitive = database("ci", "warehouse", "Latin1_General_100_CI_AS_KS_WS_SC_UTF8");
 export const lakehouse = database("lake", "lakehouse", "Latin1_General_100_BIN2_UTF8");
 
+export const settings = { writeConflicts: "file", statementMs: 0 };
+
 /** COPY INTO locations are local paths here. */
 export const tenant: SqlTenant = {
+  settings: () => settings,
   findDatabase: (_, name) => [warehouse, caseInsensitive, lakehouse].find((known) => known.name === name),
   canWrite: (principalId) => principalId !== "viewer",
   copySources: async (_, location) => [location],

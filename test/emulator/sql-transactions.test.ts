@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { createSqlEngine } from "../../emulator/sql/engine.js";
-import { type Client, client, tenant, useEngine, warehouse } from "./sql-harness.js";
+import { type Client, client, settings, tenant, useEngine, warehouse } from "./sql-harness.js";
 
 const { connect, dir } = useEngine();
 let a: Client;
@@ -14,6 +14,7 @@ beforeAll(async () => {
 });
 
 beforeEach(async () => {
+  Object.assign(settings, { writeConflicts: "file", statementMs: 0 });
   for (const session of [b, a]) await session.run("IF @@TRANCOUNT > 0 ROLLBACK");
   await a.run(
     "DROP TABLE IF EXISTS t, u, n, m; CREATE TABLE t (id int, v int); INSERT t VALUES (1, 0), (2, 0); SELECT * INTO u FROM t",
@@ -22,6 +23,13 @@ beforeEach(async () => {
 
 const insert = "INSERT t (id, v) VALUES (9, 9)";
 const merge = "MERGE t USING (VALUES (7)) s (id) ON t.id = s.id WHEN NOT MATCHED THEN INSERT (id) VALUES (s.id);";
+
+async function secondCommit(first: string, second: string) {
+  await a.run(`BEGIN TRANSACTION; ${first}`);
+  await b.run(`BEGIN TRANSACTION; ${second}`);
+  await a.run("COMMIT");
+  return b.error("COMMIT");
+}
 
 describe("two overlapping transactions", () => {
   test.each([
@@ -38,18 +46,37 @@ describe("two overlapping transactions", () => {
     ["CREATE TABLE n (a int)", "CREATE TABLE m (a int)", undefined],
     ["ALTER TABLE t ADD x int", "DROP TABLE u", undefined],
     ["CREATE TABLE n (a int)", "CREATE TABLE n (a int)", 2714],
-  ])("%s commits before %s", async (first, second, number) => {
-    await a.run(`BEGIN TRANSACTION; ${first}`);
-    await b.run(`BEGIN TRANSACTION; ${second}`);
-    await a.run("COMMIT");
-    expect(await b.error("COMMIT")).toBe(number);
+  ])("by table, %s commits before %s", async (first, second, number) => {
+    settings.writeConflicts = "table";
+    expect(await secondCommit(first, second)).toBe(number);
     expect(await b.value("SELECT @@TRANCOUNT")).toBe(0);
   });
 
-  test("writing the same row conflicts", async () => {
-    await a.run("BEGIN TRAN; UPDATE t SET v = 1 WHERE id = 1");
-    expect(await b.error("BEGIN TRAN; UPDATE t SET v = 2 WHERE id = 1; COMMIT")).toBe(24556);
-    expect(await a.value("COMMIT; SELECT SUM(v) FROM t")).toBe(1);
+  test.each([
+    [merge, merge],
+    [insert, merge],
+    ["UPDATE t SET v = 1 WHERE id = 1", "DELETE t WHERE id = 2"],
+  ])("by file, %s and %s both commit", async (first, second) => {
+    expect(await secondCommit(first, second)).toBeUndefined();
+  });
+
+  describe.each(["file", "table"])("by %s", (writeConflicts) => {
+    const update = "UPDATE t SET v = v + 1 WHERE id = 1";
+    beforeEach(() => void Object.assign(settings, { writeConflicts }));
+
+    test("a row that was changed after the snapshot cannot be changed", async () => {
+      await a.run("BEGIN TRAN; SELECT * FROM u");
+      await b.run(update);
+      expect(await a.error(`${update}; COMMIT`)).toBe(24556);
+      expect(await a.value("SELECT SUM(v) FROM t")).toBe(1);
+    });
+
+    test("a stalled transaction does not hold its rows, and loses", async () => {
+      await a.run(`BEGIN TRAN; ${update}`);
+      await expect.poll(() => b.error(update), { timeout: 30_000 }).toBeUndefined();
+      expect(await a.error("COMMIT")).toBe(24556);
+      expect(await a.value("SELECT SUM(v) FROM t")).toBe(1);
+    });
   });
 
   test.each(["ALTER TABLE t ADD x int", "ALTER TABLE t DROP COLUMN v", "DROP TABLE t", "EXEC sp_rename 't', 'n'"])(
@@ -168,6 +195,13 @@ describe("one transaction", () => {
 });
 
 describe("batches", () => {
+  test("each of their statements takes statementMs", async () => {
+    settings.statementMs = 40;
+    const startMs = performance.now();
+    await a.run(`BEGIN TRAN; ${insert}; COMMIT`);
+    expect(performance.now() - startMs).toBeGreaterThan(110);
+  });
+
   test("the login batch passes without XACT_ABORT", async () => {
     const batch = `set ansi_nulls on\nset ansi_null_dflt_on on\nset ansi_padding on\nset ansi_warnings on\nset arithabort on
       set concat_null_yields_null on\nset datefirst 7\nset dateformat mdy\nset implicit_transactions off

@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { parseColumnType } from "../../core/column-types.js";
 import { isCaseSensitive, readColumns, readTables } from "../../fabric/sql/catalog.js";
 import { addColumns, addKey, createTable, quoteTable } from "../../fabric/sql/render.js";
+import { fenceOf } from "../../fabric/warehouse/fences.js";
 import { commitOnce, LEDGER } from "../../fabric/warehouse/ledger.js";
 import { readLiveTable } from "../../provider/tables/live-table.js";
 import { rebuild } from "../../provider/tables/statements.js";
@@ -125,7 +126,11 @@ export function loadingCases(live) {
 }
 
 export function ledgerCases(live) {
-  const advance = (writer) => [{ writer, from: 0n, to: 1n }];
+  const warehouse = () => live.fabric.warehouse(live.runtime.manifest.warehouses.exact);
+  const commit = async (table, writer, apply) => {
+    const change = { target: dbo(table), advances: [{ writer, from: 0n, to: 1n }] };
+    return (await commitOnce((await warehouse()).fences, [change], async (session) => [await apply(session)]))[0];
+  };
   const append = async (session, table) => ({
     rows: await session.execute(
       `MERGE INTO dbo.${table} AS t USING (SELECT id FROM dbo.fence_source) AS s ON 1 = 0 ` +
@@ -133,7 +138,7 @@ export function ledgerCases(live) {
     ),
   });
   const prepare = async (...tables) => {
-    await (await live.fabric.warehouse(live.runtime.manifest.warehouses.exact)).prepare();
+    await (await warehouse()).prepare();
     for (const table of ["fence_source", ...tables]) {
       await live.sql.execute(`DROP TABLE IF EXISTS dbo.${table}`);
       await live.sql.execute(`CREATE TABLE dbo.${table} (id int)`);
@@ -141,12 +146,11 @@ export function ledgerCases(live) {
     await live.sql.execute("INSERT INTO dbo.fence_source VALUES (1)");
   };
 
-  // Before its MERGE, a transaction has read only the ledger: so its snapshot must cover every table from that read.
   it.each(["before", "after"])("a rival that commits %s a MERGE that only inserts makes it conflict", async (when) => {
     const table = `fence_${when}`;
     await prepare(table);
-    const rival = () => commitOnce(live.sql, dbo(table), advance("w"), (session) => append(session, table));
-    const loser = commitOnce(live.sql, dbo(table), advance("w"), async (session) => {
+    const rival = () => commit(table, "w", (session) => append(session, table));
+    const loser = commit(table, "w", async (session) => {
       if (when === "before") await rival();
       const result = await append(session, table);
       if (when === "after") await rival();
@@ -158,9 +162,10 @@ export function ledgerCases(live) {
 
   it("loads of different tables do not conflict over the ledger, and each MERGE reports its rows", async () => {
     await prepare("apart_1", "apart_2");
+    expect(fenceOf(dbo("apart_1"))).not.toBe(fenceOf(dbo("apart_2")));
     const inner = [];
-    const outer = await commitOnce(live.sql, dbo("apart_1"), advance("apart"), async (session) => {
-      inner.push(await commitOnce(live.sql, dbo("apart_2"), advance("apart"), (other) => append(other, "apart_2")));
+    const outer = await commit("apart_1", "apart", async (session) => {
+      inner.push(await commit("apart_2", "apart", (other) => append(other, "apart_2")));
       return append(session, "apart_1");
     });
     expect([outer, ...inner]).toEqual([{ rows: 1 }, { rows: 1 }]);

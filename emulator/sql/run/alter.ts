@@ -35,7 +35,9 @@ function widens(from: Type, to: Type): boolean {
   if (source === "integer" && from.name === "bigint") return false;
   if (to.name === "float") return source === "integer" || source === "float";
   if (target === "decimal" && (source === "integer" || source === "decimal")) {
-    return wholeDigits(to) >= wholeDigits(from) && scaleOf(to) >= scaleOf(from);
+    // Delta widens no whole number to fewer than ten digits.
+    const digits = Math.max(wholeDigits(from), source === "integer" ? 10 : 0);
+    return wholeDigits(to) >= digits && scaleOf(to) >= scaleOf(from);
   }
   return from.name === to.name && lengthOf(to) >= lengthOf(from) && scaleOf(to) >= scaleOf(from);
 }

@@ -1,4 +1,5 @@
 /** Runs a batch: its variables, its control flow and the batches that it executes in turn. */
+import { setTimeout as sleep } from "node:timers/promises";
 import { SqlError, type SqlOutput, type SqlParameter, type SqlValue } from "../contract.js";
 import { notEmulated, unsupported } from "../errors.js";
 import type { Condition, Expression, ProcedureArgument, Statement } from "../parse/ast.js";
@@ -178,6 +179,7 @@ export class Interpreter {
         this.session.noCount = statement.noCount ?? this.session.noCount;
         return this.done();
       case "transaction":
+        await this.takeTime();
         await this.changeTransaction(statement.change);
         return this.done();
       case "throw":
@@ -187,8 +189,14 @@ export class Interpreter {
       case "executeProcedure":
         return this.executeProcedure(statement.name.name, statement.args);
       default:
+        await this.takeTime();
         return this.runOnTables(statement);
     }
+  }
+
+  private async takeTime(): Promise<void> {
+    const { statementMs } = this.session.tenant.settings();
+    if (statementMs > 0) await sleep(statementMs);
   }
 
   private done(rowCount?: number): void {

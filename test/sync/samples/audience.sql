@@ -18,9 +18,13 @@ ALTER TABLE [crm].[members] ADD CONSTRAINT [PK_members] PRIMARY KEY NONCLUSTERED
 
 IF OBJECT_ID(N'[fabdest].[ledger_v1]', 'U') IS NULL CREATE TABLE [fabdest].[ledger_v1] ([target_schema] varchar(512) NOT NULL, [target_table] varchar(512) NOT NULL, [writer] varchar(1024) NOT NULL, [position] bigint NOT NULL, [batch_id] varchar(36) NOT NULL, [result] varchar(8000) NOT NULL, [committed_at] datetime2(6) NOT NULL)
 
+CREATE TABLE [fabdest].[fence_v1_e] AS SELECT CAST([target] AS varchar(32)) AS [target], CAST(0 AS bigint) AS [commits], CAST(0 AS bit) AS [moved] FROM (VALUES ('gate'), ('e30e2810ce916755eebf695dff1719da')) AS k ([target])
+
 BEGIN TRANSACTION
 
-SELECT writer, MAX([position]) AS [position], MAX(CASE WHEN batch_id = @batchId THEN result END) AS result FROM [fabdest].[ledger_v1] WHERE target_schema = @schema AND target_table = @table AND writer IN (N'once:<id>') GROUP BY writer
+UPDATE [fabdest].[fence_v1_e] SET [commits] = [commits] + 1 WHERE [target] IN ('e30e2810ce916755eebf695dff1719da') AND [moved] = 0
+
+SELECT c.[change], writer, MAX([position]) AS [position], MAX(CASE WHEN batch_id = @batchId THEN result END) AS result FROM [fabdest].[ledger_v1] JOIN (VALUES (0, N'crm', N'members')) AS c ([change], [schema], [table]) ON target_schema = c.[schema] AND target_table = c.[table] WHERE writer IN (N'once:<id>') GROUP BY c.[change], writer
 
 SELECT COUNT_BIG(*) AS [keys], COUNT_BIG(NULLIF(matches, 0)) AS matchedKeys,
   COUNT_BIG(NULLIF(changes, 0)) AS changedKeys, SUM(matches) AS matchedRows, 0 AS heldRows
@@ -35,7 +39,7 @@ USING (SELECT * FROM (SELECT [id], [email], [audience], fabdest_ordinal, ROW_NUM
 ON t.[id] = s.[id] AND t.[audience] = s.[audience]
 WHEN NOT MATCHED THEN INSERT ([id], [email], [audience]) VALUES (s.[id], s.[email], s.[audience]);
 
-INSERT INTO [fabdest].[ledger_v1] VALUES (@schema, @table, N'once:<id>', 1, @batchId, @result, CAST(@now AS datetime2(6)))
+INSERT INTO [fabdest].[ledger_v1] VALUES (N'crm', N'members', N'once:<id>', 1, @batchId, N'{"read":1,"inserted":1,"updated":0,"unchanged":0,"skipped":0,"repeated":0,"deleted":0,"duplicatesInTable":0}', CAST(@now AS datetime2(6)))
 
 COMMIT
 
@@ -63,7 +67,9 @@ ALTER TABLE [crm].[members] ADD [score] float NULL
 
 BEGIN TRANSACTION
 
-SELECT writer, MAX([position]) AS [position], MAX(CASE WHEN batch_id = @batchId THEN result END) AS result FROM [fabdest].[ledger_v1] WHERE target_schema = @schema AND target_table = @table AND writer IN (N'once:<id>') GROUP BY writer
+UPDATE [fabdest].[fence_v1_e] SET [commits] = [commits] + 1 WHERE [target] IN ('e30e2810ce916755eebf695dff1719da') AND [moved] = 0
+
+SELECT c.[change], writer, MAX([position]) AS [position], MAX(CASE WHEN batch_id = @batchId THEN result END) AS result FROM [fabdest].[ledger_v1] JOIN (VALUES (0, N'crm', N'members')) AS c ([change], [schema], [table]) ON target_schema = c.[schema] AND target_table = c.[table] WHERE writer IN (N'once:<id>') GROUP BY c.[change], writer
 
 SELECT COUNT_BIG(*) AS [keys], COUNT_BIG(NULLIF(matches, 0)) AS matchedKeys,
   COUNT_BIG(NULLIF(changes, 0)) AS changedKeys, SUM(matches) AS matchedRows, (SELECT COUNT_BIG(*) FROM [crm].[members] AS t WHERE t.[audience] = @audience) AS heldRows
@@ -85,7 +91,7 @@ WHEN MATCHED AND (t.[email] <> s.[email] COLLATE Latin1_General_100_BIN2_UTF8 OR
 WHEN NOT MATCHED THEN INSERT ([id], [email], [score], [audience]) VALUES (s.[id], s.[email], s.[score], s.[audience])
 WHEN NOT MATCHED BY SOURCE AND t.[audience] = @audience THEN DELETE;
 
-INSERT INTO [fabdest].[ledger_v1] VALUES (@schema, @table, N'once:<id>', 1, @batchId, @result, CAST(@now AS datetime2(6)))
+INSERT INTO [fabdest].[ledger_v1] VALUES (N'crm', N'members', N'once:<id>', 1, @batchId, N'{"read":1,"inserted":1,"updated":0,"unchanged":0,"skipped":0,"repeated":0,"deleted":1,"duplicatesInTable":0}', CAST(@now AS datetime2(6)))
 
 COMMIT
 
@@ -101,7 +107,9 @@ COPY INTO [fabdest].[stage] ([id], [audience], [fabdest_ordinal]) FROM 'https://
 
 BEGIN TRANSACTION
 
-SELECT writer, MAX([position]) AS [position], MAX(CASE WHEN batch_id = @batchId THEN result END) AS result FROM [fabdest].[ledger_v1] WHERE target_schema = @schema AND target_table = @table AND writer IN (N'once:<id>') GROUP BY writer
+UPDATE [fabdest].[fence_v1_e] SET [commits] = [commits] + 1 WHERE [target] IN ('e30e2810ce916755eebf695dff1719da') AND [moved] = 0
+
+SELECT c.[change], writer, MAX([position]) AS [position], MAX(CASE WHEN batch_id = @batchId THEN result END) AS result FROM [fabdest].[ledger_v1] JOIN (VALUES (0, N'crm', N'members')) AS c ([change], [schema], [table]) ON target_schema = c.[schema] AND target_table = c.[table] WHERE writer IN (N'once:<id>') GROUP BY c.[change], writer
 
 SELECT COUNT_BIG(*) AS [keys], COUNT_BIG(NULLIF(matches, 0)) AS matchedKeys,
   COUNT_BIG(NULLIF(changes, 0)) AS changedKeys, SUM(matches) AS matchedRows, 0 AS heldRows
@@ -116,7 +124,7 @@ USING (SELECT * FROM (SELECT [id], [audience], fabdest_ordinal, ROW_NUMBER() OVE
 ON t.[id] = s.[id] AND t.[audience] = s.[audience]
 WHEN MATCHED THEN DELETE;
 
-INSERT INTO [fabdest].[ledger_v1] VALUES (@schema, @table, N'once:<id>', 1, @batchId, @result, CAST(@now AS datetime2(6)))
+INSERT INTO [fabdest].[ledger_v1] VALUES (N'crm', N'members', N'once:<id>', 1, @batchId, N'{"read":1,"inserted":0,"updated":0,"unchanged":0,"skipped":0,"repeated":0,"deleted":1,"duplicatesInTable":0}', CAST(@now AS datetime2(6)))
 
 COMMIT
 

@@ -96,7 +96,7 @@ FROM (SELECT COUNT_BIG(t.${FOUND}) AS matches,
   GROUP BY s.${ORDINAL}) AS perKey`;
 }
 
-/** Every mode is one MERGE, so two syncs of one table conflict and the loser compares again. */
+/** Every mode is one MERGE. */
 export function merge(staged: Staged): string {
   const { plan } = staged;
   const { inserts, matched, deletesOthers } = plan.effects;
