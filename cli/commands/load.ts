@@ -12,7 +12,7 @@ const REJECTIONS_SHOWN = 10;
 export function loadCommand(): Command {
   return withEventFileOptions(withTargetOptions(new Command("load")))
     .description("load a file of events")
-    .option("--merge", "leave out events whose messageId a table already has")
+    .option("--merge", "leave out events whose messageId a table has, however old")
     .option("--again", "add what the tables lack, even if this file was loaded before")
     .action((file: string, options: Options) =>
       withRuntime(options, async (runtime) => {

@@ -15,6 +15,7 @@ import {
   kindOf,
   MIXED_DECIMAL,
   naturalType,
+  spelledNumber,
   type Value,
   WHOLE_DECIMAL,
 } from "./values.js";
@@ -67,56 +68,83 @@ export function plainCell(lane: Lane, value: Value): Exclude<Cell, null> | undef
   return lane === "instant" && value instanceof Instant && !hasDigitsBelowMicros(value) ? value.micros : undefined;
 }
 
+const ID_NAME = /(?:^|_)id$|^event_text$/i;
+
+/** Ids and the standard columns that are not times. Each spelling of one is a value of its own. */
+function isLabel(name: string, isStandard: boolean, value: Value): boolean {
+  return ID_NAME.test(name) || (isStandard && !(value instanceof Instant));
+}
+
+/** The type of a new column. A label is a whole number or text, as no other type could later give its spelling back. */
+export function firstType(name: string, isStandard: boolean, value: Value): ColumnType {
+  const type = naturalType(value);
+  return type !== BIGINT && isLabel(name, isStandard, value) ? TEXT : type;
+}
+
 export class ColumnPlan {
   /** What the warehouse's column must be for the values so far. */
   type: ColumnType;
   /** Whole numbers are staged as floats while that is exact, so that a later fraction needs no second pass. */
   readonly stagedType: ColumnType;
   private readonly canChange: boolean;
+  /** It turns to text rather than lose a value. */
+  private readonly isLabel: boolean;
   lane: Lane;
 
   constructor(
     readonly name: string,
     /** Its type in the warehouse, if it is there. */
     readonly stored: ColumnType | undefined,
-    /** Ids and names turn to text rather than lose a value. */
-    private readonly isStandard: boolean,
+    isStandard: boolean,
     first: Value,
     finding?: Finding,
   ) {
-    this.canChange = stored === undefined || (stored.name === "bigint" && finding !== "fixed");
+    this.isLabel = isLabel(name, isStandard, first);
+    this.canChange = stored === undefined || ((stored.name === "bigint" || ID_NAME.test(name)) && finding !== "fixed");
     const found = this.canChange && finding !== "fixed" ? finding : undefined;
-    this.type = found ?? stored ?? naturalType(first);
-    const mayTurnFloat = this.type.name === "bigint" && this.canChange && !found;
+    this.type = found ?? stored ?? firstType(name, isStandard, first);
+    const mayTurnFloat = this.type.name === "bigint" && this.canChange && !found && !this.isLabel;
     this.stagedType = mayTurnFloat ? FLOAT : this.type;
     this.lane = laneOf(this.type);
   }
 
   /** For a value that `plainCell` does not take: its placement, or the type with which the column's values must be staged anew. */
-  place(value: Value): Placement | { restageAs: ColumnType } {
+  place(sent: Value): Placement | { restageAs: ColumnType } {
+    const value = typeof sent === "string" ? (this.spelledValue(sent) ?? sent) : sent;
+    if (this.isLabel) {
+      const placement = this.fit(value, sent);
+      return placement.discard && this.canChange && this.lane !== "text" ? { restageAs: TEXT } : placement;
+    }
     const wider = this.canChange ? this.typeNeededFor(value) : undefined;
     if (wider === FLOAT && this.stagedType === FLOAT) {
       this.type = FLOAT;
       this.lane = "number";
     } else if (wider) return { restageAs: wider };
-    return this.fit(value);
+    return this.fit(value, sent);
+  }
+
+  /** The value of the column's type that a text spells exactly. The ids 1.1 and 1.10 stay two. */
+  private spelledValue(text: string): Value | undefined {
+    const family = FAMILIES[this.type.name];
+    if (family === "boolean") return text === "true" || text === "false" ? text === "true" : undefined;
+    const number = family === "number" ? spelledNumber(text) : undefined;
+    return this.isLabel && String(number) !== text ? undefined : number;
   }
 
   private typeNeededFor(value: Value): ColumnType | undefined {
     const { name } = this.type;
     const needed = naturalType(value);
-    if (this.isStandard && needed !== BIGINT && FAMILIES[name] !== "instant" && name !== "varchar") return TEXT;
     if (!isNumber(value) || needed === TEXT) return undefined;
     if (name === "float") return !holds(FLOAT, value) && holds(MIXED_DECIMAL, value) ? MIXED_DECIMAL : undefined;
     if (name !== "bigint") return undefined;
     const isStagedAsFloat = this.stagedType === FLOAT;
-    if (needed === BIGINT) return isStagedAsFloat ? BIGINT : undefined;
+    if (needed === BIGINT) return isStagedAsFloat && typeof value !== "number" ? BIGINT : undefined;
     if (needed === WHOLE_DECIMAL || (needed === FLOAT && isStagedAsFloat)) return needed;
     return holds(MIXED_DECIMAL, value) ? MIXED_DECIMAL : undefined;
   }
 
-  private fit(value: Value): Placement {
-    const text = String(value);
+  private fit(value: Value, sent: Value): Placement {
+    const text = String(sent);
     const unfit = (reason: string, cell?: Placement["cell"], kept = text): Placement => ({
       cell,
       discard: { kind: "unfit_value", reason, value: kept },
@@ -134,6 +162,7 @@ export class ColumnPlan {
     const isSameFamily =
       family === "text" ||
       instant !== undefined ||
+      (family === "boolean" && typeof value === "boolean") ||
       (family === "number" && isNumber(value)) ||
       (family === "spelled" && typeof value === "string");
     if (!isSameFamily) {

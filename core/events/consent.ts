@@ -1,26 +1,50 @@
 /** Whether an event is meant for this destination, and has the consent that it needs. */
 import type { ConsentRule } from "../manifest/events.js";
-import { isObject, type JsonObject } from "./values.js";
+import { isBlank, isObject, type JsonObject } from "./values.js";
 
 function isOptedOut({ integrations }: JsonObject): boolean {
-  if (integrations === undefined) return false;
-  if (!isObject(integrations)) return true;
-  const { All: all = true, "Microsoft Fabric": own } = integrations;
-  if (typeof all !== "boolean" || own === false) return true;
-  return !(all || own === true || isObject(own));
+  if (!isObject(integrations)) return false;
+  const { All: all, "Microsoft Fabric": own } = integrations;
+  return own === false || (all === false && own !== true && !isObject(own));
 }
 
-function lacksConsent({ context }: JsonObject, rules: ConsentRule[], source: string): boolean {
-  if (!isObject(context) || !isObject(context.consentManagement)) return false;
-  const { provider, resolutionStrategy, deniedConsentIds: denied } = context.consentManagement;
-  if (!Array.isArray(denied)) return false;
-  return rules.some((rule) => {
-    const ids = rule.ids.filter((id) => id !== "");
-    if (rule.provider !== provider || ids.length === 0 || rule.sources?.includes(source) === false) return false;
-    const isDenied = (id: string): boolean => denied.includes(id);
-    const strategy = provider === "custom" ? rule.strategy : resolutionStrategy;
-    return strategy === "or" ? ids.every(isDenied) : ids.some(isDenied);
+function deniesEnough(ids: string[], strategy: unknown, isDenied: (id: string) => boolean): boolean {
+  return strategy === "or" ? ids.every(isDenied) : ids.some(isDenied);
+}
+
+const lettersOf = (name: unknown): string =>
+  typeof name === "string" ? name.replace(/[\s_-]/g, "").toLowerCase() : "";
+
+/** RudderStack's `consentManagement`. A denial that names no provider meets every rule. */
+function deniesIds(management: unknown, rules: ConsentRule[]): boolean {
+  if (!isObject(management) || isBlank(management.deniedConsentIds)) return false;
+  const denied = [management.deniedConsentIds].flat().flatMap((id) => (typeof id === "object" ? [] : String(id)));
+  const named = lettersOf(management.provider);
+  return rules.some(({ provider, ids, strategy }) => {
+    if (named !== "" && named !== provider.toLowerCase()) return false;
+    return deniesEnough(ids, provider === "custom" ? strategy : management.resolutionStrategy, (id) =>
+      denied.includes(id),
+    );
   });
+}
+
+/**
+ * Segment's `categoryPreferences`, in which a category that is not granted is refused. They name no provider, so the
+ * rules whose ids they mention are taken for theirs.
+ */
+function refusesCategories(consent: unknown, rules: ConsentRule[]): boolean {
+  const preferences = isObject(consent) ? consent.categoryPreferences : undefined;
+  if (!isObject(preferences)) return false;
+  const mentioned = rules.filter(({ ids }) => ids.some((id) => Object.hasOwn(preferences, id)));
+  return (mentioned.length > 0 ? mentioned : rules).some(({ ids, strategy }) =>
+    deniesEnough(ids, strategy, (id) => preferences[id] !== true),
+  );
+}
+
+function lacksConsent({ context }: JsonObject, all: ConsentRule[], source: string): boolean {
+  if (!isObject(context)) return false;
+  const rules = all.filter(({ ids, sources }) => ids.length > 0 && sources?.includes(source) !== false);
+  return deniesIds(context.consentManagement, rules) || refusesCategories(context.consent, rules);
 }
 
 export function isFiltered(event: unknown, rules: ConsentRule[], source: string): boolean {

@@ -11,6 +11,14 @@ export const STANDARD_TABLES: ReadonlySet<string> = new Set([
   ...[DISCARDS_TABLE, REJECTED_TABLE],
 ]);
 
+/** Every table that we or RudderStack made for events has these. A table without them is someone else's. */
+const EVENT_TABLE_MARKS = ["id", "received_at", "uuid_ts"];
+
+export function isEventTable(columns: { name: string }[]): boolean {
+  const find = columnFinder(columns);
+  return EVENT_TABLE_MARKS.every((name) => find(name) !== undefined);
+}
+
 export interface NameStyle {
   blendo: boolean;
   escapesReserved: boolean;
@@ -47,15 +55,30 @@ function wordsOf(key: string): string[] {
   return foldCase(key).normalize("NFC").match(FOREIGN_WORD) ?? codePoints(key.replace(/[\0-\x7f]/g, ""));
 }
 
-function snakeCase(keys: string[]): string {
-  const whole = keys.join("_");
-  const leading = /^_*/.exec(whole)?.[0] ?? "";
-  const name = leading + keys.flatMap(wordsOf).join("_") || codePoints(whole).join("_");
+/** No name needs more of a key than this, and the patterns above are slow on very long text. */
+export const shorten = (key: string): string => key.slice(0, 8 * NAME_LENGTH);
+
+/** As much of a path of keys as can show in a name, so that naming a key costs no more for the keys above it. */
+export interface Stem {
+  joined: string;
+  words: string;
+}
+
+export function stemOf(wholeKey: string, parent?: Stem): Stem {
+  const key = shorten(wholeKey);
+  if (!parent) return { joined: key, words: wordsOf(key).join("_") };
+  const [joined, words] = [parent.joined.slice(0, 2 * NAME_LENGTH), parent.words.slice(0, 2 * NAME_LENGTH)];
+  return { joined: `${joined}_${key}`, words: [...(words === "" ? [] : [words]), ...wordsOf(key)].join("_") };
+}
+
+function snakeCase({ joined, words }: Stem): string {
+  const leading = /^_*/.exec(joined)?.[0] ?? "";
+  const name = leading + words || codePoints(joined).join("_");
   return /^\d/.test(name) ? `_${name}` : name;
 }
 
-function blendoCase(keys: string[]): string {
-  const name = keys.join("_").replace(/[^A-Za-z\d$\\]/g, "_");
+function blendoCase({ joined }: Stem): string {
+  const name = joined.replace(/[^A-Za-z\d$\\]/g, "_");
   return (/^[A-Za-z_]/.test(name) ? name : `_${name}`).toLowerCase();
 }
 
@@ -64,21 +87,17 @@ function finish(name: string, style: NameStyle): string {
   return escaped.slice(0, NAME_LENGTH).replace(/[\ud800-\udbff]$/, "");
 }
 
-/** No name needs more of a key than this, and the patterns above are slow on very long text. */
-const shorten = (key: string): string => key.slice(0, 8 * NAME_LENGTH);
-
-/** The column for a path of keys, such as `["context", "page", "url"]`. */
-export function columnName(keys: string[], style: NameStyle): string {
-  return finish((style.blendo ? blendoCase : snakeCase)(keys.map(shorten)) || "_empty", style);
+export function columnName(stem: Stem, style: NameStyle): string {
+  return finish((style.blendo ? blendoCase : snakeCase)(stem) || "_empty", style);
 }
 
 /** The table for an event's name, and the value of its `event` column. */
 export function eventNames(text: string, style: NameStyle): { table: string; event: string } {
-  const snake = snakeCase([shorten(text)]);
+  const snake = snakeCase(stemOf(text));
   const event = style.blendo ? text.trim().toLowerCase() : snake;
   if (event === "") return { table: UNNAMED_TABLE, event };
   // A table's name cannot hold a backslash.
-  const name = style.blendo ? blendoCase([shorten(text)]).replaceAll("\\", "_") : snake;
+  const name = style.blendo ? blendoCase(stemOf(text)).replaceAll("\\", "_") : snake;
   const isTaken = STANDARD_TABLES.has(name) || (style.escapesReserved && name === "accounts");
   return { table: finish(isTaken ? `_${name}` : name, style), event };
 }

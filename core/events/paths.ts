@@ -1,5 +1,5 @@
 /** Remembers the column of each path of keys, so that a name is converted once and not for every event. */
-import { columnName, eventNames, type NameStyle } from "./names.js";
+import { columnName, eventNames, type NameStyle, type Stem, shorten, stemOf } from "./names.js";
 
 export const FIELD_TAGS = 1024;
 
@@ -18,6 +18,8 @@ export class Field {
 export class Path {
   private children: Map<string, Path> | undefined;
   private ownField: Field | undefined;
+  private ownDotted: string | undefined;
+  private childrenStem: Stem | undefined;
   /** What came first in this object the last time, and what came after this key. It saves most look-ups. */
   private firstChild: Path | undefined;
   private follower: Path | undefined;
@@ -52,14 +54,29 @@ export class Path {
     return child;
   }
 
-  /** From the part's name on. */
+  /** From the part's name on, each cut to what a name can show. */
   get keys(): string[] {
-    return this.parent ? [...this.parent.keys, this.key] : [this.key];
+    const keys = this.parent?.keys ?? [];
+    keys.push(shorten(this.key));
+    return keys;
+  }
+
+  /** Such as `properties.cart`, cut short where it is very long. */
+  get dotted(): string {
+    this.ownDotted ??= shorten(this.parent ? `${this.parent.dotted}.${shorten(this.key)}` : this.key);
+    return this.ownDotted;
   }
 
   get field(): Field {
-    this.ownField ??= this.names.fieldOf(this.isPrefixed || !this.parent ? this.keys : this.keys.slice(1));
+    this.ownField ??= this.names.fieldOf(this.stem());
     return this.ownField;
+  }
+
+  private stem(): Stem {
+    const { parent } = this;
+    if (!parent || !(parent.parent || this.isPrefixed)) return stemOf(this.key);
+    parent.childrenStem ??= parent.stem();
+    return stemOf(this.key, parent.childrenStem);
   }
 
   /** The same keys with the part's name in front: `properties_id` for `id`. */
@@ -68,8 +85,8 @@ export class Path {
   }
 }
 
-/** About 50 MB. Keys that never repeat, such as order numbers, must not fill the memory. */
-const MAX_WEIGHT = 150_000;
+/** Keys that never repeat, such as order numbers, must not fill the memory. */
+const MAX_WEIGHT = 50_000;
 
 const STANDARD_COLUMNS = [
   ...["id", "received_at", "uuid_ts", "sent_at", "original_timestamp", "timestamp"],
@@ -90,7 +107,7 @@ export class NameCache {
   constructor(readonly style: NameStyle) {
     this.standard = Object.fromEntries([
       ...STANDARD_COLUMNS.map((name) => [name, this.field(name)]),
-      ...SETUP_KEYS.map((key) => [key, this.fieldOf(["context", key])]),
+      ...SETUP_KEYS.map((key) => [key, this.fieldOf(stemOf(key, stemOf("context")))]),
     ]) as StandardFields;
   }
 
@@ -111,8 +128,8 @@ export class NameCache {
     return this.fields.get(name) ?? remember(this.fields, name, new Field(name));
   }
 
-  fieldOf(keys: string[]): Field {
-    return this.field(columnName(keys, this.style));
+  fieldOf(stem: Stem): Field {
+    return this.field(columnName(stem, this.style));
   }
 
   event(text: string): { table: string; event: string } {

@@ -23,6 +23,8 @@ export interface Discard {
 
 /** Objects below this depth are kept as JSON text. */
 const MAX_FLATTENED_DEPTH = 64;
+/** Blank values and objects count too. Past it, nothing more of the event is looked at. */
+export const MAX_EVENT_KEYS = 20_000;
 
 /** SDKs that spread a string into an object give `{"0":"a","1":"b"}`. */
 function spreadString(object: JsonObject): string | undefined {
@@ -37,7 +39,9 @@ function spreadString(object: JsonObject): string | undefined {
 
 /** RudderStack visits keys in sorted order, and the last one wins. */
 function sortsLast(path: Path, other: Path): boolean {
-  return path.keys.join("\0") > other.keys.join("\0");
+  const [keys, others] = [path.keys, other.keys];
+  const at = keys.findIndex((key, index) => key !== others[index]);
+  return at >= 0 && (at >= others.length || (keys[at] as string) > (others[at] as string));
 }
 
 export class Row {
@@ -45,6 +49,9 @@ export class Row {
   /** Undefined where a standard column is empty. */
   readonly values: (Value | undefined)[] = [];
   count = 0;
+  keyCount = 0;
+  /** The `messageId`, or a record's own id. */
+  eventId = "";
   /** The standard columns come first, and the `id` is the first of all. */
   standardCount = 0;
   discards: Discard[] = [];
@@ -66,6 +73,7 @@ export class Row {
   start(receivedAt: Instant): void {
     Row.rowNumber++;
     this.count = 0;
+    this.keyCount = 0;
     this.receivedAt = receivedAt;
     if (this.discards.length > 0) this.discards = [];
   }
@@ -93,7 +101,7 @@ export class Row {
   /** Adds a value or, for an object, all that it holds. Of two parts of an event, the one added first wins a name. */
   add(path: Path, value: unknown, depth = 0): void {
     if (value === null || value === undefined || (typeof value === "string" && value.length === 0)) return;
-    if (this.jsonPaths?.has(path.keys.join("."))) {
+    if (this.jsonPaths?.has(path.dotted)) {
       if (!isBlank(value) && !(isObject(value) && Object.keys(value).length === 0)) this.place(path, jsonText(value));
     } else if (typeof value === "string") this.place(path, textOrInstant(value));
     else if (typeof value !== "object") this.place(path, value as Value);
@@ -111,6 +119,7 @@ export class Row {
     }
     let child: Path | undefined;
     for (const key in object) {
+      if (++this.keyCount > MAX_EVENT_KEYS) return;
       child = path.childAfter(child, key);
       this.add(child, object[key], depth + 1);
     }
@@ -141,7 +150,7 @@ export class Row {
       return;
     }
     const wins = holder !== undefined && isSamePart && sortsLast(path, holder);
-    const loser = (wins ? holder : path).keys.join(".").slice(0, 1000);
+    const loser = (wins ? holder : path).dotted.slice(0, 200).toWellFormed();
     this.discard(
       field,
       String(wins ? held : value),

@@ -6,16 +6,18 @@ import {
   correctedTime,
   EVENT_TYPES,
   type EventType,
+  EXTRACT_NOT_ALLOWED,
   hasIdentity,
   isId,
   messageIdOf,
   NO_IDENTITY,
   Rejection,
   readEventTime,
+  receivedTime,
   typeOf,
 } from "./envelope.js";
 import { type Field, NameCache, type StandardFields } from "./paths.js";
-import { Row } from "./row.js";
+import { MAX_EVENT_KEYS, Row } from "./row.js";
 import { type Instant, isBlank, isNumber, isObject, type JsonObject, jsonText, type Value } from "./values.js";
 
 export type TransformSettings = Pick<
@@ -93,6 +95,9 @@ function problemOf(event: JsonObject, type: EventType): string | undefined {
   if (isLong(event.messageId) || isLong(event.userId) || isLong(event.recordId)) {
     return `An id is longer than ${MAX_ID_LENGTH} characters.`;
   }
+  if ([event.messageId, event.userId, event.recordId].some((id) => typeof id === "string" && !id.isWellFormed())) {
+    return "An id holds half of a surrogate pair.";
+  }
   if (type !== "extract") return hasIdentity(event) ? undefined : NO_IDENTITY;
   if (!isId(event.recordId)) return "The extract event has no recordId.";
   return nameOf(event).trim() === "" ? "The extract event has no name." : undefined;
@@ -120,6 +125,7 @@ export class Transform {
     const type = typeOf(event);
     if (type instanceof Rejection) return type;
     if (type === "merge") return "filtered";
+    if (type === "extract" && !arrival.source.mayExtract) return new Rejection(EXTRACT_NOT_ALLOWED);
     const problem = problemOf(event, type);
     if (problem) return new Rejection(problem);
 
@@ -138,6 +144,7 @@ export class Transform {
     if (type === "screen" && event.event !== row.values[names.standard.name.index]) {
       row.add(names.root("event", true), event.event);
     }
+    if (row.keyCount > MAX_EVENT_KEYS) return new Rejection(`The event has more than ${MAX_EVENT_KEYS} keys.`);
     if (row.count > MAX_EVENT_COLUMNS && event.channel !== "sources") {
       return new Rejection(`The event has ${row.count} columns, and the limit is ${MAX_EVENT_COLUMNS}.`);
     }
@@ -175,10 +182,20 @@ export class Transform {
     const { row } = this;
     const fields = names.standard;
     row.start(arrival.receivedAt);
-    const received =
-      (arrival.keepsReceivedAt && timeIn(row, fields.received_at, event.receivedAt)) || arrival.receivedAt;
+    const stated = arrival.keepsReceivedAt ? timeIn(row, fields.received_at, event.receivedAt) : arrival.receivedAt;
+    const received = stated ?? receivedTime(event, arrival);
     row.receivedAt = received;
-    row.standard(fields.id, type === "extract" ? event.recordId : messageIdOf(event, arrival));
+    const id = type === "extract" ? event.recordId : messageIdOf(event, arrival);
+    row.eventId = String(id);
+    row.standard(fields.id, id);
+    if (
+      type !== "extract" &&
+      !isId(event.messageId) &&
+      typeof event.messageId !== "string" &&
+      !isBlank(event.messageId)
+    ) {
+      row.discard(fields.id, jsonText(event.messageId), "unfit_value", "not a string or a number");
+    }
     row.standard(fields.received_at, received);
     row.standard(fields.uuid_ts, undefined);
     row.standard(fields.sourceId, arrival.source.id);
@@ -187,6 +204,8 @@ export class Transform {
     row.standard(fields.destinationType, "MICROSOFT_FABRIC");
     if (type === "extract") {
       row.standard(fields.event, nameOf(event));
+      // Being empty, it tells a record's row from a track's.
+      row.standard(fields.event_text, undefined);
       return;
     }
 
@@ -196,7 +215,7 @@ export class Transform {
     row.standard(fields.original_timestamp, original ?? received);
     row.standard(
       fields.timestamp,
-      timeIn(row, fields.timestamp, event.timestamp) ?? correctedTime(received, sent, original),
+      timeIn(row, fields.timestamp, event.timestamp) ?? correctedTime(received, stated && sent, original),
     );
     row.standard(fields.anonymous_id, event.anonymousId);
     row.standard(fields.user_id, event.userId);

@@ -6,6 +6,7 @@ import { UnfitValue } from "../values/cell.js";
 import { converterFor } from "../values/convert.js";
 import { plainInstant, readInstant } from "../values/dates.js";
 import { stringifyJson } from "../values/json.js";
+import { isExactAsNumber } from "../values/numbers.js";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -45,10 +46,25 @@ export function isBlank(value: unknown): boolean {
   return value.length === 0 || (value.length === 1 && value[0] !== null && isBlank(value[0]));
 }
 
-/** The exact writer is slow, so it runs only where the quick one has met such a number. */
+function withShortNumbers(value: unknown): unknown {
+  if (typeof value === "number") return Math.abs(value) < 1e16 ? value : new LosslessNumber(value.toExponential());
+  if (Array.isArray(value)) return value.map(withShortNumbers);
+  if (!isObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withShortNumbers(member)]));
+}
+
+/** A number such as 1e20 is not written out. The exact writer is slow, so it runs only where it may be needed. */
 export function jsonText(value: unknown): string {
   const text = JSON.stringify(value);
-  return text.includes('"isLosslessNumber"') ? stringifyJson(value) : text;
+  return /"isLosslessNumber"|\d{17}/.test(text) ? stringifyJson(withShortNumbers(value)) : text;
+}
+
+const PLAIN_NUMBER = /^(?!-0(?:\.0+)?$)-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
+
+/** The number that a text spells in plain digits. Text such as `007`, `1e3` or `1,000` could mean something else. */
+export function spelledNumber(text: string): number | LosslessNumber | undefined {
+  if (!PLAIN_NUMBER.test(text)) return undefined;
+  return isExactAsNumber(text) ? Number(text) : new LosslessNumber(text);
 }
 
 /** Gives undefined in place of throwing `UnfitValue`. */

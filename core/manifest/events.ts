@@ -13,14 +13,16 @@ const sourceSchema = z.strictObject({
   type: z.string().min(1).default("HTTP"),
   /** Requests of a disabled source are answered with 404. Default true. */
   enabled: z.boolean().default(true),
+  /** Lets it send `extract` events, which replace stored records. Not for a key that an app carries. Default false. */
+  extract: z.boolean().default(false),
 });
 
 const consentSchema = z
   .strictObject({
-    /** Applies to events whose `context.consentManagement.provider` is this. */
+    /** Applies to events whose `context.consentManagement.provider` is this, in any case, and to those that name none. */
     provider: z.enum(["oneTrust", "ketch", "iubenda", "custom"]),
     /** The consent ids that this destination needs. */
-    ids: z.array(z.string()),
+    ids: z.array(z.string()).overwrite((ids) => ids.filter((id) => id !== "")),
     /**
      * `and` filters an event that denies any of the ids, `or` one that denies all. Only for `custom`, where the
      * default is `and`; the other providers send their strategy with each event.
@@ -51,7 +53,7 @@ export const eventStreamSchema = z
     sources: z.record(z.string(), sourceSchema),
     /** Fills `context_destination_id`. Default: the stream's name. */
     destinationId: z.string().min(1).optional(),
-    /** `append` stores a `messageId` once in each load, `merge` once in each table. Default `append`. */
+    /** `append` leaves out a `messageId` that the table received in the last 7 days, `merge` any that it has. Default `append`. */
     mode: z.enum(["append", "merge"]).default("append"),
     /** Leaves out the `users` table. Default true. */
     skipUsersTable: z.boolean().default(true),

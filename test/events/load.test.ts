@@ -80,7 +80,7 @@ describe("types", () => {
     const stream = newStream(local);
     await local.execute(`CREATE SCHEMA ${stream.name}`);
     await stream.query(
-      "CREATE TABLE $.paid (Code varchar(4), total decimal(9,2), due date, n bigint) WITH (CLUSTER BY (n))",
+      "CREATE TABLE $.paid (id varchar(max), received_at datetime2(6), uuid_ts datetime2(6), Code varchar(4), total decimal(9,2), due date, n bigint) WITH (CLUSTER BY (n))",
     );
     await stream.load([
       track({ code: "abcd", total: 1.15, due: "2026-01-02", n: 1 }),
@@ -117,16 +117,6 @@ describe("types", () => {
 });
 
 describe("repeats", () => {
-  test("append stores a messageId once in each load, and merge once in all", async () => {
-    const stream = newStream(local);
-    const [a, b] = [track({ n: 1 }), track({ n: 2 })];
-    await stream.load([a, a]);
-    await stream.load([b, a]);
-    expect(await stream.column("paid", "n")).toEqual(["1", "1", "2"]);
-    await stream.load([{ ...b, properties: { n: 9 } }, track({ n: 3 })], { mode: "merge" });
-    expect(await stream.column("paid", "n")).toEqual(["1", "1", "2", "3"]);
-  });
-
   test("a file that is loaded again, at once or after it has grown, adds only what is new", async () => {
     const stream = newStream(local);
     const events = [1, 2, 2, 3].map((n) => track({ n, bad: n === 1 ? true : "x" }, { messageId: undefined }));
@@ -152,27 +142,6 @@ describe("repeats", () => {
     await stream.query("DROP TABLE $.paid");
     await stream.load(events, { again: true });
     expect([await stream.column("paid", "n"), await stream.column("tracks", "event")]).toEqual([["1"], ["paid"]]);
-  });
-
-  test("users keeps each trait's newest value, whatever the order of loads", async () => {
-    const stream = newStream(local, { skipUsersTable: false });
-    const identify = (userId, day, traits) => ({
-      type: "identify",
-      userId,
-      channel: "web",
-      traits,
-      receivedAt: `2026-01-${day}`,
-    });
-    await stream.load([identify("u", 15, { tier: "gold" }), identify("u", 12, { tier: "iron", city: "Oslo" })]);
-    await stream.load([
-      identify("u", 13, { tier: "tin", age: 3 }),
-      identify("u", 16, { city: "Rome" }),
-      identify("U", 11, {}),
-    ]);
-    expect(await stream.query("SELECT id, tier, city, age, channel FROM $.users ORDER BY id")).toEqual([
-      { id: "U", tier: null, city: null, age: null, channel: "web" },
-      { id: "u", tier: "gold", city: "Rome", age: "3", channel: "web" },
-    ]);
   });
 
   test("an extracted record is replaced by its newer version", async () => {
@@ -243,7 +212,9 @@ test("a case-insensitive warehouse keeps ids apart and uses a table of another c
   };
   const stream = newStream(local, { mode: "merge" }, { warehouses });
   await expect.poll(() => stream.query(`CREATE SCHEMA ${stream.name}`), { timeout: 10_000 }).toEqual([]);
-  await stream.query("CREATE TABLE $.Paid (Price bigint)");
+  await stream.query(
+    "CREATE TABLE $.Paid (Id varchar(max), Received_At datetime2(6), Uuid_Ts datetime2(6), Price bigint)",
+  );
   await stream.load([track({ price: 1 }, { messageId: "a" }), track({ price: 2 }, { messageId: "A" })]);
   await stream.load([track({ price: 3.5 }, { messageId: "b" }), track({ price: 4 }, { messageId: "B" })]);
   await stream.load([track({ price: 5 }, { messageId: "B" })]);

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { columnName, eventNames, schemaName } from "../../core/events/names.js";
+import { columnName, eventNames, schemaName, stemOf } from "../../core/events/names.js";
 import { RESERVED_WORDS } from "../../core/events/reserved-words.js";
 import { Transform } from "../../core/events/transform.js";
 import { Instant } from "../../core/events/values.js";
@@ -73,7 +73,7 @@ describe("names", () => {
     ["🎉", "u1f389"],
     ["", "_empty"],
     ["__proto__", "__proto"],
-  ])("the key %j is the column %s", (key, name) => expect(columnName([key], STYLE)).toBe(name));
+  ])("the key %j is the column %s", (key, name) => expect(columnName(stemOf(key), STYLE)).toBe(name));
 
   test.each([
     ["My Web App", "my_web_app"],
@@ -89,7 +89,7 @@ describe("names", () => {
     const text = fc.oneof(fc.string({ unit: "binary", maxLength: 200, size: "max" }), fc.string());
     fc.assert(
       fc.property(text, fc.record({ blendo: fc.boolean(), escapesReserved: fc.boolean() }), (key, style) => {
-        expect(nameProblem("column", columnName([key], style))).toBeUndefined();
+        expect(nameProblem("column", columnName(stemOf(key), style))).toBeUndefined();
         expect(nameProblem("table", eventNames(key, style).table)).toBeUndefined();
       }),
       { numRuns: 500 },
@@ -209,6 +209,10 @@ describe("consent", () => {
     ["iubenda", "or", ["a", "b"], true],
     ["custom", "and", ["a"], false],
     ["custom", "and", ["b", "a"], true],
+    ["OneTrust", "and", ["a"], true],
+    [undefined, "and", ["a"], true],
+    [null, "and", "b", true],
+    ["", "and", ["c"], false],
     ["other", "and", ["a", "b"], false],
     ["oneTrust", "and", undefined, false],
   ])("%s with %s and %j denied", async (provider, resolutionStrategy, deniedConsentIds, isFiltered) => {
@@ -217,12 +221,33 @@ describe("consent", () => {
   });
 
   test.each([
+    [{ categoryPreferences: { a: true, b: true, c: false } }, false],
+    [{ categoryPreferences: { a: true, b: false } }, true],
+    [{ categoryPreferences: { a: true } }, true],
+    [{ categoryPreferences: {} }, true],
+    [{}, false],
+  ])("Segment's %j", async (given, isFiltered) => {
+    const rules = [...consent, { provider: "custom", ids: ["elsewhere"] }];
+    expect("filtered" in (await only(track({}, { context: { consent: given } }), { consent: rules }))).toBe(isFiltered);
+  });
+
+  test("a batch's own denial holds for an event whose context and integrations are empty", async () => {
+    const batch = [track({}, { context: [], integrations: [] })];
+    const context = { consentManagement: { deniedConsentIds: ["a"] } };
+    for (const shared of [{ context }, { integrations: { All: false } }]) {
+      expect(await only({ batch, ...shared }, { consent })).toHaveProperty("filtered");
+    }
+  });
+
+  test.each([
     [{ All: false }, true],
     [{ All: false, "Microsoft Fabric": true }, false],
     [{ All: false, "Microsoft Fabric": {} }, false],
     [{ "Microsoft Fabric": false }, true],
-    [{ All: "yes" }, true],
-    [null, true],
+    [{ All: "yes" }, false],
+    [{ All: null }, false],
+    [null, false],
+    [[], false],
     [{ Other: false }, false],
   ])("integrations %j", async (integrations, isFiltered) => {
     expect("filtered" in (await only(track({}, { integrations })))).toBe(isFiltered);

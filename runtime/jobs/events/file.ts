@@ -52,7 +52,7 @@ export async function* fileRecords(
   writer = "",
 ): AsyncGenerator<InputRecord[]> {
   const [only = "file", ...others] = Object.keys(stream.sources);
-  const source = sourceOf(stream, options.source ?? (others.length === 0 ? only : "file"));
+  const source = { ...sourceOf(stream, options.source ?? (others.length === 0 ? only : "file")), mayExtract: true };
   const receivedAt = new Instant(Date.now() * 1000);
   let family: string | undefined;
   let count = 0;

@@ -23,13 +23,25 @@ export interface InputRecord extends Omit<Arrival, "newId"> {
   rejectedAs?: string;
 }
 
+/** A seed can hold the whole record. Later events take its digest, so that the work does not grow with their square. */
+const DIRECT_IDS = 100;
+
 /** A `Rejection` stands in for the events of a record that cannot be read. */
-export function forEachEvent(record: InputRecord, use: (event: unknown, arrival: Arrival) => void): void {
+export function forEachEvent(
+  record: InputRecord,
+  use: (event: unknown, arrival: Arrival, index: number) => void,
+): void {
   const { source, receivedAt, keepsReceivedAt, ip } = record;
   let index = 0;
-  const arrival = { source, receivedAt, keepsReceivedAt, ip, newId: () => derivedId(`${index} ${record.seed()}`) };
+  let digest: string | undefined;
+  const newId = (): string => {
+    if (index < DIRECT_IDS) return derivedId(`${index} ${record.seed()}`);
+    digest ??= derivedId(record.seed());
+    return derivedId(`${index} ${digest}`);
+  };
+  const arrival = { source, receivedAt, keepsReceivedAt, ip, newId };
   for (const event of readEvents(record)) {
-    use(event, arrival);
+    use(event, arrival, index);
     index++;
   }
 }
@@ -40,6 +52,7 @@ function readEvents({ json, outline, path, problem }: InputRecord): unknown[] {
     return eventsOf(
       typeof json === "string" ? parseJson(json) : parseBody(json, parseJson, outline ?? outlineOf(json)),
       path,
+      json.length,
     );
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;

@@ -1,9 +1,11 @@
 /** The rows that events would make in empty tables, without Fabric. */
+import { TEXT } from "../../../core/column-types.js";
+import { firstType } from "../../../core/events/column.js";
 import { Rejection } from "../../../core/events/envelope.js";
 import { DISCARDS_TABLE } from "../../../core/events/names.js";
 import type { Row } from "../../../core/events/row.js";
 import { Transform } from "../../../core/events/transform.js";
-import { Instant, kindOf, naturalType, type Value } from "../../../core/events/values.js";
+import { Instant, kindOf, type Value } from "../../../core/events/values.js";
 import { type EventStreamInput, eventStreamSchema } from "../../../core/manifest/events.js";
 import { parseSettings } from "../../../core/manifest/fields.js";
 import { formatInstant } from "../../../core/values/calendar.js";
@@ -30,24 +32,24 @@ export interface PreviewOptions extends FileOptions {
 /** As in RudderStack, a user's row is shown without these, which it takes from `identifies` on loading. */
 const GAINED_BY_USERS = ["anonymous_id", "channel"];
 
-function shown(value: Value): string | number | boolean {
-  return value instanceof Instant ? formatInstant(value.micros) : typeof value === "object" ? String(value) : value;
-}
+type PreviewColumn = [name: string, value: Value | undefined, isStandard?: boolean];
 
-function previewRow(line: number, table: string, columns: [string, Value | undefined][]): PreviewRow {
-  const filled = columns.filter((column): column is [string, Value] => column[1] !== undefined);
-  return {
-    line,
-    table,
-    row: Object.fromEntries(filled.map(([name, value]) => [name, shown(value)])),
-    types: Object.fromEntries(filled.map(([name, value]) => [name, kindOf(naturalType(value))])),
-  };
+function previewRow(line: number, table: string, columns: PreviewColumn[]): PreviewRow {
+  const made: PreviewRow = { line, table, row: {}, types: {} };
+  for (const [name, value, isStandard = false] of columns) {
+    if (value === undefined) continue;
+    const type = firstType(name, isStandard, value);
+    made.types[name] = kindOf(type);
+    if (type !== TEXT && value instanceof Instant) made.row[name] = formatInstant(value.micros);
+    else made.row[name] = type === TEXT || typeof value === "object" ? String(value) : value;
+  }
+  return made;
 }
 
 function previewRows(line: number, table: string, row: Row): PreviewRow[] {
   const columns = row.fields
     .slice(0, row.count)
-    .map(({ name }, index): [string, Value | undefined] => [name, row.values[index]])
+    .map(({ name }, index): PreviewColumn => [name, row.values[index], index < row.standardCount])
     .filter(([name]) => table !== "users" || !GAINED_BY_USERS.includes(name));
   const discards = row.discards.map(({ column, value, reason }) => {
     const where = { table_name: table, row_id: String(row.values[0]), column_name: column };

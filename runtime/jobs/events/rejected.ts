@@ -1,5 +1,6 @@
 /** The events that made no rows. They wait in the stream's schema, in `fabdest_rejected`. */
 import { randomUUID } from "node:crypto";
+import { EXTRACT_NOT_ALLOWED } from "../../../core/events/envelope.js";
 import { REJECTED_TABLE } from "../../../core/events/names.js";
 import { Instant, isoInstant } from "../../../core/events/values.js";
 import { readColumns } from "../../../fabric/sql/catalog.js";
@@ -96,11 +97,12 @@ export async function replayRejected(context: RuntimeContext, options: RejectedO
   let position = 0;
   for await (const page of pages(context, stream, options.ids)) {
     const records = page.map(
-      ({ id, receivedAt, source, payload }): InputRecord => ({
+      ({ id, receivedAt, source, reason, payload }): InputRecord => ({
         writer,
         position: ++position,
         json: payload ?? "",
-        source: sourceOf(stream, source),
+        // Any other reason shows that the event came from where it was allowed to, such as a file.
+        source: { ...sourceOf(stream, source), ...(reason !== EXTRACT_NOT_ALLOWED && { mayExtract: true }) },
         receivedAt: isoInstant(receivedAt) ?? new Instant(0),
         keepsReceivedAt: false,
         seed: () => id,

@@ -19,8 +19,8 @@ export function pickStream(streams: Record<string, EventStreamSettings>, wanted:
 
 /** Events may outlast their source's place in the manifest. */
 export function sourceOf({ sources }: Stream, name: string): Arrival["source"] {
-  const { id = name, type = "HTTP" } = (Object.hasOwn(sources, name) && sources[name]) || {};
-  return { name, id, type };
+  const { id = name, type = "HTTP", extract = false } = (Object.hasOwn(sources, name) && sources[name]) || {};
+  return { name, id, type, mayExtract: extract };
 }
 
 export function warehouseOf({ manifest, fabric }: RuntimeContext, stream: Stream): Promise<Warehouse> {

@@ -1,10 +1,10 @@
 /** A load: events from any input into their tables, each table exactly once and on its own. */
 import pLimit from "p-limit";
-import type { Column } from "../../../../core/column-types.js";
 import { FabdestError, hasCode, messageOf } from "../../../../core/errors.js";
 import { DISCARDS_TABLE, foldCase, REJECTED_TABLE } from "../../../../core/events/names.js";
-import { ensureSchema, isCaseSensitive, readTables } from "../../../../fabric/sql/catalog.js";
+import { type CatalogColumn, ensureSchema, isCaseSensitive, readTables } from "../../../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../../../fabric/sql/database.js";
+import { hasSqlNumber } from "../../../../fabric/sql/errors.js";
 import { type Advance, readPositions } from "../../../../fabric/warehouse/ledger.js";
 import type { Stages } from "../../../../fabric/warehouse/stages.js";
 import type { Warehouse } from "../../../../fabric/warehouse/warehouse.js";
@@ -27,19 +27,22 @@ export interface LoadInput {
    * that a table lacks are added.
    */
   family?: string;
-  onRejected?: PassState["onRejected"];
+  /** Called once for each event. */
+  onRejected?: (record: InputRecord, reason: string) => void;
 }
 
 export interface LoadSummary extends EventCounts {
+  rejected: number;
   /** The tables that this load committed to. */
   tables: ({ table: string } & TableCounts)[];
 }
 
 /** A further pass is needed when a column turns out to need another type, or another process got to a table first. */
 const MAX_PASSES = 10;
+const NAME_TAKEN = 2714;
 const MAX_TABLES_AT_ONCE = 8;
 
-async function readCatalog({ sql }: Warehouse, schema: string): Promise<Map<string, Column[]>> {
+async function readCatalog({ sql }: Warehouse, schema: string): Promise<Map<string, CatalogColumn[]>> {
   const tables = await readTables(sql, schema);
   if ([...tables.keys()].every((name) => name === foldCase(name)) || (await isCaseSensitive(sql))) return tables;
   return new Map([...tables].map(([name, columns]) => [foldCase(name), columns]));
@@ -50,6 +53,8 @@ export class Loader {
   readonly summary: LoadSummary = { events: 0, filtered: 0, rejected: 0, tables: [] };
   readonly failed = new Map<string, unknown>();
   private readonly findings: PassState["findings"] = new Map();
+  /** Names of what is not a table, such as a view. */
+  private readonly takenNames = new Set<string>();
 
   constructor(
     private readonly context: RuntimeContext,
@@ -63,6 +68,8 @@ export class Loader {
     const warehouse = await warehouseOf(this.context, stream);
     await warehouse.prepare();
     let merges = stream.mode === "merge";
+    const refused: PassState["refused"] = new Map();
+    const setAside = new Set<string>();
     for (let number = 1, isDone = false; !isDone; number++) {
       const [positions, catalog] = await Promise.all([
         readPositions(warehouse.sql, stream.namespace, family ? [...writers, family] : writers),
@@ -70,7 +77,14 @@ export class Loader {
       ]);
       const isFirst = number === 1;
       merges ||= isFirst && positions.some(({ writer }) => writer === family);
-      const onRejected = isFirst ? input.onRejected : undefined;
+      for (const name of this.takenNames) catalog.set(name, []);
+      const onRejected: PassState["onRejected"] = (record, reason, place) => {
+        const key = place && `${record.writer} ${record.position} ${place.index}`;
+        if (key ? setAside.has(key) : !isFirst) return;
+        if (key) setAside.add(key);
+        summary.rejected++;
+        input.onRejected?.(record, reason);
+      };
       const spill = new Spill();
       try {
         const pass = new Pass(stream, {
@@ -78,12 +92,13 @@ export class Loader {
           positions,
           findings,
           failed,
+          refused,
           workspace: { spill, openColumns: 0 },
           onRejected,
         });
         await pass.read(input.read(), this.signal);
-        if (isFirst) for (const key of ["events", "filtered", "rejected"] as const) summary[key] += pass.counts[key];
-        const how = { catalog, family, merges, isLast: number === MAX_PASSES };
+        if (isFirst) for (const key of ["events", "filtered"] as const) summary[key] += pass.counts[key];
+        const how = { catalog, family, merges, refused, isLast: number === MAX_PASSES };
         isDone = await warehouse.withStages((stages) => this.commit(warehouse.sql, stages, pass, how));
       } finally {
         await spill.close();
@@ -107,10 +122,10 @@ export class Loader {
     sql: SqlDatabase,
     stages: Stages,
     pass: Pass,
-    how: { catalog: Map<string, Column[]>; family: string | undefined; merges: boolean; isLast: boolean },
+    how: Pick<PassState, "catalog" | "refused"> & { family: string | undefined; merges: boolean; isLast: boolean },
   ): Promise<boolean> {
     const { namespace: schema, deleteStagedFiles } = this.stream;
-    const { catalog, family, merges, isLast } = how;
+    const { catalog, family, merges, refused, isLast } = how;
     // The largest goes first, as it ends last.
     const tables = pass.tables.sort((a, b) => b.table.rows.rowCount - a.table.rows.rowCount);
     if (tables.length > 0 && catalog.size === 0) await ensureSchema(sql, schema);
@@ -129,6 +144,8 @@ export class Loader {
         await discardsReady;
       }
       const loads = BigInt(family ? pass.positionOf(family, table.name) : 0);
+      const refusedHere = refused.get(table.name) ?? new Map<string, string>();
+      refused.set(table.name, refusedHere);
       const counts = await commitTable({
         sql,
         stages,
@@ -136,18 +153,43 @@ export class Loader {
         table,
         advances: family ? [...advances, { writer: family, from: loads, to: loads + 1n }] : advances,
         // Another version of the input may have got here since the first pass.
-        skipsKnownIds: merges || loads > 0n || table.name === REJECTED_TABLE,
+        repeats: merges || loads > 0n || table.name === REJECTED_TABLE ? "all" : "recent",
+        refused: refusedHere,
         keepFiles: !deleteStagedFiles,
       });
       this.report(table, counts, Date.now() - startedMs);
     };
-    await pLimit(Math.min(sql.maxConnections, MAX_TABLES_AT_ONCE)).map(tables, async (each) => {
-      if (this.signal?.aborted) return;
-      await commitOne(each).catch((error: unknown) => {
-        if (hasCode(error, "WRITER_FENCED") && !isLast) isDone = false;
-        else this.fail(each.table.name, error);
-      });
-    });
+    const limit = pLimit(Math.min(sql.maxConnections, MAX_TABLES_AT_ONCE));
+    const commits = new Map<string, Promise<boolean>>();
+    /** Gives whether the table has all that this pass has for it. */
+    const commitInTurn = async (name: string): Promise<boolean> => {
+      const each = tables.find(({ table }) => table.name === name);
+      if (!each) return !this.failed.has(name);
+      // A table must not pass an event that it refused before that is kept. `users` dates its traits by `identifies`.
+      for (const first of [
+        ...(refused.get(name)?.size ? [REJECTED_TABLE] : []),
+        ...(name === "users" ? ["identifies"] : []),
+      ]) {
+        if (first === name || (await committed(first))) continue;
+        if (this.failed.has(first)) this.failed.set(name, this.failed.get(first));
+        return false;
+      }
+      try {
+        await limit(() => (this.signal?.aborted ? undefined : commitOne(each)));
+        return true;
+      } catch (error) {
+        const isTaken = hasSqlNumber(error, NAME_TAKEN) && name !== REJECTED_TABLE;
+        if (isTaken) this.takenNames.add(name);
+        if ((isTaken || hasCode(error, "WRITER_FENCED")) && !isLast) isDone = false;
+        else this.fail(name, error);
+        return false;
+      }
+    };
+    const committed = (name: string): Promise<boolean> => {
+      if (!commits.has(name)) commits.set(name, commitInTurn(name));
+      return commits.get(name) as Promise<boolean>;
+    };
+    await Promise.all(tables.map(({ table }) => committed(table.name)));
     this.signal?.throwIfAborted();
     return isDone;
   }
@@ -167,6 +209,6 @@ export class Loader {
     else
       report({ kind: "loaded", jobKind: "events", job, table: `${namespace}.${table}`, rows: counts.rows, durationMs });
     if (counts.discards === 0) return;
-    for (const [reason, count] of discardCounts) report({ kind: "discarded", job, reason, count });
+    for (const counted of discardCounts.values()) report({ kind: "discarded", job, table, ...counted });
   }
 }

@@ -1,12 +1,12 @@
 /** One reading of a load's events, which sorts their rows by table and leaves out what each table already has. */
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Column } from "../../../../core/column-types.js";
 import type { Finding } from "../../../../core/events/column.js";
-import { type Arrival, messageIdOf, Rejection, readEventTime } from "../../../../core/events/envelope.js";
-import { REJECTED_TABLE, STANDARD_TABLES } from "../../../../core/events/names.js";
+import { type Arrival, messageIdOf, Rejection, receivedTime } from "../../../../core/events/envelope.js";
+import { isEventTable, REJECTED_TABLE, STANDARD_TABLES } from "../../../../core/events/names.js";
 import { Row } from "../../../../core/events/row.js";
 import { type RowKind, Transform } from "../../../../core/events/transform.js";
 import { isObject, jsonText } from "../../../../core/events/values.js";
+import type { CatalogColumn } from "../../../../fabric/sql/catalog.js";
 import type { Advance, LedgerPosition } from "../../../../fabric/warehouse/ledger.js";
 import { forEachEvent, type InputRecord } from "../input.js";
 import { derivedId } from "../record.js";
@@ -21,20 +21,22 @@ const CHARS_BETWEEN_CHECKS = 2 * 2 ** 20;
 const SLICE_MS = 4;
 
 export interface PassState {
-  catalog: Map<string, Column[]>;
+  catalog: Map<string, CatalogColumn[]>;
   positions: LedgerPosition[];
   /** By table, and then by column. */
   findings: Map<string, Map<string, Finding>>;
   /** Tables that failed earlier. A later row must not move their positions past the rows that they lack. */
   failed: ReadonlyMap<string, unknown>;
+  /** By table: the ids of the events whose rows Fabric refused, with the reasons. */
+  refused: Map<string, Map<string, string>>;
   workspace: Workspace;
-  onRejected?: ((record: InputRecord, reason: string) => void) | undefined;
+  /** An event that is set aside made its rows, but a table did not take one. That can differ between passes. */
+  onRejected(record: InputRecord, reason: string, setAside?: { index: number }): void;
 }
 
 export interface EventCounts {
   events: number;
   filtered: number;
-  rejected: number;
 }
 
 interface Cursor {
@@ -47,17 +49,21 @@ interface Cursor {
 interface Route {
   name: string;
   rows?: TableRows;
+  /** Why it takes no rows. */
+  problem: string | undefined;
+  refused: Map<string, string> | undefined;
   cursors: Map<string, Cursor>;
   current?: Cursor;
 }
 
 export class Pass {
-  readonly counts: EventCounts = { events: 0, filtered: 0, rejected: 0 };
+  readonly counts: EventCounts = { events: 0, filtered: 0 };
   private readonly routes = new Map<string, Route>();
   private readonly positions: Map<string, number>;
   private readonly transform: Transform;
   private eventTables: number;
-  private foundNoTable = false;
+  /** Why a table did not take a row of the current event. */
+  private turnedAway: string | undefined;
   private record = {} as InputRecord;
 
   constructor(
@@ -65,7 +71,9 @@ export class Pass {
     private readonly state: PassState,
   ) {
     this.transform = new Transform(stream, (table, kind, row) => this.route(table, kind, row));
-    this.eventTables = [...state.catalog.keys()].filter((name) => !STANDARD_TABLES.has(name)).length;
+    this.eventTables = [...state.catalog].filter(
+      ([name, columns]) => !STANDARD_TABLES.has(name) && isEventTable(columns),
+    ).length;
     this.positions = new Map(state.positions.map((at) => [`${at.writer}\n${at.table}`, Number(at.position)]));
   }
 
@@ -107,39 +115,50 @@ export class Pass {
     }
   }
 
-  private take(event: unknown, arrival: Arrival): void {
+  private take(event: unknown, arrival: Arrival, index: number): void {
     this.counts.events++;
     const outcome = this.transform.apply(event, arrival);
+    const reason = this.turnedAway;
+    this.turnedAway = undefined;
     if (outcome === "filtered") this.counts.filtered++;
-    else if (outcome !== "stored") this.reject(event, arrival, outcome.reason, false);
-    else if (this.foundNoTable) {
-      this.foundNoTable = false;
-      // Whether there is room can differ between attempts, so this must not depend on the table's position.
-      this.reject(event, arrival, `No table can be added for this name: maxTables is ${this.stream.maxTables}.`, true);
-    }
+    else if (outcome !== "stored") this.reject(event, arrival, outcome.reason);
+    else if (reason !== undefined) this.reject(event, arrival, reason, { index });
   }
 
   private route(table: string, kind: RowKind, row: Row, evenIfPassed = false): void {
     const route = this.routes.get(table) ?? this.openRoute(table);
-    if (!route) {
-      this.foundNoTable = true;
+    const problem = route
+      ? route.problem
+      : `No table can be added for this name: maxTables is ${this.stream.maxTables}.`;
+    if (!route || problem !== undefined) {
+      this.turnedAway ??= problem;
       return;
     }
     const { writer, position } = this.record;
     const cursor = route.current?.writer === writer ? route.current : this.openCursor(route, writer);
     if (position > cursor.from) cursor.to = position;
     else if (!evenIfPassed) return;
+    const refusal = route.refused?.get(row.eventId);
+    if (refusal !== undefined) {
+      this.turnedAway ??= refusal;
+      return;
+    }
     const rows = route.rows ?? this.openRows(route);
     cursor.hasRows = true;
     rows?.add(kind, row);
   }
 
   private openRoute(name: string): Route | undefined {
-    if (!STANDARD_TABLES.has(name) && !this.state.catalog.has(name)) {
+    const stored = this.state.catalog.get(name);
+    if (!STANDARD_TABLES.has(name) && !stored) {
       if (this.eventTables >= this.stream.maxTables) return undefined;
       this.eventTables++;
     }
-    const route = { name, cursors: new Map() };
+    const isForeign = stored !== undefined && name !== REJECTED_TABLE && !isEventTable(stored);
+    const problem = isForeign
+      ? `${this.stream.namespace}.${name} is not an event table, which has the columns id, received_at and uuid_ts.`
+      : undefined;
+    const route = { name, cursors: new Map(), problem, refused: this.state.refused.get(name) };
     this.routes.set(name, route);
     return route;
   }
@@ -166,12 +185,12 @@ export class Pass {
   }
 
   /** The payload takes along what the server knew, so that it can be loaded later as it would have been now. */
-  private reject(event: unknown, arrival: Arrival, reason: string, evenIfPassed: boolean): void {
+  private reject(event: unknown, arrival: Arrival, reason: string, setAside?: { index: number }): void {
     const { record } = this;
     const isEvent = isObject(event) && !(event instanceof Rejection);
     const sent = event instanceof Rejection ? record.json.toString() : jsonText(event);
     const messageId = messageIdOf(isEvent ? event : undefined, arrival);
-    const received = (isEvent && arrival.keepsReceivedAt && readEventTime(event.receivedAt)) || arrival.receivedAt;
+    const received = isEvent ? receivedTime(event, arrival) : arrival.receivedAt;
     const known = { messageId, receivedAt: String(received) };
     const columns = {
       id: record.rejectedAs ?? derivedId(`${messageId} ${sent}`),
@@ -180,9 +199,9 @@ export class Pass {
       reason,
       payload: isEvent ? jsonText({ request_ip: arrival.ip, ...event, ...known }) : sent,
     };
-    this.counts.rejected++;
-    this.state.onRejected?.(record, reason);
-    this.route(REJECTED_TABLE, "event", Row.of(columns, received), evenIfPassed);
+    this.state.onRejected(record, reason, setAside);
+    // An earlier attempt may not have set it aside, so that must not depend on the position of the rejected events.
+    this.route(REJECTED_TABLE, "event", Row.of(columns, received), setAside !== undefined);
   }
 
   private async freeMemory(): Promise<void> {

@@ -14,11 +14,11 @@ import type { Discard, DiscardKind, Row } from "../../../../core/events/row.js";
 import type { RowKind } from "../../../../core/events/transform.js";
 import { BIGINT, type Value } from "../../../../core/events/values.js";
 import type { Cell } from "../../../../core/values/cell.js";
+import type { CatalogColumn } from "../../../../fabric/sql/catalog.js";
+import { derivedId } from "../record.js";
 import type { SparseRow } from "./notes.js";
 import { RowGroups, type Workspace } from "./row-groups.js";
-
-/** Settles ties between rows of one `id`. No key converts to a name with a hyphen. */
-export const ROW_ORDER = "row-order";
+import { MESSAGE_ID, ROW_ORDER } from "./statements.js";
 
 export const STAGED_DISCARD_COLUMNS: Column[] = [
   ...["row_id", "column_name", "column_value", "reason"].map((name) => ({ name, type: TEXT })),
@@ -28,6 +28,15 @@ export const STAGED_DISCARD_COLUMNS: Column[] = [
 /** The last tenth of a table's columns is kept from events that bring more new keys than this. */
 const ORDINARY_NEW_COLUMNS = 10;
 
+/** The discards of further columns are counted together. */
+const COUNTED_COLUMNS = 50;
+const MAX_ROW_ID_LENGTH = 256;
+
+/** Each discard repeats its row's id, so a very long one ends in a digest. */
+function rowId(id: string): string {
+  return id.length <= MAX_ROW_ID_LENGTH ? id : `${id.slice(0, 200).toWellFormed()}…${derivedId(id)}`;
+}
+
 interface Slot {
   plan: ColumnPlan;
   /** The row that brought it. */
@@ -36,7 +45,7 @@ interface Slot {
 
 export interface TableState {
   /** Undefined where the table does not exist. */
-  stored: Column[] | undefined;
+  stored: CatalogColumn[] | undefined;
   /** By column. It outlasts the pass. */
   findings: Map<string, Finding>;
   maxColumns: number;
@@ -45,8 +54,8 @@ export interface TableState {
 export class TableRows {
   readonly rows: RowGroups;
   readonly discards: RowGroups;
-  readonly discardCounts = new Map<DiscardKind, number>();
-  kind: RowKind = "event";
+  readonly discardCounts = new Map<string, { reason: DiscardKind; column?: string; count: number }>();
+  readonly kinds = new Set<RowKind>();
   /** A column's earlier values were encoded as a type that turned out wrong, so another pass is needed. */
   isStale = false;
   /** The number of each field's staged column. The lists below go by it, and hold what each value needs close together. */
@@ -68,6 +77,12 @@ export class TableRows {
   ) {
     this.rows = new RowGroups([{ name: ROW_ORDER, type: BIGINT }], workspace);
     this.discards = new RowGroups(STAGED_DISCARD_COLUMNS, workspace);
+    if (name === "users") {
+      this.rows.columns.push({ name: MESSAGE_ID, type: TEXT });
+      this.slots.push(undefined);
+      this.fields.push(undefined);
+      this.lanes.push("none");
+    }
     const { stored = [] } = state;
     this.findStored = columnFinder(stored);
     this.width = Math.max(stored.length, 1);
@@ -80,9 +95,10 @@ export class TableRows {
   add(kind: RowKind, row: Row): void {
     const { values, count } = row;
     const { rows, fields, lanes, columnsByTag } = this;
-    if (kind !== "event") this.kind = kind;
+    this.kinds.add(kind);
     const cells: SparseRow = new Array(fields.length);
     cells[0] = rows.rowCount;
+    if (kind === "user") cells[1] = row.eventId;
     let chars = 0;
     for (let index = 0; index < count; index++) {
       const value = values[index];
@@ -114,7 +130,7 @@ export class TableRows {
     const field = row.fields[index] as Field;
     const { name } = field;
     const stored = this.findStored(name);
-    if (!stored && !(index < row.standardCount ? this.width < MAX_COLUMNS - 1 : this.hasRoom(row))) {
+    if (!stored && !(index < row.standardCount ? this.width < MAX_COLUMNS - 4 : this.hasRoom(row))) {
       const reason = `the table has no room for more columns (maxColumns is ${this.state.maxColumns})`;
       this.discard(row, { column: name, value: String(value), kind: "column_limit", reason });
       return 0;
@@ -168,7 +184,12 @@ export class TableRows {
 
   private discard(row: Row, { column, value, kind, reason }: Discard): void {
     const kept = value.isWellFormed() ? value : JSON.stringify(value);
-    this.discards.add([String(row.values[0]), column, kept, reason, row.receivedAt.micros], kept.length);
-    this.discardCounts.set(kind, (this.discardCounts.get(kind) ?? 0) + 1);
+    this.discards.add([rowId(String(row.values[0])), column, kept, reason, row.receivedAt.micros], kept.length);
+    const { discardCounts: counts } = this;
+    const isNamed = counts.size < COUNTED_COLUMNS || counts.has(`${kind} ${column}`);
+    const key = isNamed ? `${kind} ${column}` : kind;
+    const counted = counts.get(key) ?? { reason: kind, ...(isNamed && { column }), count: 0 };
+    counted.count++;
+    counts.set(key, counted);
   }
 }
