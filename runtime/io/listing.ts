@@ -1,6 +1,7 @@
 /** The data files of a folder, or of a path with `*` in it. */
 import { basename, dirname, join } from "node:path";
 import { excerpt, FabdestError } from "../../core/errors.js";
+import { patternOf } from "../../core/glob.js";
 import { parseStorePath, shownPath, splitQuery } from "../../core/manifest/stores.js";
 import type { Access, Entry, FileState, Location } from "./origin.js";
 import { placeOf } from "./place.js";
@@ -22,11 +23,6 @@ const MAX_DEPTH = 20;
 const NOT_DATA = /^[._~]|\.(tmp|temp|part|partial|filepart|crdownload|crc|lock)$|~$|^(thumbs\.db|desktop\.ini)$/i;
 /** `delta_9` comes before `delta_10`. */
 const byName = new Intl.Collator("en", { numeric: true }).compare;
-
-function patternOf(glob: string): RegExp {
-  const escaped = glob.replace(/[.+^${}()|[\]\\]/g, "\\$&");
-  return new RegExp(`^${escaped.replace(/\*+/g, ".*").replaceAll("?", ".")}$`, "is");
-}
 
 function childPath(folder: string, name: string): string {
   if (!parseStorePath(folder)) return join(folder, name);

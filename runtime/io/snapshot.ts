@@ -1,7 +1,9 @@
 /** An input as one still thing: opened once, so that what is identified is exactly what is read. */
 import { createHash } from "node:crypto";
+import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabdestError } from "../../core/errors.js";
+import { parseStorePath } from "../../core/manifest/stores.js";
 import { gunzip, startsAsGzip } from "./gzip.js";
 import { type ByteRanges, chunksOf, type Input, type InputOptions, peek } from "./input.js";
 import type { Access, Location, Origin } from "./origin.js";
@@ -72,11 +74,14 @@ async function openSettled(location: Location, options: SnapshotOptions): Promis
 /** A file, a pipe or an object of a store. Any read of one that has changed throws SOURCE_CHANGED. */
 export class Snapshot {
   readonly label: string;
+  readonly modifiedMs: number;
   /** The content after gzip, once it had to be kept. */
   private copy: ScratchFile | undefined;
 
   private constructor(
     private readonly origin: Origin,
+    /** Without its folder, as a listing gives it. */
+    readonly name: string,
     /** The first bytes, after gzip. */
     readonly head: Buffer,
     private readonly isCompressed: boolean,
@@ -84,18 +89,20 @@ export class Snapshot {
     private readonly piped: AsyncIterable<Buffer>,
   ) {
     this.label = origin.label;
+    this.modifiedMs = origin.kind === "pipe" ? Date.now() : origin.modifiedMs;
   }
 
   static async open(location: Location, options: SnapshotOptions = {}): Promise<Snapshot> {
+    const name = basename(parseStorePath(location.path)?.key ?? location.path);
     const origin = await openSettled(location, options);
     try {
       const [rawHead, raw] = await peekHead(
         origin.kind === "pipe" ? origin.chunks : chunksOf(origin, HEAD_CHUNK_BYTES),
       );
-      if (!startsAsGzip(rawHead)) return new Snapshot(origin, rawHead, false, raw);
+      if (!startsAsGzip(rawHead)) return new Snapshot(origin, name, rawHead, false, raw);
       const [head, content] = await peekHead(gunzip(raw, origin.label));
       if (origin.kind !== "pipe") for await (const _ of content) break;
-      return new Snapshot(origin, head, true, content);
+      return new Snapshot(origin, name, head, true, content);
     } catch (error) {
       await origin.close();
       throw error;
