@@ -1,9 +1,11 @@
 /** What the stub in a stack's state loads inside Pulumi's provider host. */
 import type { dynamic } from "@pulumi/pulumi";
+import { destinationContents } from "./destination/contents.js";
 import { destinationSettings } from "./destination/settings.js";
 import type { Definition } from "./engine/definition.js";
 import type { Properties } from "./engine/inputs.js";
 import { Lifecycle } from "./engine/lifecycle.js";
+import { jobDefinitions } from "./jobs/job.js";
 import { application } from "./resources/application.js";
 import { clientSecret } from "./resources/client-secret.js";
 import { federatedCredential } from "./resources/federated-credential.js";
@@ -23,6 +25,8 @@ export { closeConnections } from "./engine/deployer.js";
 
 const DEFINITIONS = [
   destinationSettings,
+  destinationContents,
+  ...Object.values(jobDefinitions),
   application,
   clientSecret,
   federatedCredential,

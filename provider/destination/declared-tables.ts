@@ -13,9 +13,15 @@ export function syncDeclaresTable(sync: Sync, all: Sync[]): boolean {
   return on !== "lakehouse" && coversKey && !isShared && audience === undefined && tableOptions !== false;
 }
 
+/** Such a mirror has many tables, which only its database knows. */
+export function capturesPostgres({ source }: { source?: unknown }): boolean {
+  return (source as { kind?: unknown } | undefined)?.kind === "postgres";
+}
+
 export function mirrorDeclaresTable(
-  mirror: Partial<Record<"table" | "timestampSuffix" | "tableOptions", unknown>>,
+  mirror: Partial<Record<"table" | "timestampSuffix" | "tableOptions" | "source", unknown>>,
 ): boolean {
+  if (capturesPostgres(mirror)) return false;
   const table = typeof mirror.table === "string" ? mirror.table : undefined;
   const naming = { table, timestampSuffix: mirror.timestampSuffix === true } as MirrorSettings;
   return mirror.tableOptions !== false && !hasTimestampedName(naming);

@@ -3,6 +3,7 @@ import { MANIFEST_VERSION, type ManifestInput, parseManifest } from "../../core/
 import { plain } from "../engine/inputs.js";
 import { programDeployer } from "../engine/resource.js";
 import type { DestinationArgs } from "./arguments.js";
+import { noteJobsOf } from "./declared-jobs.js";
 import { declareAccess, declareIdentity } from "./identity.js";
 import { declareItems, type Items } from "./items.js";
 import { declareJobs } from "./jobs.js";
@@ -46,23 +47,24 @@ export class Destination extends pulumi.ComponentResource {
     const runtime = declareIdentity(scope, args);
     const used = [warehouses, lakehouses, mirroredDatabases].flatMap((kind) => Object.values(kind));
     const access = declareAccess(scope, args.runtime ?? {}, runtime, new Set(used.map(({ place }) => place)));
-    const prerequisites = [settings, ...runtime.prerequisites, ...access, ...declareJobs(scope, items, args)];
+    const jobs = declareJobs(scope, items, args);
+    const prerequisites = [settings, ...runtime.prerequisites, ...access];
 
     const parts = {
       version: MANIFEST_VERSION,
+      deployment: jobs.deployment,
       identity: runtime.identity,
       endpoints: programDeployer().endpoints,
       retry: args.runtime?.retry,
       warehouses: mapValues(warehouses, ({ place: _, ...warehouse }) => warehouse),
       lakehouses: mapValues(lakehouses, ({ place: _, ...lakehouse }) => lakehouse),
       mirroredDatabases: mapValues(mirroredDatabases, ({ place: _, ...database }) => database),
-      events: mapValues(args.events, ({ allowReplace: _, ...stream }) => stream),
-      syncs: mapValues(args.syncs, ({ tableOptions: _, ...sync }) => sync),
-      mirrors: mapValues(args.mirrors, ({ tableOptions: _, ...mirror }) => mirror),
+      ...jobs.settings,
     };
     // Whatever is given the manifest, such as a container, waits for the roles and tables too.
     const ready = pulumi.output({ parts, ids: prerequisites.map(({ urn }) => urn) });
     this.manifest = pulumi.secret(ready.apply((known) => checkedManifest(plain(known.parts))));
+    noteJobsOf(this.manifest, args);
     this.workspaceId = items.workspace.id;
     this.principalId = pulumi.output(runtime.principalId);
     this.warehouses = mapValues(warehouses, ({ item, sql }) => item ?? sql);

@@ -1,85 +1,94 @@
-/** The schemas and tables that a Destination's jobs write to. */
+/** A resource for each of a Destination's jobs, after the schema or table that the job writes to. */
 import * as pulumi from "@pulumi/pulumi";
-import { parseColumnType } from "../../core/column-types.js";
-import { schemaName } from "../../core/events/names.js";
-import { mirrorSchema } from "../../core/manifest/mirror.js";
-import { mirroredTableName } from "../../core/mirror/naming.js";
-import { parseTableName } from "../../core/names.js";
-import { MirroredTable } from "../resources/mirrored-table.js";
-import { Schema } from "../resources/schema.js";
-import { Table } from "../resources/table.js";
-import { isUnbounded } from "../tables/declaration.js";
-import type { DestinationArgs, EventStreamArgs, MirrorArgs, SyncArgs } from "./arguments.js";
-import { mirrorDeclaresTable, syncDeclaresTable } from "./declared-tables.js";
+import { type Deployment, JOB_SECTIONS, type JobSection, jobProperty } from "../../core/manifest/deployment.js";
+import { slotName } from "../../core/manifest/postgres.js";
+import type { RecordPlace } from "../../fabric/deployment/job-changes.js";
+import { digest } from "../engine/digest.js";
+import { type DeepInput, stackName } from "../engine/resource.js";
+import { Job } from "../jobs/job.js";
+import type { DestinationArgs } from "./arguments.js";
+import { DestinationContents } from "./contents.js";
+import { capturesPostgres } from "./declared-tables.js";
 import type { Items } from "./items.js";
-import { mistake, referred, type Scope } from "./scope.js";
+import { outlineJobs } from "./outline.js";
+import { mapValues, referred, type Scope } from "./scope.js";
+import { declareMirror, declareStream, declareSync } from "./tables.js";
 
-/** The engine sorts an object's keys, so columns travel as a list to keep their order. */
-function columnList(columns: Record<string, string> = {}): { name: string; type: string }[] {
-  return Object.entries(columns).map(([name, type]) => ({ name, type }));
+interface PlannedJob {
+  /** As the runtime gets them. */
+  settings: object;
+  recordIn: DeepInput<RecordPlace>;
+  slot?: pulumi.Output<string> | undefined;
+  declareTables(scope: Scope): pulumi.Resource[];
 }
 
-function declareStream(scope: Scope, items: Items, key: string, stream: EventStreamArgs): pulumi.Resource {
-  const { item, sql, staging } = referred(items.warehouses, stream.warehouse, `events.${key}.warehouse`);
-  if (!staging) throw mistake("lakehouses", "Events are staged in a lakehouse, so declare one.");
-  const name = scope.checked(stream.namespace).apply(schemaName);
-  const args = {
-    warehouse: item ?? sql,
-    name,
-    allowReplace: stream.allowReplace,
-    deleteOnDestroy: scope.deleteOnDestroy,
+export interface DeclaredJobs {
+  settings: Record<JobSection, Record<string, object>>;
+  /** Known once every job and table is deployed. */
+  deployment: DeepInput<Deployment>;
+}
+
+function planJobs(items: Items, args: DestinationArgs): Record<JobSection, Record<string, PlannedJob>> {
+  const besideWarehouse = (key: string | undefined, property: string): PlannedJob["recordIn"] => {
+    const { staging, sql } = referred(items.warehouses, key, property);
+    return staging ? { lakehouse: staging } : { warehouse: sql };
   };
-  return new Schema(`${scope.name}-events-${key}`, args, scope.options);
+  return {
+    events: mapValues(args.events, (stream, name) => {
+      const { allowReplace: _, ...settings } = stream;
+      const recordIn = besideWarehouse(stream.warehouse, `events.${name}.warehouse`);
+      return { settings, recordIn, declareTables: (scope) => declareStream(scope, items, name, stream) };
+    }),
+    syncs: mapValues(args.syncs, (sync, name) => {
+      const { tableOptions: _, ...settings } = sync;
+      const property = `syncs.${name}.item`;
+      if (sync.on === "lakehouse") {
+        const recordIn = { lakehouse: referred(items.lakehouses, sync.item, property).item };
+        return { settings, recordIn, declareTables: () => [] };
+      }
+      const all = Object.values(args.syncs ?? {});
+      const recordIn = besideWarehouse(sync.item, property);
+      return { settings, recordIn, declareTables: (scope) => declareSync(scope, items, name, sync, all) };
+    }),
+    mirrors: mapValues(args.mirrors, (mirror, name) => {
+      const { tableOptions: _, ...settings } = mirror;
+      const { item } = referred(items.mirroredDatabases, mirror.mirroredDatabase, `mirrors.${name}.mirroredDatabase`);
+      const slot = capturesPostgres(mirror)
+        ? pulumi
+            .all([(mirror.source as { slot?: string }).slot, item.id])
+            .apply(([slot, id]) => slotName({ slot }, name, id))
+        : undefined;
+      const recordIn = { mirroredDatabase: item };
+      return { settings, recordIn, slot, declareTables: (scope) => declareMirror(scope, items, name, mirror) };
+    }),
+  };
 }
 
-function declareSync(scope: Scope, items: Items, name: string, sync: SyncArgs, all: SyncArgs[]): pulumi.Resource[] {
-  const property = `syncs.${name}.item`;
-  if (sync.on === "lakehouse") {
-    referred(items.lakehouses, sync.item, property);
-    return [];
-  }
-  const { item, sql } = referred(items.warehouses, sync.item, property);
-  const { key, columns = {}, tableOptions } = sync;
-  if (!syncDeclaresTable(sync, all)) {
-    if (!tableOptions) return [];
-    const reason = "They apply only to a sync that has a table to itself, no audience, and its key among its columns.";
-    throw mistake(`syncs.${name}.tableOptions`, reason);
-  }
-  const table = scope.checked(sync.table).apply(parseTableName);
-  const primaryKey = scope
-    .checked(key as string[])
-    .apply((names) => (names.some((each) => isUnbounded(parseColumnType(columns[each] ?? ""))) ? [] : names));
-  const args = { schema: table.schema, name: table.table, columns: columnList(columns), primaryKey, ...tableOptions };
-  // The runtime makes a missing table too, so one may be there from before its columns were declared.
-  const life = { warehouse: item ?? sql, adopt: true, deleteOnDestroy: scope.deleteOnDestroy };
-  return [new Table(`${scope.name}-sync-${name}`, { ...args, ...life }, scope.options)];
-}
-
-function declareMirror(scope: Scope, items: Items, name: string, mirror: MirrorArgs): pulumi.Resource[] {
-  const database = referred(items.mirroredDatabases, mirror.mirroredDatabase, `mirrors.${name}.mirroredDatabase`);
-  const { tableOptions, ...settings } = mirror;
-  if (!mirrorDeclaresTable(mirror)) return [];
-  const named = scope.checked({ settings, defaultSchema: database.defaultSchema }).apply((known) => {
-    return mirroredTableName(mirrorSchema.parse(known.settings), { name, defaultSchema: known.defaultSchema });
+export function declareJobs(scope: Scope, items: Items, args: DestinationArgs): DeclaredJobs {
+  const { name: prefix, options, deleteOnDestroy } = scope;
+  const deployment = digest(stackName(), prefix);
+  const planned = planJobs(items, args);
+  const all = JOB_SECTIONS.flatMap((section) =>
+    Object.entries(planned[section]).map(([name, plan]) => ({
+      ...plan,
+      section,
+      name,
+      job: jobProperty(section, name),
+    })),
+  );
+  const outline = outlineJobs(args);
+  const parts = Object.fromEntries(all.map(({ job, recordIn, slot }) => [job, { ...outline[job], recordIn, slot }]));
+  const contents = new DestinationContents(prefix, { deployment, deleteOnDestroy, parts }, options);
+  const reviewed = { ...scope, options: { ...options, dependsOn: [contents] } };
+  const jobs = all.map(({ section, name, job, settings, recordIn, declareTables }) => {
+    const dependsOn = [contents, ...declareTables(reviewed)];
+    return new Job(section, `${prefix}-${name}`, settings, { job, deployment, recordIn }, { ...options, dependsOn });
   });
-  // The source's password makes all that is derived from the settings a secret, which a table's name is not.
-  const { schema, table: tableName } = pulumi.unsecret(named);
-  const columns = pulumi.output(mirror.columns).apply(columnList);
-  const args = { mirroredDatabase: database.item, schema, name: tableName, key: mirror.key, columns, ...tableOptions };
-  return [
-    new MirroredTable(
-      `${scope.name}-mirror-${name}`,
-      { ...args, deleteOnDestroy: scope.deleteOnDestroy },
-      scope.options,
-    ),
-  ];
-}
-
-export function declareJobs(scope: Scope, items: Items, args: DestinationArgs): pulumi.Resource[] {
-  const { syncs = {} } = args;
-  return [
-    ...Object.entries(args.events ?? {}).map(([key, stream]) => declareStream(scope, items, key, stream)),
-    ...Object.entries(syncs).flatMap(([name, sync]) => declareSync(scope, items, name, sync, Object.values(syncs))),
-    ...Object.entries(args.mirrors ?? {}).flatMap(([name, mirror]) => declareMirror(scope, items, name, mirror)),
-  ];
+  const times = pulumi.all([contents, ...jobs].map(({ deployedAt }) => deployedAt));
+  return {
+    settings: mapValues(planned, (section) =>
+      mapValues(section, ({ settings }) => settings),
+    ) as DeclaredJobs["settings"],
+    deployment: { id: deployment, deployedAt: times.apply((known) => known.filter(Boolean).sort().at(-1) as string) },
+  };
 }

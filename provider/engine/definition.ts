@@ -1,4 +1,5 @@
 /** What a kind of resource tells the lifecycle that all of them share. */
+import { appendFileSync } from "node:fs";
 import { z } from "zod";
 import { FabdestError } from "../../core/errors.js";
 import type { Deployer } from "./deployer.js";
@@ -37,6 +38,8 @@ export interface Definition<Inputs, Outputs> {
   lags?: true;
   /** Defaults are not filled in. */
   storesAsWritten?: true;
+  /** Inputs that are checked here, but that other resources keep and show. */
+  unstored?: (keyof Inputs & string)[];
   /** Inputs that cannot change in place. */
   fixed: (keyof Inputs & string)[];
   /** Whether a new `name`, although fixed, is a rename that was asked for. */
@@ -74,9 +77,13 @@ export interface Made {
   made: boolean;
 }
 
-/** The engine shows what a provider prints among the diagnostics of the preview or the update. */
+/**
+ * The engine shows what a provider prints among the diagnostics of the preview or the update. The file that
+ * FABDEST_SUMMARY names gets it too, so that a workflow can post it apart from the diff.
+ */
 export function tell(message: string): void {
   process.stdout.write(`${message}\n`);
+  if (process.env.FABDEST_SUMMARY) appendFileSync(process.env.FABDEST_SUMMARY, `${message}\n`);
 }
 
 export function tellKept(what: string, reason: string): void {

@@ -2,6 +2,7 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { FabdestError, hasCode, messageOf } from "../../core/errors.js";
 import { retry } from "../../fabric/retry.js";
+import { withColumnList, withColumnsByName } from "./columns-by-name.js";
 import { isDeclared, noteDeclared } from "./declared.js";
 import { type Definition, type Failure, type Origin, type Stored, tell } from "./definition.js";
 import { type Deployer, deployerFor, type ReadConfig } from "./deployer.js";
@@ -28,7 +29,7 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
   }
 
   async check(oldInputs: Properties, newInputs: Properties): Promise<dynamic.CheckResult> {
-    const { schema } = this.definition;
+    const { schema, unstored = [] } = this.definition;
     const own = Object.keys(newInputs).filter((key) => !ADDED_INPUTS.includes(key));
     const inputs = this.completed(newInputs) as Inputs & Origin;
     const mistakes = validate(schema, pickKeys(newInputs, own));
@@ -36,7 +37,7 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
     const failures = mistakes.length > 0 ? mistakes : await this.plainErrors(() => this.review(inputs, olds));
     // Given a property, the engine would print its value, and with it any secret that it holds.
     return {
-      inputs,
+      inputs: withColumnsByName(Object.fromEntries(Object.entries(inputs).filter(([key]) => !unstored.includes(key)))),
       failures: failures.map(({ property, reason }) => ({ property: "", reason: `${property}: ${reason}` })),
     };
   }
@@ -49,7 +50,9 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
     // A refresh asks this too, also of what has left the program.
     if (!changes && isDeclared(this.identityOf(news))) this.noteResolved(stored);
     // Should an unknown value turn out to differ, the update refuses it, so no replacement can come of it.
-    return { changes, replaces: this.refusesReplacement(news) ? [] : this.replacingKeys(stored, news) };
+    const replaces = this.refusesReplacement(news) ? [] : this.replacingKeys(stored, news);
+    // Left to compare the inputs itself, the engine prints only the values that differ, and not the whole resource.
+    return changed.length > 0 && replaces.length === 0 ? {} : { changes, replaces };
   }
 
   create(given: Properties): Promise<dynamic.CreateResult> {
@@ -69,12 +72,13 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
       if (!found) return {};
       const props = this.store({ ...stored, ...found });
       // The next preview compares the program with these, and so shows and reviews what has drifted.
-      return { id, props, inputs: pickKeys(props, [...this.inputKeys, ...ADDED_INPUTS]) };
+      return { id, props, inputs: withColumnsByName(pickKeys(props, [...this.inputKeys, ...ADDED_INPUTS])) };
     });
   }
 
-  update(id: string, outputs: Properties, news: Properties): Promise<dynamic.UpdateResult> {
+  update(id: string, outputs: Properties, given: Properties): Promise<dynamic.UpdateResult> {
     return this.plainErrors(async () => {
+      const news = this.completed(given);
       const stored = this.load(id, outputs);
       const updated = await this.definition.update(stored, news as Inputs & Origin, this.deployer);
       const outs = this.store({
@@ -103,7 +107,8 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
   }
 
   private completed(properties: Properties): Properties {
-    return this.definition.storesAsWritten ? properties : withDefaults(this.definition.schema, properties);
+    const { storesAsWritten, schema } = this.definition;
+    return storesAsWritten ? properties : withDefaults(schema, withColumnList(properties));
   }
 
   private identityOf(inputs: Inputs): unknown[] {

@@ -25,13 +25,17 @@ function stubFor(type: string): string {
   return `exports.handler = () => ${load}("fabric-destination/host").providerFor("${type}");`;
 }
 
+export function stackName(): string {
+  return `${pulumi.getProject()}/${pulumi.getStack()}`;
+}
+
 export abstract class FabricResource extends pulumi.CustomResource {
   constructor(kind: Kind, name: string, args: pulumi.Inputs, options: pulumi.CustomResourceOptions = {}) {
     const properties = {
       // The SDK gives a resource only the properties that are named here, even where the provider fills in a default.
       ...Object.fromEntries([...Object.keys(kind.schema.shape), ...kind.outputs].map((key) => [key, undefined])),
       ...args,
-      owner: `${pulumi.getProject()}/${pulumi.getStack()}`,
+      owner: stackName(),
       declaredAs: name,
       __provider: stubFor(kind.type),
     };

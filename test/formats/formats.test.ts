@@ -50,11 +50,21 @@ describe.each(readdirSync(samples).filter((name) => !name.startsWith(".")))("the
     );
   });
 
-  test.skipIf(!pulumiCli)("the stack's state needs no change, and its manifest runs every job", async () => {
+  test.skipIf(!pulumiCli)("the stack upgrades with nothing touched, and its manifest runs every job", async () => {
     const read = (path: string): string => readFileSync(sample(path), "utf8");
     const { project, fit, replaceResources } = await deploy(local, read("inputs/program.js"));
     replaceResources(fit(read("pulumi-resources.json")));
-    expectNoChanges(await project.up({ refresh: true }));
+    const sentBefore = (await local.control.requests()).length;
+    const before = project.resources();
+    const { changes } = await project.up({ refresh: true });
+    // Of the first release's resources, only the one that held all the jobs' settings is updated.
+    expect(Object.keys(changes).filter((kind) => !["same", "create", "update"].includes(kind))).toEqual([]);
+    const kept = ({ type }) => type.includes("/fabric:") && !type.endsWith("DestinationSettings");
+    const stored = (resources) => resources.filter(kept).map(({ urn, id, outputs }) => [urn, id, outputs.updatedAt]);
+    expect(stored(project.resources())).toEqual(expect.arrayContaining(stored(before)));
+    const sent = (await local.control.requests()).slice(sentBefore).map(({ text }) => text);
+    expect(sent.filter((text) => !/^(GET|HEAD|SELECT|SET|LOGIN) |oauth2|getMirroringStatus/i.test(text))).toEqual([]);
+    expectNoChanges(await project.preview());
 
     const runtime = connect(fit(read("manifest.json")), { stateDir: local.scratch });
     onTestFinished(() => runtime.close());

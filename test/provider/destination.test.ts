@@ -39,7 +39,7 @@ describe.skipIf(!pulumiCli)("a Destination", () => {
   test("is previewed with unknown values, and nothing is written", async () => {
     const { log, changes } = await project.preview({ diff: true });
     logs.push(log);
-    expect(changes.create).toBe(14);
+    expect(changes.create).toBe(18);
     expect(log).toContain("CREATE TABLE [crm].[people] ([id] int NOT NULL, [name] varchar(20) NULL);");
     expect(await tenant.requests(/^(PATCH|DELETE|POST \/v1)/)).toEqual([]);
   });
@@ -111,14 +111,14 @@ describe.skipIf(!pulumiCli)("a Destination", () => {
   });
 
   test("refuses to stop managing what it still uses, which it would delete", async () => {
+    const item = await project.write(program().replace('{ name: "dw" }', '{ existing: "dw" }')).fails("preview");
+    expect(item).toMatch(/warehouses\.main.*deleteOnDestroy: false/);
     const released = program()
-      .replace('{ name: "dw" }', '{ existing: "dw" }')
       .replace('mode: "upsert"', 'mode: "upsert", tableOptions: false')
       .replace('table: "orders"', 'table: "orders", tableOptions: false');
-    const log = await project.write(released).fails("preview");
-    for (const property of ["warehouses.main", "syncs.people", "mirrors.orders"]) {
-      expect(log).toMatch(new RegExp(`${property}.*deleteOnDestroy: false`));
-    }
+    const tables = await project.write(released).fails("preview");
+    for (const job of ["syncs.people", "mirrors.orders"])
+      expect(tables).toMatch(new RegExp(`${job}.*deleteOnDestroy: false`));
   });
 
   test("rotates its secret without downtime, renames in place, and never restarts mirroring", async () => {
@@ -137,7 +137,7 @@ describe.skipIf(!pulumiCli)("a Destination", () => {
     const before = outputs;
     const result = await project.write(program({ name: "other", rotation: "2", warehouse: "renamed" })).up();
     outputs = result.outputs;
-    expect(result.changes).toMatchObject({ create: 13, delete: 13 });
+    expect(result.changes).toMatchObject({ create: 17, delete: 17 });
     expect(outputs).toMatchObject({ workspaceId: before.workspaceId, principalId: before.principalId });
     expect(await tenant.roleOf(outputs.workspaceId, outputs.principalId)).toBe("Contributor");
     expect(await signsIn(before)).toBe(true);
