@@ -87,15 +87,3 @@ export function ensureSchema(sql: SqlRunner, schema: string): Promise<void> {
 export function ensureTable(sql: SqlRunner, name: TableName, columns: ColumnDefinition[]): Promise<void> {
   return createUnlessRaced(sql, ifTableMissing(name, createTable(name, columns)));
 }
-
-/** As `ensureTable`, for a table that is likely to be missing. False unless it is sure to have these columns. */
-export async function createOwnTable(sql: SqlRunner, name: TableName, columns: ColumnDefinition[]): Promise<boolean> {
-  try {
-    await sql.execute(createTable(name, columns));
-    return true;
-  } catch (error) {
-    if (!hasSqlNumber(error, NAME_TAKEN)) throw error;
-    await ensureTable(sql, name, columns);
-    return false;
-  }
-}

@@ -3,6 +3,7 @@ import { type ColumnType, sameColumnType } from "../../core/column-types.js";
 import type { TableName } from "../../core/names.js";
 import type { CatalogColumn } from "../../fabric/sql/catalog.js";
 import * as sql from "../../fabric/sql/render.js";
+import * as alter from "../../fabric/warehouse/alter.js";
 import { digest } from "../engine/digest.js";
 import type { Key } from "./live-table.js";
 
@@ -18,12 +19,11 @@ export interface ColumnChange extends CatalogColumn {
 }
 
 export function renameTable(from: TableName, to: string): Step {
-  return { sql: `EXEC sp_rename N${sql.quoteText(sql.quoteTable(from))}, N${sql.quoteText(to)}` };
+  return { sql: alter.renameTable(from, to) };
 }
 
 export function renameColumn(table: TableName, from: string, to: string): Step {
-  const column = `${sql.quoteTable(table)}.${sql.quoteName(from)}`;
-  return { sql: `EXEC sp_rename N${sql.quoteText(column)}, N${sql.quoteText(to)}, 'COLUMN'` };
+  return { sql: alter.renameColumn(table, from, to) };
 }
 
 export function alterTable(table: TableName, change: string): Step {
