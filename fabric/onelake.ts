@@ -102,11 +102,25 @@ export class OneLakeItem {
     return unlessAbsent(
       this.call("Reading", path, async (file, options) => {
         const reply = await file.read(range?.offset, range?.bytes, options);
-        if (range && !isPartFrom(range.offset, reply)) throw rangeIgnored(path, reply._response.status);
+        if (range) checkPart(path, range.offset, reply);
         return {
           content: Buffer.concat(await (reply.readableStreamBody as Readable).toArray()),
           etag: reply.etag as string,
         };
+      }),
+    );
+  }
+
+  /** Fills the target, or as much of it as the file has bytes for, and gives their number. */
+  readInto(path: string, target: Uint8Array, offset: number): Promise<number | undefined> {
+    return unlessAbsent(
+      this.call("Reading", path, async (file, options) => {
+        const reply = await file.read(offset, target.length, options);
+        checkPart(path, offset, reply);
+        let length = 0;
+        for await (const piece of reply.readableStreamBody as Readable)
+          length += (piece as Buffer).copy(target, length);
+        return length;
       }),
     );
   }
@@ -260,14 +274,14 @@ function encodePath(path: string): string {
   return path.split("/").map(encodeURIComponent).join("/");
 }
 
-function isPartFrom(offset: number, reply: FileReadResponse): boolean {
-  return reply._response.status === 206 && reply.contentRange?.startsWith(`bytes ${offset}-`) === true;
-}
-
 /** A host that ignores the range answers with the whole file, whose start would be taken for the part. */
-function rangeIgnored(path: string, status: number): FabdestError {
+function checkPart(path: string, offset: number, reply: FileReadResponse): void {
+  const { status } = reply._response;
+  if (status === 206 && reply.contentRange?.startsWith(`bytes ${offset}-`)) return;
+  // Ending the request fails its body, which nobody reads.
+  reply.readableStreamBody?.on("error", () => {});
   const problem = `OneLake was asked for a part of ${path}, and answered ${status} with something else.`;
-  return new FabdestError("REQUEST_FAILED", problem, "Let any proxy on the way pass the header x-ms-range on.");
+  throw new FabdestError("REQUEST_FAILED", problem, "Let any proxy on the way pass the header x-ms-range on.");
 }
 
 /** Any other 404 means a wrong workspace or item, or a paused capacity, and proves nothing about the path. */

@@ -55,6 +55,7 @@ export function createServer({ traffic, tls }: Host, dialect: Dialect): FastifyI
     const { entry, effect } = traffic.intercept(dialect.service, text);
     intercepted.set(request, { entry, effect });
     if (effect?.kind === "delay" && !effect.afterWork) await pause(effect.ms);
+    if (effect?.kind === "ignoreHeader") delete request.raw.headers[effect.name.toLowerCase()];
     if (effect?.kind === "drop") reply.hijack().raw.destroy();
     if (effect?.kind === "status") {
       if (effect.retryAfterSeconds !== undefined) reply.header("retry-after", effect.retryAfterSeconds);

@@ -1,6 +1,11 @@
 /** A checkpoint is a Parquet file with one row for each action that a table's state rests on. */
-import { parquetMetadata, parquetReadObjects, parquetSchema, type SchemaElement } from "hyparquet";
-import { compressors } from "hyparquet-compressors";
+import {
+  loadCodecs,
+  parquetMetadata,
+  parquetReadObjects,
+  parquetSchema,
+  type SchemaElement,
+} from "../parquet/hyparquet.js";
 import { nestedParquetFile } from "../parquet/nested.js";
 import type { Action } from "./actions.js";
 
@@ -64,6 +69,11 @@ export async function decodeCheckpoint(content: Buffer): Promise<Action[]> {
   const columns = parquetSchema(metadata)
     .children.map(({ element }) => element.name)
     .filter((name) => Object.hasOwn(ACTIONS, name));
+  // The library has Snappy of its own.
+  const isSnappy = metadata.row_groups.every((group) =>
+    group.columns.every((column) => column.meta_data?.codec === "SNAPPY"),
+  );
+  const compressors = isSnappy ? {} : await loadCodecs();
   const rows = await parquetReadObjects({ file: buffer, metadata, columns, compressors });
   // Through JSON, an action gets the form that it has in a commit.
   const plain = (_: string, value: unknown): unknown => (typeof value === "bigint" ? Number(value) : value);

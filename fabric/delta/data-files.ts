@@ -1,17 +1,23 @@
 /** Writes a table's new data files into a private folder, each with its entry for the log. */
 import { randomUUID } from "node:crypto";
-import { type Cell, type CellBatch, pickRows } from "../../core/values/cell.js";
+import type { Vectors } from "../../core/batch/batch.js";
+import { cellAt } from "../../core/batch/cells.js";
+import { sameValue } from "../../core/batch/keys.js";
+import { takeVector } from "../../core/batch/select.js";
+import type { Vector } from "../../core/batch/vector.js";
 import type { OneLakeItem } from "../onelake.js";
 import { ColumnEncoder } from "../parquet/column-encoder.js";
-import { parquetFile, type RowGroup } from "../parquet/writer.js";
+import { parquetFile, type RowGroup, type Stream } from "../parquet/writer.js";
+import { Slabs } from "../slabs.js";
 import type { AddFile } from "./actions.js";
+import { Bounds } from "./bounds.js";
 import { partitionFolder, partitionValue } from "./partitions.js";
 import type { DeltaColumn } from "./schema.js";
-import { Bounds, formatStatistics, isOrdered } from "./statistics.js";
+import { formatStatistics, isOrdered } from "./statistics.js";
 
 /** One changed row has its whole file rewritten, so files stay small. */
 const BUFFERED_BYTES = 32 * 2 ** 20;
-/** A later sync holds one row group in memory. */
+/** A later sync fetches a row group with one request. */
 const GROUP_BYTES = 4 * 2 ** 20;
 const GROUP_ROWS = 100_000;
 const MAX_OPEN_FILES = 500;
@@ -32,18 +38,18 @@ class OpenFile {
     readonly partitionValues: AddFile["partitionValues"],
     columns: DeltaColumn[],
     keys: string[],
+    readonly slabs: Slabs,
   ) {
-    this.encoders = columns.map(({ type }) => new ColumnEncoder(type));
+    this.encoders = columns.map(({ type }) => new ColumnEncoder(type, { slabs }));
     this.bounds = columns.map((column) => (keys.includes(column.name) && isOrdered(column) ? new Bounds() : undefined));
   }
 
   /** `positions` says where each of the file's columns is in the batch. */
-  add({ rowCount, columns }: CellBatch, positions: number[]): void {
+  add({ rowCount, vectors }: Vectors, positions: number[]): void {
     for (const [index, position] of positions.entries()) {
-      const cells = columns[position] as Cell[];
-      (this.encoders[index] as ColumnEncoder).put(this.groupRows, cells);
-      const bounds = this.bounds[index];
-      if (bounds) for (const cell of cells) bounds.add(cell);
+      const vector = vectors[position] as Vector;
+      (this.encoders[index] as ColumnEncoder).put(this.groupRows, vector);
+      this.bounds[index]?.add(vector);
     }
     this.groupRows += rowCount;
   }
@@ -65,6 +71,8 @@ class OpenFile {
 export class DataFileWriter {
   private readonly open = new Map<string, OpenFile>();
   private readonly written: NewFile[] = [];
+  /** Those of the last file, for the next. */
+  private spareSlabs: Slabs | undefined;
   private readonly dataColumns: DeltaColumn[];
   private readonly dataPositions: number[];
   private readonly partitions: [position: number, column: DeltaColumn][];
@@ -82,7 +90,7 @@ export class DataFileWriter {
   }
 
   /** The batch has every column of the table. */
-  async write(batch: CellBatch): Promise<void> {
+  async write(batch: Vectors): Promise<void> {
     for (const [file, own] of this.byFile(batch)) file.add(own, this.dataPositions);
     const sized = [...this.open].map(([id, file]) => ({ id, bytes: file.settle() })).sort((a, b) => b.bytes - a.bytes);
     let held = sized.reduce((sum, { bytes }) => sum + bytes, 0);
@@ -93,30 +101,58 @@ export class DataFileWriter {
     }
   }
 
+  /** Gives the files since the last call. */
   async finish(): Promise<NewFile[]> {
     for (const id of [...this.open.keys()]) await this.upload(id);
-    return this.written;
+    return this.written.splice(0);
   }
 
-  private byFile(batch: CellBatch): [OpenFile, CellBatch][] {
-    if (this.partitions.length === 0 && batch.rowCount > 0) return [[this.fileFor(batch, 0), batch]];
+  /** Writes one whole file, whose groups have the table's columns but for those that partition it. */
+  async writeFile(
+    groups: Stream<RowGroup>,
+    partitionValues: AddFile["partitionValues"],
+    stats: string | undefined,
+  ): Promise<void> {
+    const name = `part-${randomUUID()}.snappy.parquet`;
+    const scratchPath = `${this.scratch}/${name}`;
+    const stored = this.dataColumns.map((column) => column.stored);
+    const size = await this.files.upload(scratchPath, parquetFile(stored, groups));
+    const path = encodeURI(partitionFolder(partitionValues) + name);
+    const add = { path, partitionValues, size, modificationTime: Date.now(), dataChange: true, stats: stats ?? null };
+    this.written.push({ scratchPath, add });
+  }
+
+  private byFile(batch: Vectors): [OpenFile, Vectors][] {
+    const { vectors, rowCount } = batch;
+    if (rowCount === 0) return [];
+    if (this.partitions.length === 0) return [[this.fileFor(batch, 0), batch]];
+    const dividing = this.partitions.map(([at]) => vectors[at] as Vector);
     const sorted = new Map<OpenFile, number[]>();
-    for (let index = 0; index < batch.rowCount; index++) {
-      const file = this.fileFor(batch, index);
-      if (!sorted.get(file)?.push(index)) sorted.set(file, [index]);
+    let rows: number[] = [];
+    for (let row = 0; row < rowCount; row++) {
+      if (row === 0 || !dividing.every((vector) => sameValue(vector, row, vector, row - 1))) {
+        const file = this.fileFor(batch, row);
+        rows = sorted.get(file) ?? [];
+        sorted.set(file, rows);
+      }
+      rows.push(row);
     }
-    return [...sorted].map(([file, indexes]) => [file, pickRows(batch, indexes)]);
+    return [...sorted].map(([file, own]) => [
+      file,
+      { rowCount: own.length, vectors: vectors.map((vector) => takeVector(vector, own)) },
+    ]);
   }
 
-  private fileFor({ columns }: CellBatch, index: number): OpenFile {
+  private fileFor({ vectors }: Vectors, row: number): OpenFile {
     const values = this.partitions.map(([at, column]) => [
       column.stored.name,
-      partitionValue(column, columns[at]?.[index] as Cell),
+      partitionValue(column, cellAt(vectors[at] as Vector, row)),
     ]);
-    const id = values.length === 0 ? "" : JSON.stringify(values);
+    const id = JSON.stringify(values);
     let file = this.open.get(id);
     if (!file) {
-      file = new OpenFile(Object.fromEntries(values), this.dataColumns, this.keys);
+      file = new OpenFile(Object.fromEntries(values), this.dataColumns, this.keys, this.spareSlabs ?? new Slabs());
+      this.spareSlabs = undefined;
       this.open.set(id, file);
     }
     return file;
@@ -126,19 +162,12 @@ export class DataFileWriter {
     const file = this.open.get(id) as OpenFile;
     this.open.delete(id);
     file.settle(true);
-    const name = `part-${randomUUID()}.snappy.parquet`;
-    const scratchPath = `${this.scratch}/${name}`;
-    const stored = this.dataColumns.map((column) => column.stored);
-    const size = await this.files.upload(scratchPath, parquetFile(stored, file.groups));
     const stats = formatStatistics(
       file.groups.reduce((sum, { rowCount }) => sum + rowCount, 0),
-      stored.flatMap((column, index) => (file.bounds[index] ? [[column, file.bounds[index]]] : [])),
+      this.dataColumns.flatMap(({ stored }, index) => (file.bounds[index] ? [[stored, file.bounds[index]]] : [])),
     );
-    const { partitionValues } = file;
-    const path = encodeURI(partitionFolder(partitionValues) + name);
-    this.written.push({
-      scratchPath,
-      add: { path, partitionValues, size, modificationTime: Date.now(), dataChange: true, stats },
-    });
+    await this.writeFile(file.groups, file.partitionValues, stats);
+    file.slabs.empty();
+    this.spareSlabs = file.slabs;
   }
 }

@@ -18,9 +18,13 @@ export interface DeltaColumn extends Column {
   stored: ParquetColumn;
   /** Its values are in the log, and not in the data files. */
   isPartition: boolean;
+  /** A sync has written the name of an audience to it. */
+  isAudience: boolean;
 }
 
 export const MAPPING_MODE = "delta.columnMapping.mode";
+/** Holds the stored name, which a column keeps when it is renamed. */
+const AUDIENCE_COLUMN = "fabdest.audienceColumn";
 const MAX_COLUMN_ID = "delta.columnMapping.maxColumnId";
 const COLUMN_ID = "delta.columnMapping.id";
 const PHYSICAL_NAME = "delta.columnMapping.physicalName";
@@ -83,7 +87,14 @@ export function columnsOf(metadata: Metadata): DeltaColumn[] {
     const stored = { name, type, withoutZone: field.type === "timestamp_ntz", ...mapping };
     const isPartition = metadata.partitionColumns.includes(name);
     if (isPartition && type.name === "varbinary") throw unwritable(name, "binary and partitions the table");
-    return { name, type, nullable, stored, isPartition };
+    return {
+      name,
+      type,
+      nullable,
+      stored,
+      isPartition,
+      isAudience: metadata.configuration?.[AUDIENCE_COLUMN] === stored.name,
+    };
   });
 }
 
@@ -118,6 +129,13 @@ export function newTable(columns: (Column & { nullable: boolean })[]): { protoco
     protocol: isMapped ? { minReaderVersion: 2, minWriterVersion: 5 } : { minReaderVersion: 1, minWriterVersion: 2 },
     metadata: withFields(empty, fields, (name) => name),
   };
+}
+
+/** Undefined where the table already says so. */
+export function withAudienceColumn(metadata: Metadata, name: string): Metadata | undefined {
+  const column = columnsOf(metadata).find((each) => each.name === name);
+  if (!column || column.isAudience) return undefined;
+  return { ...metadata, configuration: { ...metadata.configuration, [AUDIENCE_COLUMN]: column.stored.name } };
 }
 
 export function withColumns(metadata: Metadata, columns: Column[]): Metadata {

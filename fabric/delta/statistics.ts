@@ -1,50 +1,21 @@
 /** The smallest and largest keys of each data file, by which a sync leaves most files unread. */
-import { stringify } from "lossless-json";
+import { parse, stringify } from "lossless-json";
+import { cellsOf } from "../../core/batch/cells.js";
+import type { Vector } from "../../core/batch/vector.js";
 import type { Column } from "../../core/column-types.js";
 import { formatDate } from "../../core/values/calendar.js";
-import type { Cell } from "../../core/values/cell.js";
 import type { AddFile } from "./actions.js";
+import { Bounds, type Ordered, ordered } from "./bounds.js";
 import { partitionCell } from "./partitions.js";
 import type { DeltaColumn } from "./schema.js";
-
-type Ordered = number | bigint | string;
 
 /** Writers round the bounds of other types, each in its own way. */
 const ORDERED_TYPES = new Set(["smallint", "int", "bigint", "date", "varchar"]);
 const MAX_BOUND_LENGTH = 256;
-/** Of more keys than this, only the range is kept. */
+/** Of more rows than this, only the range is kept. */
 const MAX_LISTED_KEYS = 100_000;
 
-const HIGH_UNIT = /[\ud800-\uffff]/;
-const HIGH_UNITS = new RegExp(HIGH_UNIT, "g");
-
-/** Delta orders text by code point. JavaScript puts surrogate pairs below U+E000, so the two ranges change places. */
-function ordered(cell: Ordered): Ordered {
-  if (typeof cell !== "string" || !HIGH_UNIT.test(cell)) return cell;
-  return cell.replace(HIGH_UNITS, (unit) => {
-    const code = unit.charCodeAt(0);
-    return String.fromCharCode(code >= 0xe000 ? code - 0x800 : code + 0x2000);
-  });
-}
-
 export const isOrdered = ({ type }: Column): boolean => ORDERED_TYPES.has(type.name);
-
-export class Bounds {
-  nullCount = 0;
-  min: { cell: Ordered; order: Ordered } | undefined;
-  max: { cell: Ordered; order: Ordered } | undefined;
-
-  add(cell: Cell): void {
-    if (cell === null) {
-      this.nullCount++;
-      return;
-    }
-    if (cell === this.max?.cell) return;
-    const order = ordered(cell as Ordered);
-    if (!this.min || order < this.min.order) this.min = { cell: cell as Ordered, order };
-    if (!this.max || order > this.max.order) this.max = { cell: cell as Ordered, order };
-  }
-}
 
 export function formatStatistics(rowCount: number, columns: [Column, Bounds][]): string {
   const each = (pick: (bounds: Bounds) => Ordered | undefined): object =>
@@ -68,6 +39,16 @@ interface Statistics {
   maxValues?: Record<string, unknown>;
 }
 
+/** A file's statistics, for a copy of it in which these columns have other values. */
+export function statisticsWithout({ stats }: AddFile, columns: DeltaColumn[]): string | undefined {
+  if (!stats) return undefined;
+  const parsed = parse(stats) as Record<string, Record<string, unknown> | undefined>;
+  for (const part of ["minValues", "maxValues", "nullCount"]) {
+    for (const { stored } of columns) delete parsed[part]?.[stored.name];
+  }
+  return stringify(parsed);
+}
+
 /** A file's bounds for a column, where the log has them. Large integers are rounded, which keeps their order. */
 function boundsIn(file: AddFile, column: DeltaColumn): [number, number] | [string, string] | undefined {
   const { minValues, maxValues } = JSON.parse(file.stats || "{}") as Statistics;
@@ -85,20 +66,20 @@ function boundsIn(file: AddFile, column: DeltaColumn): [number, number] | [strin
   return low <= high ? [low, high] : undefined;
 }
 
-/** The values that a source has in one key column. Text is given without its trailing blanks. */
+/** The values that a source has in one key column. */
 export class WantedValues {
   private readonly range = new Bounds();
+  private rowCount = 0;
+  /** Text is without its trailing blanks. */
   private listed: Set<Ordered> | undefined = new Set();
   private sorted: Ordered[] | undefined;
 
-  add(cell: Cell): void {
-    const value = typeof cell === "bigint" ? Number(cell) : cell;
-    if (this.listed?.has(value as Ordered)) return;
-    this.range.add(value);
-    if (value === null || !this.listed) return;
-    // A piece of a string would keep all that it was cut from in memory.
-    const own = typeof value === "string" ? Buffer.from(value).toString() : (value as Ordered);
-    if (this.listed.add(own).size > MAX_LISTED_KEYS) this.listed = undefined;
+  add(vector: Vector): void {
+    this.range.add(vector);
+    this.rowCount += vector.length;
+    if (this.rowCount > MAX_LISTED_KEYS) this.listed = undefined;
+    if (!this.listed) return;
+    for (const cell of cellsOf(vector)) this.listed.add(typeof cell === "string" ? withoutBlanks(cell) : Number(cell));
   }
 
   /** False only where the file is sure to hold none of them. Call it after the last `add`. */
@@ -110,11 +91,21 @@ export class WantedValues {
     if (!bounds) return true;
     // Blanks may follow a wanted value in the file, so all that sorts as low as a blank is cut from the minimum.
     const low = typeof bounds[0] === "string" ? withoutLowTail(bounds[0]) : bounds[0];
-    if (!this.listed) return max.order >= low && min.order <= bounds[1];
+    if (!this.listed) {
+      const [least, most] =
+        typeof min.order === "string" ? [withoutLowTail(min.order), max.order] : [Number(min.order), Number(max.order)];
+      return most >= low && least <= bounds[1];
+    }
     this.sorted ??= [...this.listed].map(ordered).sort((a, b) => (a < b ? -1 : 1));
     const next = firstAtLeast(this.sorted, low);
     return next !== undefined && next <= bounds[1];
   }
+}
+
+function withoutBlanks(text: string): string {
+  let end = text.length;
+  while (text[end - 1] === " ") end--;
+  return text.slice(0, end);
 }
 
 /** `a` must count as within bounds that start at `a\t` or `a `, because the file may hold `a `. */

@@ -1,7 +1,6 @@
 /** A Delta table in a lakehouse: its versions, its data files, and the commit that changes them. */
 import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
-import type { AsyncBuffer } from "hyparquet";
 import { FabdestError, messageOf } from "../../core/errors.js";
 import type { Log } from "../../core/log.js";
 import type { OneLakeItem } from "../onelake.js";
@@ -20,8 +19,15 @@ import { outsideFolder } from "./features.js";
 import { DeltaLog } from "./log.js";
 import type { RowSet } from "./roaring.js";
 
-/** Reads are at least this long, so that a small file costs one request and a column does not cost its own. */
-const READ_BYTES = 8 * 2 ** 20;
+/** A file of up to this size is fetched once, although a sync may read it three times. */
+const KEPT_FILE_BYTES = 2 ** 20;
+const KEPT_BYTES = 16 * 2 ** 20;
+
+export interface DataFileBytes {
+  size: number;
+  /** Gives the number of bytes read. */
+  read(target: Uint8Array, position: number): Promise<number>;
+}
 
 export interface Change {
   /** For a new table. */
@@ -38,6 +44,9 @@ export interface Change {
 
 export class DeltaTable {
   private readonly deltaLog: DeltaLog;
+  /** By path. A data file never changes. */
+  private readonly kept = new Map<string, Promise<Buffer>>();
+  private keptBytes = 0;
 
   constructor(
     private readonly files: OneLakeItem,
@@ -52,19 +61,18 @@ export class DeltaTable {
     return this.deltaLog.read();
   }
 
-  open(file: AddFile): AsyncBuffer {
-    const { size } = file;
-    let held: { offset: number; end: number; content: Promise<Buffer> } | undefined;
-    const slice = async (start: number, end = size): Promise<ArrayBuffer> => {
-      if (!held || start < held.offset || end > held.end) {
-        const offset = Math.min(start, Math.max(size - READ_BYTES, 0));
-        const last = Math.min(Math.max(end, offset + READ_BYTES), size);
-        held = { offset, end: last, content: this.readRange(file.path, offset, last - offset) };
+  open({ path, size }: AddFile): DataFileBytes {
+    if (size > KEPT_FILE_BYTES) return { size, read: (target, position) => this.readInto(path, target, position) };
+    let content = this.kept.get(path);
+    const read = async (target: Uint8Array, position: number): Promise<number> => {
+      if (!content) {
+        content = this.readRange(path, 0, size);
+        this.keptBytes += size;
+        if (this.keptBytes <= KEPT_BYTES) this.kept.set(path, content);
       }
-      const { offset, content } = held;
-      return new Uint8Array((await content).subarray(start - offset, end - offset)).buffer;
+      return (await content).copy(target, 0, position);
     };
-    return { byteLength: size, slice };
+    return { size, read };
   }
 
   /** The rows that the file holds and the table no longer does. */
@@ -79,9 +87,14 @@ export class DeltaTable {
   }
 
   private async readRange(uri: string, offset: number, bytes: number): Promise<Buffer> {
+    const target = Buffer.alloc(bytes);
+    return target.subarray(0, await this.readInto(uri, target, offset));
+  }
+
+  private async readInto(uri: string, target: Uint8Array, position: number): Promise<number> {
     const path = this.pathOf(uri);
-    const found = await this.files.read(path, { offset, bytes });
-    if (found) return found.content;
+    const length = await this.files.readInto(path, target, position);
+    if (length !== undefined) return length;
     const remedy = "Run FSCK REPAIR TABLE on it in Spark, or restore the file.";
     throw new FabdestError("STATE_UNREADABLE", `${path} is in the table's log but not in OneLake.`, remedy);
   }

@@ -1,10 +1,15 @@
 /** A small Parquet file with structs, lists and maps. The library writes only version 2 pages, so we lay out our own. */
-import type { ColumnChunk as ChunkMetadata, ParquetType, SchemaElement, SchemaTree } from "hyparquet";
-import { getSchemaPath } from "hyparquet/src/schema.js";
-import { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
-import { encodeNestedValues } from "hyparquet-writer/src/dremel.js";
-import { writeRleBitPackedHybrid } from "hyparquet-writer/src/encoding.js";
-import { writePlain } from "hyparquet-writer/src/plain.js";
+import {
+  ByteWriter,
+  type ChunkMetadata,
+  encodeNestedValues,
+  getSchemaPath,
+  type ParquetType,
+  type SchemaElement,
+  type SchemaTree,
+  writePlain,
+  writeRleBitPackedHybrid,
+} from "./hyparquet.js";
 import { type Page, pageOf } from "./page.js";
 import { chunkMetadata, footer, MAGIC } from "./writer.js";
 

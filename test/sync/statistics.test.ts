@@ -1,12 +1,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Bounds, formatStatistics, WantedValues } from "../../fabric/delta/statistics.js";
+import { vectorOf } from "../../core/batch/builder.js";
+import { Bounds } from "../../fabric/delta/bounds.js";
+import { formatStatistics, WantedValues } from "../../fabric/delta/statistics.js";
 
 function mayBeIn(type, stored, wanted, cutTo = Number.POSITIVE_INFINITY) {
   const column = { name: "k", type, stored: { name: "k", type }, isPartition: false };
   const [bounds, values] = [new Bounds(), new WantedValues()];
-  for (const cell of stored) bounds.add(cell);
-  for (const cell of wanted) values.add(cell);
+  bounds.add(vectorOf(type, stored));
+  values.add(vectorOf(type, wanted));
   if (typeof bounds.max.cell === "string") bounds.max.cell = [...bounds.max.cell].slice(0, cutTo).join("");
   return values.mayBeIn({ stats: formatStatistics(stored.length, [[column, bounds]]) }, column);
 }
@@ -17,7 +19,7 @@ const text = fc.string({ unit: fc.constantFrom("a", "b", " ", "\t", "\x7f", "\uf
 test("a file that holds a wanted text is never ruled out, whatever its trailing blanks or a cut maximum", () => {
   const some = fc.array(text, { minLength: 1, maxLength: 4 });
   const property = fc.property(some, fc.array(text), fc.integer({ min: 1, max: 6 }), (stored, others, cutTo) => {
-    const wanted = [stored[0], ...others].map((each) => each.replace(/ +$/, ""));
+    const wanted = [stored[0].replace(/ +$/, "") + " ".repeat(cutTo % 3), ...others];
     return mayBeIn(TEXT, stored, wanted, cutTo);
   });
   fc.assert(property, { numRuns: 5000 });
@@ -26,7 +28,7 @@ test("a file that holds a wanted text is never ruled out, whatever its trailing 
 test("bounds of text are in the order of its UTF-8 bytes", () => {
   const property = fc.property(fc.array(text, { minLength: 1 }), (texts) => {
     const bounds = new Bounds();
-    for (const each of texts) bounds.add(each);
+    for (const some of [texts.slice(0, 3), texts.slice(3)]) bounds.add(vectorOf(TEXT, some));
     const sorted = texts.toSorted((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)));
     expect([bounds.min.cell, bounds.max.cell]).toEqual([sorted[0], sorted.at(-1)]);
   });

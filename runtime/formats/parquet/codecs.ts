@@ -1,7 +1,7 @@
 import { createContext, Script } from "node:vm";
 import { brotliDecompressSync, gunzipSync } from "node:zlib";
 import { uncompressSync } from "snappy";
-import { type ColumnMetaData, libraryCodec } from "./library.js";
+import { type ColumnMetaData, loadCodecs } from "../../../fabric/parquet/hyparquet.js";
 
 type Codec = ColumnMetaData["codec"];
 
@@ -38,7 +38,7 @@ async function decode(codec: Codec, stored: Buffer, length: number): Promise<Uin
     case "ZSTD":
     case "LZ4":
     case "LZ4_RAW": {
-      const decompress = await libraryCodec(codec);
+      const decompress = (await loadCodecs())[codec];
       return guarded(length, () => decompress(stored, length));
     }
     default:

@@ -2,8 +2,8 @@
 import { viewOf } from "../../../core/batch/bytes.js";
 import { Vector } from "../../../core/batch/vector.js";
 import type { ColumnType } from "../../../core/column-types.js";
+import type { SchemaElement } from "../../../fabric/parquet/hyparquet.js";
 import { deltaIntegers, deltaLengthRuns, deltaRuns } from "./delta-encodings.js";
-import type { SchemaElement } from "./library.js";
 import { bitsAt, Runs } from "./runs.js";
 
 const BYTES: ColumnType = { name: "varbinary", length: "max" };

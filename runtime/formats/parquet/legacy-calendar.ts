@@ -3,7 +3,7 @@
  * is the one that its writer showed, so it is moved to the same day, month and year of our calendar, as Spark does.
  */
 import { MICROS_PER_DAY } from "../../../core/values/calendar.js";
-import type { Footer } from "./library.js";
+import type { FileMetaData } from "../../../fabric/parquet/hyparquet.js";
 
 export interface Calendar {
   /** Of dates, and of timestamps in 64 bits. */
@@ -20,7 +20,7 @@ export const FIRST_UNMOVED_MICROS: number = -25_567 * MICROS_PER_DAY;
 const JULIAN_EPOCH = -719_470;
 const MS_PER_DAY = 86_400_000;
 
-export function calendarOf({ key_value_metadata: properties, created_by: writer }: Footer): Calendar {
+export function calendarOf({ key_value_metadata: properties, created_by: writer }: FileMetaData): Calendar {
   const find = (name: string): { value?: string } | undefined =>
     properties?.find(({ key }) => key === `org.apache.spark.${name}`);
   // Spark began to state its version during 2.4.

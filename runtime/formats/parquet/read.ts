@@ -4,10 +4,10 @@ import type { Batch, SourceColumn } from "../../../core/batch/batch.js";
 import { TEXT } from "../../../core/column-types.js";
 import { FabdestError, messageOf } from "../../../core/errors.js";
 import { checkColumnNames } from "../../../core/mapping/names.js";
+import { type FileMetaData, parquetSchema } from "../../../fabric/parquet/hyparquet.js";
 import { type ByteRanges, type InputOptions, unreadable } from "../../io/input.js";
-import { readFooter } from "./footer.js";
 import { calendarOf } from "./legacy-calendar.js";
-import type { Footer } from "./library.js";
+import { readFooter } from "./metadata.js";
 import { RowGroups } from "./row-groups.js";
 import { flatLeafOf, shapeOf } from "./schema.js";
 import { FileWindow } from "./window.js";
@@ -15,6 +15,8 @@ import { FileWindow } from "./window.js";
 export interface ParquetOptions extends InputOptions {
   /** Reads only the columns whose names it takes, in the file's order. */
   wants?: ((name: string) => boolean) | undefined;
+  /** Says which columns are text even if the file has them as plain bytes, as older writers do. */
+  holdsText?: ((name: string) => boolean) | undefined;
 }
 
 export interface ParquetRows {
@@ -30,7 +32,7 @@ export async function readParquet(file: ByteRanges, label: string, options: Parq
     throw unreadable(problem, "If it was cut off or damaged, get it again.", error);
   };
 
-  async function* batchesOf(footer: Footer, groups: RowGroups, columns: SourceColumn[]): AsyncGenerator<Batch> {
+  async function* batchesOf(footer: FileMetaData, groups: RowGroups, columns: SourceColumn[]): AsyncGenerator<Batch> {
     const total = Number(footer.num_rows);
     let done = 0;
     try {
@@ -54,10 +56,14 @@ export async function readParquet(file: ByteRanges, label: string, options: Parq
   try {
     const window = new FileWindow(file);
     const footer = await readFooter(window, file.size, label);
-    const wanted = footer.tree.children.filter(({ element }) => options.wants?.(element.name) ?? true);
+    const wanted = parquetSchema(footer).children.filter(({ element }) => options.wants?.(element.name) ?? true);
     const names = wanted.map(({ element }) => element.name);
     checkColumnNames(label, names);
     const calendar = calendarOf(footer);
+    for (const { element } of wanted) {
+      if (element.type === "BYTE_ARRAY" && !element.logical_type && options.holdsText?.(element.name))
+        element.converted_type ??= "UTF8";
+    }
     const shapes = wanted.map((column) => shapeOf(column, calendar));
     const columns = shapes
       .map(flatLeafOf)

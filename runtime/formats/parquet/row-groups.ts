@@ -2,11 +2,11 @@
 import type { Vectors } from "../../../core/batch/batch.js";
 import { sliceVector } from "../../../core/batch/select.js";
 import { excerpt } from "../../../core/errors.js";
+import type { ColumnMetaData, RowGroupMetadata } from "../../../fabric/parquet/hyparquet.js";
 import type { ByteRanges } from "../../io/input.js";
 import { type Chunk, dataPages, rangeOf } from "./chunk.js";
 import { Column } from "./column.js";
-import { encrypted } from "./footer.js";
-import type { ColumnMetaData, RowGroup } from "./library.js";
+import { encrypted } from "./metadata.js";
 import { nestedRows } from "./nested.js";
 import { flatLeafOf, type Leaf, leavesOf, type Shape } from "./schema.js";
 import { FileWindow } from "./window.js";
@@ -55,7 +55,7 @@ export class RowGroups {
     this.ownWindows = this.leaves.map(() => new FileWindow(file));
   }
 
-  async *read(group: RowGroup): AsyncGenerator<Vectors> {
+  async *read(group: RowGroupMetadata): AsyncGenerator<Vectors> {
     let left = Number(group.num_rows);
     const chunks = await this.chunksOf(group);
     const columns = this.shapes.map((shape) => {
@@ -65,14 +65,14 @@ export class RowGroups {
     const usualRows = Math.min(Math.max(Math.floor(BATCH_CELLS / columns.length), MIN_BATCH_ROWS), MAX_BATCH_ROWS);
     while (left > 0) {
       const wanted = Math.min(usualRows, left);
-      for (const column of columns) if (column.isShortOf(wanted)) await column.fetch(wanted);
+      await Promise.all(columns.filter((column) => column.isShortOf(wanted)).map((column) => column.fetch(wanted)));
       const rowCount = columns.reduce((least, { offered }) => Math.min(least, offered), wanted);
       yield* bounded({ rowCount, vectors: columns.map((column) => column.take(rowCount)) });
       left -= rowCount;
     }
   }
 
-  private async chunksOf(group: RowGroup): Promise<Chunk[]> {
+  private async chunksOf(group: RowGroupMetadata): Promise<Chunk[]> {
     const byPath = new Map(group.columns.map((column) => [JSON.stringify(column.meta_data?.path_in_schema), column]));
     const stored = this.leaves.map(({ path }): ColumnMetaData => {
       const column = byPath.get(JSON.stringify(path));

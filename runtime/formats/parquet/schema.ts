@@ -1,6 +1,7 @@
 /** A column's shape, from the file's schema. Lists and maps are found by the rules that also cover older writers. */
+
+import type { SchemaElement, SchemaTree } from "../../../fabric/parquet/hyparquet.js";
 import type { Calendar } from "./legacy-calendar.js";
-import type { SchemaElement, SchemaTree } from "./library.js";
 import { type Reading, readingOf } from "./types.js";
 
 /** How many things on the path to here, itself included, are optional or repeated, and how many repeated. */

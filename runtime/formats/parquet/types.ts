@@ -5,10 +5,10 @@ import { cellAt } from "../../../core/batch/cells.js";
 import type { Vector } from "../../../core/batch/vector.js";
 import { type ColumnType, INSTANT, TEXT } from "../../../core/column-types.js";
 import type { Cell } from "../../../core/values/cell.js";
+import { DEFAULT_PARSERS, parseFloat16, type SchemaElement } from "../../../fabric/parquet/hyparquet.js";
 import { type DecimalType, readDecimals } from "./decimals.js";
 import { storedType } from "./encodings.js";
 import type { Calendar } from "./legacy-calendar.js";
-import { halfFloatOf, type SchemaElement, uuidOf } from "./library.js";
 import { DATE, instantReader, readLegacyDates, readTimes, type Unit } from "./times.js";
 
 export interface Reading {
@@ -97,9 +97,12 @@ export function readingOf(element: SchemaElement, calendar: Calendar): Reading {
         ? integerReading(logical.bitWidth, logical.isSigned, element)
         : integerReading(Number(detail), converted === "INT", element);
     case "UUID":
-      return byCell({ name: "uniqueidentifier" }, uuidOf);
+      return byCell(
+        { name: "uniqueidentifier" },
+        (bytes: Uint8Array) => DEFAULT_PARSERS.uuidFromBytes(bytes) as string,
+      );
     case "FLOAT16":
-      return byCell({ name: "real" }, halfFloatOf);
+      return byCell({ name: "real" }, (bytes: Uint8Array) => parseFloat16(bytes) as number);
     case "NULL":
       return { type: undefined, read: (stored) => stored };
     default:

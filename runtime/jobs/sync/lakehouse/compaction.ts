@@ -3,7 +3,7 @@ import type { DataFileWriter } from "../../../../fabric/delta/data-files.js";
 import { columnsOf } from "../../../../fabric/delta/schema.js";
 import { filesToCompact } from "../../../../fabric/delta/small-files.js";
 import type { DeltaTable } from "../../../../fabric/delta/table.js";
-import { fileCells } from "./file-cells.js";
+import { fileRows } from "./file-rows.js";
 
 /**
  * Joins small files in a commit of its own, which streams and change feeds pass over because it changes no row. If
@@ -19,7 +19,7 @@ export async function compact(
   if (removed.length === 0) return;
   const columns = columnsOf(base.metadata);
   for (const file of removed) {
-    for await (const batch of fileCells(table, file, columns)) await writer.write(batch);
+    for await (const batch of fileRows(table, file, columns)) await writer.write(batch);
   }
   const added = await writer.finish();
   await table.commit(base, { operation: "OPTIMIZE", parameters: { auto: "true" }, added, removed }, scratch);

@@ -1,134 +1,190 @@
-/** Copy-on-write against one version of a table: find the files with a row to change, and write them anew. */
-import { type Cell, type CellBatch, forEachRow, pickRows } from "../../../../core/values/cell.js";
+/**
+ * Copy-on-write against one version of a table. It reads the keys to match rows, the matched rows to find what differs,
+ * and the files with a change to write them anew.
+ */
+import { constantVector } from "../../../../core/batch/builder.js";
 import type { AddFile } from "../../../../fabric/delta/actions.js";
 import type { DataFileWriter } from "../../../../fabric/delta/data-files.js";
 import type { DeltaColumn } from "../../../../fabric/delta/schema.js";
 import type { DeltaTable } from "../../../../fabric/delta/table.js";
 import { type Comparison, NO_MATCHES } from "../modes.js";
 import type { Plan } from "../plan.js";
-import { fileCells } from "./file-cells.js";
-import { RowFile } from "./row-file.js";
-import type { SourceIndex } from "./source-index.js";
+import { numbersFrom, pickInts, rowsWhere, takeAll } from "./columns.js";
+import { type Difference, Differences } from "./differences.js";
+import { Edits } from "./edits.js";
+import { DELETE, Fates, KEEP } from "./fates.js";
+import { joinKeys, type TableKeys } from "./key-join.js";
+import { patchFile } from "./patch.js";
+import type { Scope } from "./scope.js";
+import type { SourceRows } from "./source-rows.js";
+import { type FileState, type SpanRows, Spans } from "./spans.js";
 
-const MATCHED = 1;
-const CHANGED = 2;
-const DELETED = -1;
-const BATCH_CELLS = 8192;
+/** What is known of a row of the source. */
+const [NEW, REPEATED, MATCHED, CHANGED] = [0, 1, 2, 3];
+/** About the most that one step holds of keys, of the source's rows, or of edits. */
+const WORKING_BYTES = 12 * 2 ** 20;
+const MAX_SPAN_ROWS = 2 ** 16;
 
-/** A row of a touched file: its number among all rows of those files, and the source's row that it gets, or DELETED. */
-type Edit = [place: number, match: number];
+export interface MergeInput {
+  table: DeltaTable;
+  plan: Plan;
+  source: SourceRows;
+  scope: Scope;
+}
 
 export class Merge {
-  /** The files that hold a row to update or delete. */
-  readonly touched: AddFile[] = [];
-  /** For each of the source's rows: 0, MATCHED or CHANGED. */
-  private readonly found: Uint8Array;
-  /** Each an `Edit`, in order. */
-  private readonly edits: RowFile;
-  private nextEdit = 0;
-  /** Where each planned column is in the table. */
-  private readonly positions: number[];
+  private readonly comparison: Comparison;
+  private readonly states: Uint8Array;
+  /** The plan's columns, as the table has them. */
+  private readonly planned: DeltaColumn[];
+  private readonly spans: Spans;
+  private readonly fates: Fates;
+  private readonly edits: Edits;
 
   /** `columns` are the table's, with those that this sync adds. */
   constructor(
-    private readonly table: DeltaTable,
+    private readonly input: MergeInput,
     private readonly columns: DeltaColumn[],
-    private readonly plan: Plan,
-    private readonly source: SourceIndex,
-    scratchDir: string,
+    private readonly workingBytes: number = WORKING_BYTES,
   ) {
-    this.edits = new RowFile(2, scratchDir);
-    this.found = new Uint8Array(source.rows.rowCount);
-    this.positions = plan.columns.map(({ name }) => columns.findIndex((column) => column.name === name));
+    const { table, plan, source } = input;
+    const rowsPerSpan = Math.min(Math.ceil((workingBytes * (source.rowCount + 1)) / (source.bytes + 1)), MAX_SPAN_ROWS);
+    this.comparison = { read: source.rowCount, keys: source.rowCount, ...NO_MATCHES };
+    this.states = new Uint8Array(source.rowCount);
+    this.planned = plan.columns.map(({ name }) => columns.find((column) => column.name === name) as DeltaColumn);
+    this.spans = new Spans(table, rowsPerSpan);
+    this.fates = new Fates(rowsPerSpan);
+    this.edits = new Edits(
+      this.planned.map(({ type }) => type),
+      rowsPerSpan,
+    );
+  }
+
+  /** After `compare`: the files that hold a row to update or delete. */
+  get touched(): FileState[] {
+    return this.spans.files.filter(({ hasDeletes, changedColumns }) => hasDeletes || changedColumns.size > 0);
   }
 
   async compare(files: AddFile[]): Promise<Comparison> {
-    const { source, found, edits } = this;
-    const comparison = { read: source.rows.rowCount, keys: source.rows.keyCount, ...NO_MATCHES };
-    const updates = this.plan.effects.matched === "update";
-    const planned = this.positions.map((position) => this.columns[position] as DeltaColumn);
-    let place = 0;
-    const compareRow = (row: Cell[]): void => {
-      place++;
-      if (!source.covers(row)) return;
-      const match = source.rows.find(row);
-      const fate = this.fateOf(match, updates && match >= 0 && !source.equals(match, row));
-      if (fate !== "keep") edits.add([place - 1, fate === "update" ? match : DELETED] satisfies Edit);
-      comparison.heldRows++;
-      if (match < 0) return;
-      comparison.matchedRows++;
-      found[match] = Math.max(found[match] as number, fate === "update" ? CHANGED : MATCHED);
-    };
-    for (const file of files.filter((each) => source.concerns(each, this.columns))) {
-      const before = { place, edits: edits.rowCount };
-      for await (const batch of fileCells(this.table, file, planned)) forEachRow(batch, compareRow);
-      if (edits.rowCount > before.edits) this.touched.push(file);
-      else place = before.place;
-    }
-    for (const state of found) {
-      if (state >= MATCHED) comparison.matchedKeys++;
-      if (state === CHANGED) comparison.changedKeys++;
-    }
-    return comparison;
+    const { plan, source } = this.input;
+    const keyColumns = this.planned.filter((_, at) => plan.columns[at]?.isKey);
+    await joinKeys(
+      source,
+      this.tableKeys(files, keyColumns),
+      keyColumns.map(({ type }) => type),
+      this.workingBytes,
+      {
+        onRepeat: (number) => {
+          this.states[number] = REPEATED;
+          this.comparison.keys--;
+        },
+        onRows: (spans, rows, numbers) => this.decide(spans, rows, numbers),
+      },
+    );
+    await this.findDifferences();
+    return this.comparison;
   }
 
   /** After `compare`: the rows that stay of each touched file, and then the new rows in the source's order. */
   async write(writer: DataFileWriter): Promise<void> {
-    let place = 0;
-    for (const file of this.touched) {
-      for await (const batch of fileCells(this.table, file, this.columns)) {
-        await writer.write(this.edited(batch, place));
-        place += batch.rowCount;
-      }
-    }
-    if (!this.plan.effects.inserts) return;
-    const { rows } = this.source;
-    for (let number = 0; number < rows.rowCount; ) {
-      const numbers: number[] = [];
-      for (; number < rows.rowCount && numbers.length * this.columns.length < BATCH_CELLS; number++) {
-        if (this.found[number] === 0 && rows.isLatest(number)) numbers.push(number);
-      }
-      await writer.write(this.inserted(numbers));
+    const { plan, source } = this.input;
+    for (const state of this.touched) await this.rewrite(state, writer);
+    const origins = this.columns.map((column) => this.planned.indexOf(column));
+    for (const block of plan.effects.inserts ? source.blocks : []) {
+      const rows = rowsWhere(block.rowCount, (row) => this.states[block.firstNumber + row] === NEW);
+      if (rows.length === 0) continue;
+      const given = rows.length === block.rowCount ? source.read(block) : takeAll(source.read(block), rows);
+      const vectors = this.columns.map(
+        ({ type }, at) => given[origins[at] as number] ?? constantVector(type, null, rows.length),
+      );
+      await writer.write({ vectors, rowCount: rows.length });
     }
   }
 
   close(): void {
+    this.fates.close();
     this.edits.close();
   }
 
-  /** For a row of the audience. `match` is the source's row with its key, or -1. */
-  private fateOf(match: number, differs: boolean): "keep" | "update" | "delete" {
-    const { matched, deletesOthers } = this.plan.effects;
-    if (match < 0) return deletesOthers ? "delete" : "keep";
-    return matched === "update" && !differs ? "keep" : matched;
-  }
-
-  /** `firstPlace` is that of the batch's first row. */
-  private edited(batch: CellBatch, firstPlace: number): CellBatch {
-    const deleted = new Set<number>();
-    for (; this.nextEdit < this.edits.rowCount; this.nextEdit++) {
-      const [place, match] = this.edits.row(this.nextEdit) as Edit;
-      const index = place - firstPlace;
-      if (index >= batch.rowCount) break;
-      if (match === DELETED) deleted.add(index);
-      else this.putValues(batch, index, match);
+  private async *tableKeys(files: AddFile[], keyColumns: DeltaColumn[]): AsyncGenerator<TableKeys> {
+    const { scope } = this.input;
+    for (const file of files.filter((each) => scope.includes(each, this.planned))) {
+      for await (const batch of this.spans.read(this.spans.add(file), keyColumns)) {
+        const [all, own] = [numbersFrom(batch.firstRow, batch.rowCount), scope.rowsInAudience(batch)];
+        const [keys, rows] = own ? [takeAll(batch.vectors, own), pickInts(all, own)] : [batch.vectors, all];
+        yield { keys, rows, spans: new Int32Array(rows.length).fill(batch.span) };
+      }
     }
-    if (deleted.size === 0) return batch;
-    const kept = [...new Array(batch.rowCount).keys()].filter((index) => !deleted.has(index));
-    return pickRows(batch, kept);
   }
 
-  private inserted(numbers: number[]): CellBatch {
-    const rowCount = numbers.length;
-    const batch = { rowCount, columns: this.columns.map(() => new Array<Cell>(rowCount).fill(null)) };
-    for (let index = 0; index < rowCount; index++) this.putValues(batch, index, numbers[index] as number);
-    return batch;
+  /** For rows of the audience. `numbers` has the source's row with the key of each, or -1. */
+  private decide(spans: Int32Array, rows: Int32Array, numbers: Int32Array): void {
+    const { comparison, states } = this;
+    const { matched, deletesOthers } = this.input.plan.effects;
+    const fates = new Int32Array(rows.length).fill(deletesOthers ? DELETE : KEEP);
+    const buckets = new Int32Array(rows.length).fill(-1);
+    comparison.heldRows += rows.length;
+    for (let at = 0; at < rows.length; at++) {
+      const number = numbers[at] as number;
+      if (number >= 0) {
+        comparison.matchedRows++;
+        if (states[number] === NEW) comparison.matchedKeys++;
+        states[number] = MATCHED;
+        fates[at] = matched === "update" ? number : matched === "delete" ? DELETE : KEEP;
+      }
+      if (fates[at] === KEEP) continue;
+      buckets[at] = spans[at] as number;
+      const file = this.spans.fileOf(spans[at] as number);
+      if (fates[at] === DELETE) file.hasDeletes = true;
+      else file.hasMatches = true;
+    }
+    this.fates.add(buckets, rows, fates);
   }
 
-  /** Writes the source's row of this number over a row of the batch. */
-  private putValues({ columns }: CellBatch, index: number, number: number): void {
-    const values = this.source.rows.row(number);
-    for (let at = 0; at < values.length; at++)
-      (columns[this.positions[at] as number] as Cell[])[index] = values[at] as Cell;
+  private async findDifferences(): Promise<void> {
+    const types = this.planned.map(({ type }) => type);
+    const differences = new Differences(this.input.source, types, this.workingBytes, (found) => this.note(found));
+    try {
+      for (const state of this.spans.files.filter(({ hasMatches }) => hasMatches)) {
+        for await (const batch of this.spans.read(state, this.planned)) differences.add(batch, this.fates.of(batch));
+      }
+      await differences.finish();
+    } finally {
+      differences.close();
+    }
+  }
+
+  private note({ spans, rows, numbers, values, columns }: Difference): void {
+    for (const number of numbers) {
+      if (this.states[number] !== CHANGED) this.comparison.changedKeys++;
+      this.states[number] = CHANGED;
+    }
+    for (const span of new Set(spans)) for (const column of columns) this.spans.fileOf(span).changedColumns.add(column);
+    this.edits.add(spans, rows, values);
+  }
+
+  private async rewrite(state: FileState, writer: DataFileWriter): Promise<void> {
+    const { table, plan } = this.input;
+    const changed = this.planned.filter((_, at) => state.changedColumns.has(at));
+    const keepsItsRows =
+      !state.hasDeletes && !state.file.deletionVector && !changed.some(({ isPartition }) => isPartition);
+    const keepsItsKeys = ![...state.changedColumns].some((at) => plan.columns[at]?.isKey);
+    if (keepsItsRows && keepsItsKeys) {
+      const patch = { file: state.file, columns: changed, rows: this.edited(state, changed) };
+      if (await patchFile(table, this.columns, patch, writer)) return;
+    }
+    for await (const batch of this.edited(state, this.columns)) {
+      const fates = state.hasDeletes ? this.fates.of(batch) : undefined;
+      const kept = fates?.includes(DELETE) && rowsWhere(batch.rowCount, (row) => fates[row] !== DELETE);
+      await writer.write(kept ? { vectors: takeAll(batch.vectors, kept), rowCount: kept.length } : batch);
+    }
+  }
+
+  private async *edited(state: FileState, columns: DeltaColumn[]): AsyncGenerator<SpanRows> {
+    const planned = columns
+      .map((column) => this.planned.indexOf(column))
+      .map((at) => (state.changedColumns.has(at) ? at : -1));
+    for await (const batch of this.spans.read(state, columns))
+      yield { ...batch, vectors: this.edits.applyTo(batch, planned) };
   }
 }

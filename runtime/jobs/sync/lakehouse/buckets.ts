@@ -1,0 +1,47 @@
+import { intVector } from "../../../../core/batch/builder.js";
+import type { Vector } from "../../../../core/batch/vector.js";
+import type { ColumnType } from "../../../../core/column-types.js";
+import { INT, intsOf, RowsBuilder, rowsByGroup, takeAll } from "./columns.js";
+import { type Extent, PackedStore } from "./packed-store.js";
+
+/** Rows are gathered up to this size and then sorted, so that a bucket's pieces are not too small. */
+const GATHERED_BYTES = 2 ** 22;
+
+/** Sorts any number of rows into numbered buckets, in bounded memory. */
+export class Buckets {
+  private readonly store: PackedStore;
+  /** The first column is the bucket. */
+  private readonly gathered: RowsBuilder;
+  private readonly pieces = new Map<number, Extent[]>();
+
+  constructor(types: ColumnType[]) {
+    this.store = new PackedStore(types);
+    this.gathered = new RowsBuilder([INT, ...types]);
+  }
+
+  /** `buckets` has that of each row. A row with a negative one is left out. */
+  add(buckets: Int32Array, vectors: Vector[]): void {
+    this.gathered.add([intVector(buckets), ...vectors]);
+    if (this.gathered.bufferedBytes >= GATHERED_BYTES) this.sort();
+  }
+
+  /** A bucket's rows, in the order in which they were added. Each piece is valid until the next is asked for. */
+  *read(bucket: number): Generator<Vector[]> {
+    this.sort();
+    for (const extent of this.pieces.get(bucket) ?? []) yield this.store.read(extent);
+  }
+
+  close(): void {
+    this.store.close();
+  }
+
+  private sort(): void {
+    if (this.gathered.length === 0) return;
+    const [buckets, ...vectors] = this.gathered.vectors();
+    for (const [bucket, rows] of rowsByGroup(intsOf(buckets))) {
+      const extent = this.store.add(rows.length === buckets?.length ? vectors : takeAll(vectors, rows));
+      if (!this.pieces.get(bucket)?.push(extent)) this.pieces.set(bucket, [extent]);
+    }
+    this.gathered.clear();
+  }
+}

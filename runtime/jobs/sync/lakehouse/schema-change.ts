@@ -1,0 +1,41 @@
+import { layoutOf } from "../../../../core/batch/vector.js";
+import { excerpt, FabdestError } from "../../../../core/errors.js";
+import type { Snapshot } from "../../../../fabric/delta/actions.js";
+import {
+  columnsOf,
+  type DeltaColumn,
+  newTable,
+  withAudienceColumn,
+  withColumns,
+} from "../../../../fabric/delta/schema.js";
+import type { Change } from "../../../../fabric/delta/table.js";
+import { missingColumns, type Plan } from "../plan.js";
+
+type SchemaChange = Pick<Change, "protocol" | "metadata">;
+
+/** The plan was made, and the source read, against an earlier version of the table. */
+function hasOutdated(plan: Plan, withNulls: Set<string>, { name, type, nullable, isAudience }: DeltaColumn): boolean {
+  const planned = plan.columns.find((column) => column.name === name);
+  if (!planned) return isAudience && plan.effects.deletesOthers;
+  return layoutOf(planned.type) !== layoutOf(type) || (!nullable && withNulls.has(name));
+}
+
+function columnChange(base: Snapshot | undefined, plan: Plan, withNulls: Set<string>): SchemaChange {
+  if (!base) return newTable(plan.columns);
+  const current = columnsOf(base.metadata);
+  const missing = missingColumns(plan, current);
+  const changed = current.find((column) => hasOutdated(plan, withNulls, column));
+  if (changed) {
+    const problem = `Another writer changed the column ${excerpt(changed.name)} while this sync ran.`;
+    throw new FabdestError("CHANGE_REFUSED", problem, "No row was changed; run again.");
+  }
+  return missing.length > 0 ? { metadata: withColumns(base.metadata, missing) } : {};
+}
+
+/** What the commit must say of the table besides its files. `withNulls` names the source's columns that hold a NULL. */
+export function schemaChange(base: Snapshot | undefined, plan: Plan, withNulls: Set<string>): SchemaChange {
+  const change = columnChange(base, plan, withNulls);
+  const metadata =
+    plan.audience && withAudienceColumn(change.metadata ?? (base as Snapshot).metadata, plan.audience.name);
+  return metadata ? { ...change, metadata } : change;
+}
