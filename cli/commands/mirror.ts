@@ -1,4 +1,3 @@
-import { stat } from "node:fs/promises";
 import { Command, Option } from "commander";
 import { displayCountOf } from "../../core/display.js";
 import type { MirrorInput } from "../../core/manifest/mirror.js";
@@ -19,6 +18,7 @@ interface Options extends LandingZoneOptions, SourceOptions {
   year9999?: string;
   invalidDate?: string;
   order?: "name" | "modified";
+  parts?: string | false;
   debezium?: boolean;
   debeziumTable?: string;
   debeziumDecimals?: "precise" | "string";
@@ -28,12 +28,15 @@ interface Options extends LandingZoneOptions, SourceOptions {
   again?: boolean;
   allowDeletes?: boolean;
   allowMissingColumns?: boolean;
+  allowRepeats?: boolean;
+  history?: boolean;
   nextFile?: number;
   landingZone?: string;
   json?: boolean;
 }
 
 async function sourceOf(
+  runtime: Runtime,
   path: string | undefined,
   options: Options,
   declared: MirrorInput["source"],
@@ -45,21 +48,23 @@ async function sourceOf(
   const debezium = isDebezium ? { ...files?.debezium, ...messages } : files?.debezium;
   const format = { ...fileFormatOf(files ?? {}), ...fileFormatOf(options), debezium };
   const at = path ?? (files?.path as string);
-  const isFolder =
-    path === undefined ? files?.kind === "folder" : (await stat(path).catch(() => undefined))?.isDirectory();
-  if (!isFolder) return { ...format, kind: "file", path: at };
-  return {
-    ...(files?.kind === "folder" && files),
-    ...format,
-    ...given({ order: options.order }),
-    kind: "folder",
-    path: at,
-  };
+  const { folderAt } = await import("../../runtime/io/listing.js");
+  const declaredFolder = files?.kind === "folder" ? files : undefined;
+  const location = { path: at, ...given({ store: files?.store }) };
+  const folder = path === undefined ? declaredFolder : await folderAt(location, { context: runtime });
+  if (!folder) return { ...format, ...location, kind: "file" };
+  const choices = given({ order: options.order, parts: options.parts });
+  return { ...declaredFolder, ...folder, ...format, ...choices, kind: "folder" };
 }
 
 /** Flags override what the manifest declares. */
-async function settingsOf(path: string | undefined, options: Options, declared: MirrorInput): Promise<MirrorInput> {
-  const { table, key, item: mirroredDatabase, allowDeletes, allowMissingColumns } = options;
+async function settingsOf(
+  runtime: Runtime,
+  path: string | undefined,
+  options: Options,
+  declared: MirrorInput,
+): Promise<MirrorInput> {
+  const { table, key, item: mirroredDatabase, allowDeletes, allowMissingColumns, allowRepeats, history } = options;
   const date = (text: string | undefined): string | null | undefined => (text?.toLowerCase() === "null" ? null : text);
   const dates = given({
     year0: date(options.year0),
@@ -69,11 +74,11 @@ async function settingsOf(path: string | undefined, options: Options, declared: 
   const declaredSap = typeof declared.sap === "object" ? declared.sap : {};
   return {
     ...declared,
-    ...given({ table, key, mirroredDatabase, allowDeletes, allowMissingColumns }),
+    ...given({ table, key, mirroredDatabase, allowDeletes, allowMissingColumns, allowRepeats, history }),
     ...(table && { nameFrom: undefined }),
     ...((options.sap || Object.keys(dates).length > 0) && { sap: { ...declaredSap, ...dates } }),
     columns: { ...declared.columns, ...options.column },
-    source: await sourceOf(path, options, declared.source),
+    source: await sourceOf(runtime, path, options, declared.source),
     schedule: undefined,
   };
 }
@@ -82,7 +87,7 @@ function summary({ table, upserts, deletes, skipped, files, repeats, rebuilt, ap
   const sent = `${displayCountOf(upserts, "row")} and ${displayCountOf(deletes, "delete")} in ${displayCountOf(files, "file")}`;
   return [
     files > 0 ? `${rebuilt ? "Rebuilt" : "Published to"} ${table}: ${sent}.` : `Nothing new for ${table}.`,
-    skipped > 0 && `Left out ${displayCountOf(skipped, "earlier image")}.`,
+    skipped > 0 && `Left out ${displayCountOf(skipped, "record")} with no change to apply.`,
     repeats > 0 && `${displayCountOf(repeats, "source file")} had been published already; --again sends one once more.`,
     applied && "Fabric has applied everything.",
   ]
@@ -91,14 +96,16 @@ function summary({ table, upserts, deletes, skipped, files, repeats, rebuilt, ap
 }
 
 async function run(runtime: Runtime, path: string | undefined, options: Options): Promise<void> {
-  const [{ mirror }, { pick }, { withProgress }] = await Promise.all([
+  const [{ mirror }, { pick }, { withProgress }, { checkOutputs }] = await Promise.all([
     import("../../runtime/jobs/mirror/index.js"),
     import("../../core/manifest/index.js"),
     import("../progress.js"),
+    import("../../runtime/deployment.js"),
   ]);
   const isDeclared = options.name !== undefined || path === undefined;
   const [name, declared] = isDeclared ? pick<MirrorInput>(runtime.manifest.mirrors, options.name, "mirror") : [];
-  const settings = await settingsOf(path, options, declared ?? {});
+  await checkOutputs(runtime, name === undefined ? undefined : { kind: "mirror", name });
+  const settings = await settingsOf(runtime, path, options, declared ?? {});
   const { wait, waitSeconds, rebuild, again, nextFile } = options;
   const result = await withProgress((onProgress) =>
     mirror(runtime, settings, { name, wait, waitSeconds, rebuild, again, nextFile, onProgress }),
@@ -124,11 +131,15 @@ export function mirrorCommand(): Command {
     .option("--rebuild", "replace this one table with a full load")
     .option("--allow-deletes", "let a rebuild shrink the table to less than half")
     .option("--allow-missing-columns", "accept a file without some of the table's columns, which become NULL")
+    .option("--allow-repeats", "accept a full extract in which different rows share a key; the last counts")
+    .option("--history", "keep each change as a row, with its operation, order and time")
     .option("--again", "publish a file although its content has been published")
     .option("--next-file <n>", "for taking over a folder whose files have all gone", positiveInteger)
     .addOption(
       new Option("--order <by>", "in which a folder's files apply (default: name)").choices(["name", "modified"]),
     )
+    .option("--parts <pattern>", "how the parts of one extract are named, such as 'MARA_*_#.csv'")
+    .option("--no-parts", "each of a folder's files is a whole extract")
     .option("--json", "print the result as JSON")
     .optionsGroup("SAP and Debezium:")
     .option("--sap", "read SAP's spellings of dates, times, amounts and flags")

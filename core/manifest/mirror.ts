@@ -7,7 +7,9 @@ import { debeziumSchema } from "./debezium.js";
 import { byColumn, columnTypeField, scheduleField } from "./fields.js";
 import { kafkaSourceSchema } from "./kafka.js";
 import { odpSourceSchema } from "./odp.js";
+import { postgresCaptureSchema } from "./postgres.js";
 import { fileFormatSchema, fileSourceSchema } from "./sources.js";
+import { locationShape } from "./stores.js";
 
 const replacementDate = z.iso
   .date("Write a date as YYYY-MM-DD, or null")
@@ -33,19 +35,32 @@ export type { OdpSource } from "./odp.js";
 /** Reads Debezium messages with these settings. Default: a JSON file that starts with one is read with the defaults. */
 const debezium = debeziumSchema.optional();
 
-const changeFileSchema = fileSourceSchema.extend({ debezium });
+const settleSeconds = z.number().min(0).max(3600);
+
+const changeFileSchema = fileSourceSchema.extend({
+  ...locationShape,
+  /** It is read once it has not changed for this long. Default 5 on a schedule, else 0. */
+  settleSeconds: settleSeconds.optional(),
+  debezium,
+});
 export type ChangeFile = z.output<typeof changeFileSchema>;
 
 const changeFolderSchema = fileFormatSchema.extend({
   kind: z.literal("folder"),
-  /** Where the runtime runs. Its files are left in place. */
-  path: z.string().min(1),
+  ...locationShape,
   /** The order in which files apply. Default: by name, but files whose times say otherwise are refused. */
   order: z.enum(["name", "modified"]).optional(),
   /** Which names to read, with `*` and `?`, such as `MARA_*.csv`. Default: all but hidden and temporary files. */
   pattern: z.string().min(1).default("*"),
   /** A file is read once it has not changed for this long. Default 5. */
-  settleSeconds: z.number().min(0).max(3600).default(5),
+  settleSeconds: settleSeconds.default(5),
+  /**
+   * How the parts of one extract are named, with `#` for the part's number: `MARA_*_#.csv`. False where each file is
+   * whole. Default: names such as `x_part2` and `x_2of3` are parts.
+   */
+  parts: z.union([z.literal(false), z.string().regex(/^[^#]*#[^#]*$/, "Write one # for the part's number")]).optional(),
+  /** For a new file that equals an earlier one. `publish` suits values that change back. Default `refuse`. */
+  copies: z.enum(["refuse", "publish"]).default("refuse"),
   debezium,
 });
 export type ChangeFolder = z.output<typeof changeFolderSchema>;
@@ -113,9 +128,19 @@ const mirrorFields = z.strictObject({
   allowDeletes: z.boolean().default(false),
   /** Accepts a source that lacks columns of the table, which become NULL in each row that it sends. Default false. */
   allowMissingColumns: z.boolean().default(false),
+  /** Accepts a full extract in which different rows share a key. The last of them counts. Default false. */
+  allowRepeats: z.boolean().default(false),
+  /** Keeps each change as a row of its own, with its operation, order and time. Default false. */
+  history: z.boolean().default(false),
   /** Without one, rows come from `fabdest mirror FILE --name NAME` or from the library. */
   source: z
-    .discriminatedUnion("kind", [changeFileSchema, changeFolderSchema, changeTopicSchema, odpSourceSchema])
+    .discriminatedUnion("kind", [
+      changeFileSchema,
+      changeFolderSchema,
+      changeTopicSchema,
+      odpSourceSchema,
+      postgresCaptureSchema,
+    ])
     .optional(),
   /** Default: it runs only on request. */
   schedule: z.union([scheduleField, z.literal("continuous")]).optional(),
@@ -132,11 +157,19 @@ export const mirrorSchema = mirrorFields.superRefine((mirror, context) => {
   const refuse = (property: string, message: string): void =>
     context.addIssue({ code: "custom", path: [property], message });
   const { source } = mirror;
+  if (source?.kind === "postgres") {
+    const { table, nameFrom, schema, timestampSuffix, key, columns, sap } = mirror;
+    const given = { table, nameFrom, schema, timestampSuffix, sap, key: key[0], columns: Object.keys(columns)[0] };
+    for (const [name, value] of Object.entries(given)) {
+      if (value) refuse(name, "Each PostgreSQL table keeps its own name and key, and types go in source.columns");
+    }
+    return;
+  }
   const readsExtracts = source?.kind === "odp" ? source.updateMode === "full" : (source?.kind ?? "file") === "file";
   if (new Set(mirror.key.map((name) => name.toLowerCase())).size < mirror.key.length) {
     refuse("key", "Name each key column once");
   }
-  if (mirror.key.some((name) => /^(ODQ_(CHANGEMODE|ENTITYCNTR)|TS_OPERATION)$/i.test(name))) {
+  if (mirror.key.some((name) => /^(ODQ_(CHANGEMODE|ENTITYCNTR)|TS_OPERATION|__\$operation)$/i.test(name))) {
     refuse("key", "A column that tells the kind of change cannot identify a row: leave it out of the key");
   }
   if (hasTimestampedName(mirror) && !readsExtracts) {
@@ -168,6 +201,7 @@ export function mirrorConflicts(
       return owners.get(id) === name ? undefined : owners.get(id);
     };
     const { mirroredDatabase = Object.keys(databases)[0] ?? "", source } = mirror;
+    if (source?.kind === "postgres") return [];
     try {
       const defaultSchema = databases[mirroredDatabase]?.defaultSchema;
       const table = mirroredTableName(mirror, { name, defaultSchema, time: new Date(0) });

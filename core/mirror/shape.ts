@@ -1,5 +1,5 @@
 /** Which changes of key and columns a mirrored table survives. */
-import { type Column, type ColumnType, formatColumnType, MAX_COLUMNS } from "../column-types.js";
+import { type Column, type ColumnType, formatColumnType, MAX_COLUMNS, sameColumnType } from "../column-types.js";
 import { excerpt, FabdestError } from "../errors.js";
 import { checkName } from "../names.js";
 
@@ -56,4 +56,12 @@ export function evolve(label: string, current: Shape | undefined, wanted: Shape)
     throw new FabdestError("LIMIT_EXCEEDED", problem, "Send fewer columns.");
   }
   return { key: oldKey.length > 0 ? oldKey : wanted.key, columns: [...columns.values()] };
+}
+
+export function sameShape(a: Shape, b: Shape): boolean {
+  const sameColumn = (column: Column, index: number): boolean => {
+    const other = b.columns[index];
+    return other?.name === column.name && sameColumnType(other.type, column.type);
+  };
+  return a.key.length === b.key.length && a.columns.length === b.columns.length && a.columns.every(sameColumn);
 }

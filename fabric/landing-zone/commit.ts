@@ -2,13 +2,14 @@
 import { randomBytes } from "node:crypto";
 import { FabdestError } from "../../core/errors.js";
 import { REBUILD } from "../../core/mirror/shape.js";
+import { conflict, retryConflicts } from "../retry.js";
 import { isAbandonedStage } from "../warehouse/stage-names.js";
 import { carryOut } from "./claim.js";
 import { dataFileName, METADATA } from "./layout.js";
 import type { Claim, State, TableState } from "./state.js";
 import type { TableStore } from "./store.js";
 import { readMetadata } from "./takeover.js";
-import { type LookOptions, settle, type View } from "./view.js";
+import { hasLostFolder, type LookOptions, settleOnce, type View } from "./view.js";
 
 /** A writer learns of its own commit from this list, so it must outlast the retries of one request. */
 const COMMITS_KEPT = 500;
@@ -40,8 +41,8 @@ export async function commit(store: TableStore, change: Commit): Promise<TableSt
   try {
     // A drop cannot be finished without Fabric's API, so a refusal must come before the folder is gone.
     if (change.dropping) await store.replicated();
-    for (;;) {
-      const view = await settle(store, change);
+    return await retryConflicts(store.fabric.retryContext, async () => {
+      const view = await settleOnce(store, change);
       const { commits, claim } = view.state;
       if (claim.lost && (!change.dropping || commits.at(-1) === id)) throw numberLost(store, claim.lost);
       if (inDoubt && commits.includes(id)) return inDoubt.outcome;
@@ -57,7 +58,8 @@ export async function commit(store: TableStore, change: Commit): Promise<TableSt
       inDoubt = { after: commits.at(-1), outcome };
       const state = { ...view.state, ...next, commits: [...commits, id].slice(-COMMITS_KEPT) };
       if ((await store.swapState(view.etag, state)) && !(await carryOut(store, next.table, next.claim))) return outcome;
-    }
+      throw conflict(store.label);
+    });
   } finally {
     if (!inDoubt) await store.tidy(own);
   }
@@ -81,7 +83,7 @@ async function withClaim(
   const isDead = (name: string): boolean => (placed.has(name) ? last.lost !== undefined : isAbandonedStage(name));
   const claim: Claim = { discard: [...view.staged].filter((name) => isDead(name) && !own.includes(name)), moves: [] };
   // Where someone else deleted the folder, Fabric must still see the table go before it comes again.
-  if (dropping || (recorded?.folder && !view.table)) {
+  if (dropping || hasLostFolder(view)) {
     const folders = dropping ? [...new Set([recorded?.folder ?? [], store.folders].flat())] : [];
     claim.drop = { folders, token: await stage() };
   }
@@ -89,10 +91,11 @@ async function withClaim(
 
   const { folder = store.folders[0] as string, seal = `_fabdest_${randomBytes(9).toString("hex")}` } = decided;
   if (!decided.seal) claim.moves.push({ from: await stage(), to: seal });
-  if (!decided.seal || decided.key.length > (view.table?.key.length ?? 0)) {
+  const key = decided.keepsHistory ? [] : decided.key;
+  if (!decided.seal || key.length > (view.table?.key.length ?? 0)) {
     const old = decided.folder ? await readMetadata(store, folder) : undefined;
-    if (!old || old.key.length < decided.key.length) {
-      const metadata = { ...old?.settings, ...(decided.key.length > 0 && { keyColumns: decided.key }) };
+    if (!old || old.key.length < key.length) {
+      const metadata = { ...old?.settings, ...(key.length > 0 && { keyColumns: key }) };
       claim.moves.push({ from: await stage(metadata), to: METADATA, replacing: old?.etag });
     }
   }

@@ -4,11 +4,21 @@ import { formatColumnType, parseColumnType } from "../../core/column-types.js";
 import { FabdestError } from "../../core/errors.js";
 import { columnTypeField } from "../../core/manifest/fields.js";
 
-export const STATE_VERSION = 1;
+export const STATE_VERSION = 2;
 
 const columnType = z.codec(columnTypeField, z.custom<ReturnType<typeof parseColumnType>>(), {
   decode: parseColumnType,
   encode: formatColumnType,
+});
+
+const publishedFileSchema = z.object({
+  content: z.string(),
+  name: z.string().optional(),
+  isExtract: z.boolean().optional(),
+  isSuperseded: z.boolean().optional(),
+  isListed: z.boolean().optional(),
+  isGrown: z.boolean().optional(),
+  rows: z.object({ count: z.int(), first: z.string(), last: z.string(), all: z.string() }).optional(),
 });
 
 const tableSchema = z.object({
@@ -32,9 +42,23 @@ const tableSchema = z.object({
   /** Fabric's count of processed rows when the folder was taken over from another writer. */
   rowsBefore: z.int().optional(),
   fullLoadRows: z.int(),
-  /** Hashes of the latest change files, oldest first. */
-  contents: z.array(z.string()),
-  lastExtract: z.string().optional(),
+  /** These three are a `FileRecord`. */
+  files: z.array(publishedFileSchema),
+  basis: z
+    .object({
+      content: z.string().optional(),
+      takenMs: z.number(),
+      publishedMs: z.number(),
+      followedBy: z.array(z.string()),
+    })
+    .optional(),
+  extractKeys: z.object({ rows: z.int(), hashes: z.array(z.int()) }).optional(),
+  /** The highest sequence number of its changes, as the source wrote it. */
+  sequence: z.string().optional(),
+  /** It has lost its rows, and takes no changes until it has had a full extract. */
+  awaitsExtract: z.boolean().optional(),
+  /** Each change is a row, so Fabric is not told the key. */
+  keepsHistory: z.boolean().optional(),
   positions: z.record(z.string(), z.unknown()),
 });
 export type TableState = z.output<typeof tableSchema>;
@@ -69,9 +93,36 @@ export const EMPTY_TABLE: TableState = {
   nextFile: 1,
   sentRows: 0,
   fullLoadRows: 0,
-  contents: [],
+  files: [],
   positions: {},
 };
+
+/** What is still true of a table whose rows have gone. */
+export function emptied({
+  sentRows,
+  rowsBefore,
+  awaitsExtract,
+  fullLoadRows,
+  files,
+  basis,
+  positions,
+}: TableState): TableState {
+  const hadRows = Boolean(sentRows || rowsBefore || awaitsExtract);
+  return { ...EMPTY_TABLE, fullLoadRows, files, basis, positions, ...(hadRows && { awaitsExtract: true }) };
+}
+
+const version1Schema = z.looseObject({
+  version: z.literal(1),
+  table: z.looseObject({ contents: z.array(z.string()), lastExtract: z.string().optional() }).optional(),
+});
+
+/** Version 1 kept only the hashes of files, with no word on which came after the extract. All are taken to have. */
+function fromVersion1(stored: unknown): unknown {
+  const { table, ...state } = version1Schema.parse(stored);
+  const extract = table?.lastExtract === undefined ? [] : [{ content: table.lastExtract, isExtract: true }];
+  const files = [...extract, ...(table?.contents ?? []).map((content) => ({ content }))];
+  return { ...state, version: STATE_VERSION, table: table && { ...table, files } };
+}
 
 export function encodeState(state: State): Buffer {
   return Buffer.from(JSON.stringify(z.encode(stateSchema, state)));
@@ -81,7 +132,7 @@ export function decodeState(content: Buffer, path: string): State {
   let stored: { version?: unknown } | undefined;
   try {
     stored = JSON.parse(content.toString());
-    return stateSchema.parse(stored);
+    return stateSchema.parse(stored?.version === 1 ? fromVersion1(stored) : stored);
   } catch (cause) {
     if (Number(stored?.version) > STATE_VERSION) {
       const problem = `${path} has version ${stored?.version}, and this runtime reads up to ${STATE_VERSION}.`;

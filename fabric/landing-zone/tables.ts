@@ -1,18 +1,19 @@
 /** Declares, reads and drops mirrored tables, without rows. */
-import { type Column, sameColumnType } from "../../core/column-types.js";
-import { evolve, type Shape } from "../../core/mirror/shape.js";
+import type { Column } from "../../core/column-types.js";
+import { evolve, type Shape, sameShape } from "../../core/mirror/shape.js";
 import type { TableName } from "../../core/names.js";
 import type { FabricClient } from "../client.js";
 import { commit } from "./commit.js";
 import { stageEmptyFile } from "./data-files.js";
 import { PARTNER_EVENTS } from "./layout.js";
-import { EMPTY_TABLE } from "./state.js";
+import { EMPTY_TABLE, emptied } from "./state.js";
 import { type LandingZone, TableStore } from "./store.js";
-import { inspect, settle } from "./view.js";
+import { hasLostFolder, inspect, settle } from "./view.js";
 
 /** The key and columns, with those that sources have added. Undefined where there is no such table. It writes nothing. */
 export async function readTable(fabric: FabricClient, zone: LandingZone, name: TableName): Promise<Shape | undefined> {
-  const { table } = await inspect(await TableStore.open(fabric, zone, name));
+  const view = await inspect(await TableStore.open(fabric, zone, name));
+  const table = hasLostFolder(view) ? undefined : view.table;
   return table && { key: table.key, columns: table.columns.map(({ name, type }) => ({ name, type })) };
 }
 
@@ -27,7 +28,8 @@ export async function declareTable(
   wanted: { key: string[]; columns: Column[] },
 ): Promise<Shape> {
   const store = await TableStore.open(fabric, zone, name);
-  const { table: before } = await settle(store);
+  const view = await settle(store);
+  const { table: before } = view;
   const shape = evolve(store.label, before, wanted);
   const { key, columns } = shape;
   const isComplete = columns.length > 0 && key.every((each) => columns.some((column) => column.name === each));
@@ -37,23 +39,23 @@ export async function declareTable(
     decide(current) {
       const next = evolve(store.label, current, shape);
       const isRecorded = current && (current.seal || !current.folder) && !(isComplete && current.nextFile === 1);
-      return isRecorded && sameShape(current, next) ? "unchanged" : { ...EMPTY_TABLE, ...current, ...next };
+      return isRecorded && !hasLostFolder(view) && sameShape(current, next)
+        ? "unchanged"
+        : { ...EMPTY_TABLE, ...current, ...next };
     },
   });
   return shape;
 }
 
-export function sameShape(a: Shape, b: Shape): boolean {
-  const sameColumn = (column: Column, index: number): boolean => {
-    const other = b.columns[index];
-    return other?.name === column.name && sameColumnType(other.type, column.type);
-  };
-  return a.key.length === b.key.length && a.columns.length === b.columns.length && a.columns.every(sameColumn);
-}
-
 /** Deletes the table with its rows and positions, and waits until it has left Fabric. No other table is touched. */
 export async function dropTable(fabric: FabricClient, zone: LandingZone, name: TableName): Promise<void> {
   await commit(await TableStore.open(fabric, zone, name), { files: [], dropping: true, decide: () => "dropped" });
+}
+
+/** As `dropTable`, for a table that is about to be declared anew. Its changes then wait for a full extract. */
+export async function emptyTable(fabric: FabricClient, zone: LandingZone, name: TableName): Promise<void> {
+  const store = await TableStore.open(fabric, zone, name);
+  await commit(store, { files: [], dropping: true, decide: (table) => (table ? emptied(table) : "dropped") });
 }
 
 /** Tells Fabric's monitoring who writes to the database, unless a writer already has. */

@@ -1,12 +1,13 @@
 /** A table's state, checked against its folder. */
 import { evolve } from "../../core/mirror/shape.js";
+import { conflict, retryConflicts } from "../retry.js";
 import { remainder, resume } from "./claim.js";
-import type { TableState } from "./state.js";
+import { emptied, type TableState } from "./state.js";
 import type { Entry, StoredState, TableStore } from "./store.js";
 import { readDataFiles, takeOver } from "./takeover.js";
 
 export interface View extends StoredState {
-  /** The table as it really is. Undefined where there is none; without a seal where we have not yet written to it. */
+  /** The table as it really is. Undefined where there is none, and without a seal where we have not yet written to it. */
   table: TableState | undefined;
   /** The staged files, listed after the state was read. */
   staged: Set<string>;
@@ -19,19 +20,22 @@ export interface LookOptions {
   nextFile?: number | undefined;
 }
 
-const AGAIN = Symbol("the folder changed while it was read");
+/** Someone else has deleted the table's folder. */
+export function hasLostFolder({ state, table }: View): boolean {
+  return state.table?.folder !== undefined && table?.folder === undefined;
+}
 
 /** Another tool may have published since our last commit. */
-async function caughtUp(store: TableStore, table: TableState, folder: string, entries: Entry[]): Promise<Found> {
+async function caughtUp(store: TableStore, table: TableState, folder: string, entries: Entry[]): Promise<TableState> {
   if ((await store.freeNumber(folder, entries, table.nextFile)) === table.nextFile) return table;
   const data = await readDataFiles(store, folder, entries);
-  if (!data) return AGAIN;
+  if (!data) throw conflict(store.label);
   const added = data.columns.filter(({ name }) => !table.columns.some((column) => column.name === name));
   const shape = evolve(store.label, table, { key: [], columns: added });
   return { ...table, ...shape, nextFile: data.highest + 1, rowsBefore: table.rowsBefore ?? 0 };
 }
 
-type Found = TableState | undefined | typeof AGAIN;
+type Found = TableState | undefined;
 
 async function actualTable(store: TableStore, recorded: TableState | undefined, options: LookOptions): Promise<Found> {
   for (const folder of new Set([recorded?.folder ?? [], store.folders].flat())) {
@@ -40,49 +44,57 @@ async function actualTable(store: TableStore, recorded: TableState | undefined, 
     const isOurs = recorded && entries.some(({ name }) => name === recorded.seal);
     if (options.dropping) return isOurs ? recorded : undefined;
     if (isOurs) return caughtUp(store, recorded, folder, entries);
-    return (await takeOver(store, folder, entries, options.nextFile)) ?? AGAIN;
+    return (await takeOver(store, folder, entries, options.nextFile)) ?? Promise.reject(conflict(store.label));
   }
-  return recorded?.folder ? undefined : recorded;
+  return recorded?.folder ? emptied(recorded) : recorded;
 }
 
-async function viewOf(store: TableStore, stored: StoredState, staged: Set<string>, options: LookOptions) {
-  const hasMoved = async (): Promise<boolean> => (await store.readState()).etag !== stored.etag;
-  const table = await actualTable(store, stored.state.table, options).catch(async (error: unknown): Promise<Found> => {
-    if (await hasMoved()) return AGAIN;
+/** It throws WRITE_CONFLICT where the state or the folder changed while it was read. */
+async function viewOf(
+  store: TableStore,
+  stored: StoredState,
+  staged: Set<string>,
+  options: LookOptions,
+): Promise<View> {
+  const requireUnmoved = async (): Promise<void> => {
+    if ((await store.readState()).etag !== stored.etag) throw conflict(store.label);
+  };
+  const table = await actualTable(store, stored.state.table, options).catch(async (error: unknown) => {
+    await requireUnmoved();
     throw error;
   });
   // What looks like another tool's work may be that of a rival, which changes the state first.
-  const differs = table !== stored.state.table;
-  return table === AGAIN || (differs && (await hasMoved())) ? undefined : { ...stored, table, staged };
+  if (table !== stored.state.table) await requireUnmoved();
+  return { ...stored, table, staged };
+}
+
+/** One attempt of `settle`, for a caller that repeats it itself. */
+export async function settleOnce(store: TableStore, options: LookOptions): Promise<View> {
+  const stored = await store.readState();
+  const { state, etag } = stored;
+  const staged = await store.staged();
+  const lost = state.claim.lost ? undefined : await resume(store, state.table, remainder(state.claim, staged));
+  if (lost) {
+    // Fabric will move the other tool's file away, and nothing would then show that the number is used.
+    await store.swapState(etag, { ...state, claim: { ...state.claim, lost } });
+    throw conflict(store.label);
+  }
+  for (const name of state.claim.discard) staged.delete(name);
+  return viewOf(store, stored, staged, options);
 }
 
 /** Finishes what the last commit left undone, whoever made it, and then looks. */
-export async function settle(store: TableStore, options: LookOptions = {}): Promise<View> {
-  for (;;) {
-    const stored = await store.readState();
-    const { state, etag } = stored;
-    const staged = await store.staged();
-    const lost = state.claim.lost ? undefined : await resume(store, state.table, remainder(state.claim, staged));
-    if (lost) {
-      // Fabric will move the other tool's file away, and nothing would then show that the number is used.
-      await store.swapState(etag, { ...state, claim: { ...state.claim, lost } });
-      continue;
-    }
-    for (const name of state.claim.discard) staged.delete(name);
-    const view = await viewOf(store, stored, staged, options);
-    if (view) return view;
-  }
+export function settle(store: TableStore, options: LookOptions = {}): Promise<View> {
+  return retryConflicts(store.fabric.retryContext, () => settleOnce(store, options));
 }
 
 /** Looks without writing. A table whose folder is yet to be made counts as made. */
-export async function inspect(store: TableStore): Promise<View> {
-  for (;;) {
+export function inspect(store: TableStore): Promise<View> {
+  return retryConflicts(store.fabric.retryContext, async () => {
     const stored = await store.readState();
     const { table, claim } = stored.state;
     const staged = await store.staged();
     const left = remainder(claim, staged);
-    if (left.drop || left.moves.length > 0) return { ...stored, table, staged };
-    const view = await viewOf(store, stored, staged, {});
-    if (view) return view;
-  }
+    return left.drop || left.moves.length > 0 ? { ...stored, table, staged } : viewOf(store, stored, staged, {});
+  });
 }

@@ -1,12 +1,16 @@
-/** Change files and full extracts. A file is identified by its content, so its name and place do not matter. */
-import { type ChangeFile, debeziumSchema } from "../../core/manifest/mirror.js";
+/** Change files and full extracts. */
+import { FabdestError } from "../../core/errors.js";
+import { debeziumSchema } from "../../core/manifest/debezium.js";
+import type { ChangeFile } from "../../core/manifest/mirror.js";
+import type { SourceFile } from "../../core/mirror/published-files.js";
 import { startsAsJson } from "../formats/text.js";
 import type { InputOptions } from "../io/input.js";
-import { Snapshot, type SnapshotOptions } from "../io/snapshot.js";
-import type { ChangeBatch, ChangeRows, ChangeSet, ChangeSource, ReadRequest } from "./change-source.js";
+import type { Access } from "../io/origin.js";
+import { Snapshot } from "../io/snapshot.js";
+import type { ChangeRows, ChangeSource, ReadRequest } from "./change-source.js";
 import { openSource } from "./source.js";
 
-export type FileOptions = Pick<InputOptions, "onProgress"> & Omit<SnapshotOptions, "signal">;
+export type FileOptions = Pick<InputOptions, "onProgress"> & Pick<Access, "context">;
 
 function holdsJson({ format, encoding }: ChangeFile, snapshot: Snapshot): boolean {
   if (format) return format.startsWith("json");
@@ -15,13 +19,14 @@ function holdsJson({ format, encoding }: ChangeFile, snapshot: Snapshot): boolea
   return startsAsJson(head) || /^\s*null\s/.test(head);
 }
 
-async function rowsOf(
+/** The snapshot is left open. */
+export async function changesIn(
   settings: ChangeFile,
   snapshot: Snapshot,
   request: ReadRequest,
   { onProgress }: FileOptions,
 ): Promise<ChangeRows> {
-  const { debezium, ...format } = settings;
+  const { debezium, settleSeconds: _, ...format } = settings;
   const options = { signal: request.signal, onProgress };
   const isJson = holdsJson(settings, snapshot);
   if (debezium || isJson) {
@@ -30,31 +35,36 @@ async function rowsOf(
       return debeziumRows(snapshot.read(options), settings.encoding, debezium ?? debeziumSchema.parse({}), request);
   }
   const source = await openSource(format, { ...options, expectedColumns: request.key, snapshot });
-  const { columns, spelling } = source;
-  async function* batches(): AsyncGenerator<ChangeBatch> {
-    for await (const batch of source.batches) yield { ...batch, columns };
-    await snapshot.verify();
-  }
-  return { columns, batches: batches(), spelling, sparse: isJson, close: () => source.close() };
+  const { columns, batches, spelling } = source;
+  return { columns, batches, spelling, sparse: isJson, close: () => source.close() };
 }
 
-/** One set, for as long as the file is open. */
-export async function* fileSets(
-  settings: ChangeFile,
-  request: ReadRequest,
-  options: FileOptions,
-): AsyncGenerator<ChangeSet & { content: string; version: string | undefined }> {
-  const { signal } = request;
-  const snapshot = await Snapshot.open(settings, { ...options, signal });
-  try {
-    const { label, version } = snapshot;
-    const content = (await snapshot.identify({ signal })).sha256.subarray(0, 16).toString("base64url");
-    yield { label, content, version, open: () => rowsOf(settings, snapshot, request, options) };
-  } finally {
-    await snapshot.close();
-  }
+export async function contentOf(snapshot: Snapshot, signal: AbortSignal | undefined): Promise<string> {
+  return (await snapshot.identify({ signal })).sha256.subarray(0, 16).toString("base64url");
 }
 
-export function fileSource(settings: ChangeFile, options: FileOptions = {}): ChangeSource {
-  return (request) => fileSets(settings, request, options);
+export function fileSource(settings: ChangeFile, found: SourceFile["found"], options: FileOptions): ChangeSource {
+  let wasPipe = false;
+  return async function* (request) {
+    if (wasPipe) {
+      const problem = "Another writer changed the table during this run, and a pipe cannot be read again.";
+      throw new FabdestError("WRITER_FENCED", problem, "Nothing was published. Run again.");
+    }
+    const { signal } = request;
+    const snapshot = await Snapshot.open(settings, { ...options, settleSeconds: settings.settleSeconds, signal });
+    try {
+      const { label, name, modifiedMs } = snapshot;
+      const files = [{ name, modifiedMs, found, content: await contentOf(snapshot, signal) }];
+      wasPipe = snapshot.isPipe;
+      yield {
+        label,
+        files,
+        open: () => changesIn(settings, snapshot, request, options),
+        verify: () => snapshot.verify(),
+      };
+      wasPipe = false;
+    } finally {
+      await snapshot.close();
+    }
+  };
 }

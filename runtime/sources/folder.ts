@@ -1,100 +1,140 @@
-/** A folder that change files and extracts are dropped into. Its position lists the files in it that are published. */
-import { createHash } from "node:crypto";
+/** A folder that change files and extracts are dropped into. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { excerpt, FabdestError } from "../../core/errors.js";
-import type { ChangeFolder } from "../../core/manifest/mirror.js";
+import type { ChangeFile, ChangeFolder } from "../../core/manifest/mirror.js";
+import { shownPath } from "../../core/manifest/stores.js";
+import { nameId } from "../../core/mirror/published-files.js";
 import { type ListedFile, listFolder } from "../io/listing.js";
-import type { Access } from "../io/origin.js";
-import { type FileOptions, fileSets } from "./change-files.js";
-import type { ChangeSource } from "./change-source.js";
+import { sourceChanged } from "../io/origin.js";
+import { Snapshot } from "../io/snapshot.js";
+import { changesIn, contentOf, type FileOptions } from "./change-files.js";
+import type { ChangeBatch, ChangeRows, ChangeSet, ReadRequest } from "./change-source.js";
 
-/** Files that are copied side by side end in any order. */
-const COPY_SPREAD_MS = 10_000;
-
-/** By a hash of the name: the start of the hash of the content. */
-type Published = Record<string, string>;
-
-interface Listed extends ListedFile {
+interface NamedFile extends ListedFile {
+  /** The `nameId` of its name. */
   id: string;
 }
 
-async function listFiles(settings: ChangeFolder, access: Access): Promise<Listed[]> {
-  const files = (await listFolder(settings, access)).map((file) => ({
-    ...file,
-    id: createHash("sha256").update(file.name).digest("base64url").slice(0, 12),
-  }));
-  return settings.order === "modified" ? files.sort((a, b) => a.modifiedMs - b.modifiedMs) : files;
+export interface FolderFile extends NamedFile {
+  content: string;
 }
 
-/** The files up to the first that is still being written. */
-async function settledFiles(settings: ChangeFolder, access: Access): Promise<[Listed[], number]> {
-  const files = await listFiles(settings, access);
-  const settleMs = settings.settleSeconds * 1000;
-  const youngestMs = files.reduce(
-    (least, { modifiedMs }) => Math.min(least, Math.max(Date.now() - modifiedMs, 0)),
-    settleMs,
-  );
-  if (youngestMs >= settleMs) return [files, files.length];
-  await sleep(settleMs - youngestMs, undefined, { signal: access.signal });
-  const versions = new Map(files.map(({ name, version }) => [name, version]));
-  const later = await listFiles(settings, access);
-  const growing = later.findIndex(({ name, version }) => versions.get(name) !== version);
-  return [later, growing < 0 ? later.length : growing];
+export interface FolderView {
+  /** In the order in which they apply, up to the first that is still being written. */
+  settled: FolderFile[];
+  unsettled: NamedFile[];
 }
 
-export function folderSource(settings: ChangeFolder, options: FileOptions = {}): ChangeSource {
-  const { order, pattern: _pattern, settleSeconds: _settleSeconds, ...format } = settings;
-  /** Saves hashing every file on every run. */
-  const hashes = new Map<string, { version: string; hash: string }>();
-  return async function* (request) {
-    const [files, settled] = await settledFiles(settings, { signal: request.signal, context: options.context });
-    const saved = (request.positions.folder ?? {}) as Published;
-    let published: Published = Object.fromEntries(files.flatMap(({ id }) => (saved[id] ? [[id, saved[id]]] : [])));
-    if (order === undefined) checkOrder(files.slice(0, settled).filter(({ id }) => !saved[id]));
-    const lastPublished = files.findLastIndex(({ id }) => saved[id]);
-    const ids = new Set(files.map(({ id }) => id));
-    const departed = new Set(Object.keys(saved).flatMap((id) => (ids.has(id) ? [] : [saved[id]])));
-    for (const id of hashes.keys()) if (!ids.has(id)) hashes.delete(id);
-    for (const [index, { path, id, version }] of files.slice(0, settled).entries()) {
-      const known = hashes.get(id);
-      if (known?.version === version && known.hash === published[id]) continue;
-      for await (const set of fileSets({ ...format, kind: "file", path }, request, options)) {
-        if (set.version !== version) return;
-        const hash = set.content.slice(0, 12);
-        hashes.set(id, { version, hash });
-        if (hash === published[id]) continue;
-        const later = files[lastPublished]?.name ?? "";
-        published = { ...published, [id]: hash };
-        yield {
-          ...set,
-          open: index < lastPublished ? () => refuseLate(set.label, later) : set.open,
-          // The content of a file that has just gone is that file, renamed.
-          isLatest: index >= lastPublished && !departed.has(hash),
-          positions: () => ({ folder: published }),
-        };
+/** Keep one for as long as the folder is watched, so that each file is hashed once. */
+export class WatchedFolder {
+  private known = new Map<string, FolderFile>();
+
+  constructor(
+    readonly settings: ChangeFolder,
+    private readonly options: FileOptions,
+  ) {}
+
+  async look(signal: AbortSignal | undefined): Promise<FolderView> {
+    const [files, still] = await this.listSettled(signal);
+    const settled: FolderFile[] = [];
+    for (const file of files.slice(0, still)) {
+      const known = this.known.get(file.name);
+      const identified = known?.version === file.version ? known : await this.identify(file, signal);
+      if (!identified) break;
+      settled.push(identified);
+    }
+    this.known = new Map(settled.map((file) => [file.name, file]));
+    return { settled, unsettled: files.slice(settled.length) };
+  }
+
+  /** The rows of one file, or of several in turn. Each must still be as it was seen. */
+  read(files: FolderFile[], request: ReadRequest): Pick<ChangeSet, "label" | "open" | "verify"> {
+    const [first, ...others] = files as [FolderFile, ...FolderFile[]];
+    const openOne = async (file: FolderFile): Promise<ChangeRows> => {
+      const snapshot = await this.reopen(file, request.signal);
+      try {
+        const rows = await changesIn(this.fileSettings(file), snapshot, request, this.options);
+        return { ...rows, close: () => Promise.resolve(rows.close?.()).finally(() => snapshot.close()) };
+      } catch (error) {
+        await snapshot.close();
+        throw error;
+      }
+    };
+    async function* inTurn(rows: ChangeRows): AsyncGenerator<ChangeBatch> {
+      yield* ofPart(first, rows);
+      for (const file of others) {
+        const next = await openOne(file);
+        try {
+          yield* ofPart(file, next);
+        } finally {
+          await next.close?.();
+        }
       }
     }
-  };
-}
+    return {
+      label: others.length === 0 ? shownPath(first.path) : `${shownPath(first.path)} and its other parts`,
+      async open() {
+        const rows = await openOne(first);
+        return others.length === 0 ? rows : { ...rows, batches: inTurn(rows) };
+      },
+      verify: async () => {
+        for (const file of files) await (await this.reopen(file, request.signal)).close();
+      },
+    };
+  }
 
-/** `initial.csv` comes after `delta_1.csv` by name, and would overwrite its rows. */
-function checkOrder(files: Listed[]): void {
-  let newest = files[0];
-  for (const file of files) {
-    if (!newest || file.modifiedMs >= newest.modifiedMs) newest = file;
-    else if (newest.modifiedMs - file.modifiedMs > COPY_SPREAD_MS) {
-      const problem = `${excerpt(file.name)} comes after ${excerpt(newest.name)} by name, but is older.`;
-      throw new FabdestError(
-        "CHANGE_REFUSED",
-        problem,
-        "Say which counts, with --order name or --order modified (order).",
-      );
+  private fileSettings({ path }: ListedFile): ChangeFile {
+    const { order: _order, pattern: _pattern, parts: _parts, copies: _copies, ...format } = this.settings;
+    return { ...format, kind: "file", path };
+  }
+
+  private open(file: ListedFile, signal: AbortSignal | undefined): Promise<Snapshot> {
+    return Snapshot.open(this.fileSettings(file), { context: this.options.context, signal });
+  }
+
+  private async reopen(file: ListedFile, signal: AbortSignal | undefined): Promise<Snapshot> {
+    const snapshot = await this.open(file, signal);
+    if (snapshot.version === file.version) return snapshot;
+    await snapshot.close();
+    throw sourceChanged(snapshot.label, "changed");
+  }
+
+  /** Undefined where it has changed since it was listed. */
+  private async identify(file: NamedFile, signal: AbortSignal | undefined): Promise<FolderFile | undefined> {
+    const snapshot = await this.open(file, signal);
+    try {
+      if (snapshot.version !== file.version) return undefined;
+      return { ...file, content: await contentOf(snapshot, signal) };
+    } finally {
+      await snapshot.close();
     }
+  }
+
+  private async list(signal: AbortSignal | undefined): Promise<NamedFile[]> {
+    const listed = await listFolder(this.settings, { context: this.options.context, signal });
+    const files = listed.map((file) => ({ ...file, id: nameId(file.name) }));
+    return this.settings.order === "modified" ? files.sort((a, b) => a.modifiedMs - b.modifiedMs) : files;
+  }
+
+  /** All the files, and how many come before the first that is still being written. */
+  private async listSettled(signal: AbortSignal | undefined): Promise<[NamedFile[], number]> {
+    const files = await this.list(signal);
+    const settleMs = this.settings.settleSeconds * 1000;
+    const youngestMs = files.reduce(
+      (least, { modifiedMs }) => Math.min(least, Math.max(Date.now() - modifiedMs, 0)),
+      settleMs,
+    );
+    if (youngestMs >= settleMs) return [files, files.length];
+    await sleep(settleMs - youngestMs, undefined, { signal });
+    const versions = new Map(files.map(({ name, version }) => [name, version]));
+    const later = await this.list(signal);
+    const growing = later.findIndex(({ name, version }) => versions.get(name) !== version);
+    return [later, growing < 0 ? later.length : growing];
   }
 }
 
-function refuseLate(label: string, later: string): never {
-  const problem = `${label} is new or changed, but comes before ${excerpt(later)}, which is already published.`;
-  const remedy = "If its rows are the newer ones, rename it to come last. If not, remove it, or rebuild the table.";
-  throw new FabdestError("CHANGE_REFUSED", problem, remedy);
+/** Each row's origin then names its part. */
+async function* ofPart({ name }: FolderFile, { batches }: ChangeRows): AsyncGenerator<ChangeBatch> {
+  for await (const batch of batches) {
+    yield { ...batch, origins: { ...batch.origins, unit: `${name} ${batch.origins.unit}` } };
+  }
 }

@@ -89,28 +89,30 @@ describe("a file's identity", () => {
     const [a, b] = ["id,v\n1,a\n", "id,v\n1,b\n"];
     const change = (value) => `id,v,TS_OPERATION\n1,${value},U\n`;
     const steps = [
-      [a, "a"],
-      [a, "a"],
-      [change("c"), "c"],
-      [change("d"), "d"],
-      [change("c"), "d"],
-      [a, "d"],
-      [b, "b"],
-      [a, "a"],
+      [a, "a.csv", "a"],
+      [a, "copy.csv", "a"],
+      [change("c"), "c.csv", "c"],
+      [change("d"), "d.csv", "d"],
+      [change("c"), "c.csv", "d"],
+      [a, "a.csv", "d"],
+      [b, "b.csv", "b"],
+      [a, "b.csv", "a"],
+      [b, "other.csv", "b"],
     ];
-    for (const [text, expected] of steps) {
-      await send("contents", text);
+    for (const [text, name, expected] of steps) {
+      await send("contents", text, { name });
       expect(await pairs("contents")).toEqual([`1=${expected}`]);
     }
     await send("contents", change("c"), {}, { again: true });
     expect(await pairs("contents")).toEqual(["1=c"]);
-    expect(await numbers("contents")).toEqual([1, 2, 3, 4, 5, 6]);
+    expect(await numbers("contents")).toEqual([1, 2, 3, 4, 5, 6, 7]);
   });
 
   it("never doubles a key, and appends each file once where there is none", async () => {
     await send("twice", "id,v,TS_OPERATION\n1,a,I\n1,b,I\n");
     expect(await pairs("twice")).toEqual(["1=b"]);
-    for (const text of ["v\na\na\n", "v\nb\n", "v\na\na\n"]) await send("keyless", text, { key: [] });
+    for (const text of ["v\na\na\n", "v\nb\n", "v\na\na\n"])
+      await send("keyless", text, { key: [], name: `${text.length}.csv` });
     expect(await pairs("keyless")).toEqual(["a", "a", "b"]);
     expect((await failure(send("keyless", "v,TS_OPERATION\na,D\n", { key: [] }))).message).toMatch(/line 2.*--key/);
   });
@@ -217,16 +219,24 @@ describe("a watched folder", () => {
   it.each([
     ["flipped", "", "open"],
     ["copied", ",TS_TIMESTAMP", "closed"],
-  ])("takes equal files for a value that changed back, unless they are dated (%s)", async (table, dated, expected) => {
-    mkdirSync(join(local.scratch, table));
-    for (const [index, value] of ["open", "closed", "open"].entries()) {
-      local.file(`${table}/${index}.csv`, `id,v,TS_OPERATION${dated}\n1,${value},U${dated && ",2026-01-01"}\n`);
-    }
-    const source = { kind: "folder", path: join(local.scratch, table), settleSeconds: 0 };
-    for (const _ of [1, 2]) await mirror(local.runtime, { table, key: ["id"], source });
-    expect(await pairs(table)).toEqual([`1=${expected}`]);
-    expect(await numbers(table)).toHaveLength(dated ? 2 : 3);
-  });
+  ])(
+    "can take equal files for a value that changed back, unless they are dated (%s)",
+    async (table, dated, expected) => {
+      mkdirSync(join(local.scratch, table));
+      for (const [index, value] of ["open", "closed", "open"].entries()) {
+        local.file(`${table}/${index}.csv`, `id,v,TS_OPERATION${dated}\n1,${value},U${dated && ",2026-01-01"}\n`);
+      }
+      const source = {
+        kind: "folder",
+        path: join(local.scratch, table),
+        settleSeconds: 0,
+        copies: dated ? "refuse" : "publish",
+      };
+      for (const _ of [1, 2]) await mirror(local.runtime, { table, key: ["id"], source });
+      expect(await pairs(table)).toEqual([`1=${expected}`]);
+      expect(await numbers(table)).toHaveLength(dated ? 2 : 3);
+    },
+  );
 
   it("asks which order counts where names and times disagree", async () => {
     const path = join(local.scratch, "unordered");

@@ -5,12 +5,12 @@ import { afterEach, describe, expect, it, vi } from "vitest";
 import { parseColumnType } from "../../core/column-types.js";
 import { decodeState, encodeState } from "../../fabric/landing-zone/state.js";
 import { declareTable, dropTable, readTable } from "../../fabric/landing-zone/tables.js";
-import { mirrorStatus } from "../../runtime/index.js";
+import { mirror, mirrorStatus } from "../../runtime/index.js";
 import { startFabdest, useLocal } from "../support/local.js";
 import { doomed, failure, intercepted, interrupted, Killed, mirroring, numbered, ZONE } from "./support.js";
 
 const local = useLocal();
-const { send, rows, numbers, staged, files, names, zone } = mirroring(local);
+const { send, rows, numbers, staged, files, names, zone, fileSettings } = mirroring(local);
 const values = async (table) => (await rows(table)).map(({ v }) => v);
 /** Without a key, rows that were published twice would show. */
 const append = (table, value, runtime, options) => send(table, `v\n${value}\n`, { key: [] }, options, runtime);
@@ -111,7 +111,8 @@ describe("exactly once", () => {
   });
 
   it("gives writers at once consecutive numbers, and the same file one", async () => {
-    await Promise.all([..."abcdaa"].map((value) => append("crowd", value, local.connect())));
+    const settings = Object.fromEntries([..."abcd"].map((v) => [v, fileSettings("crowd", `v\n${v}\n`, { key: [] })]));
+    await Promise.all([..."abcdaa"].map((value) => mirror(local.connect(), settings[value])));
     expect(await values("crowd")).toEqual([..."abcd"]);
     expect(await numbers("crowd")).toEqual([1, 2, 3, 4]);
     expect(await staged("crowd")).toEqual([]);
@@ -319,14 +320,17 @@ describe("declared tables", () => {
 describe("the state file", () => {
   const sample = readFileSync(join(import.meta.dirname, "samples/state-v1.json"));
 
-  it("of version 1 is read, and written back the same", () => {
-    expect(JSON.parse(encodeState(decodeState(sample, "state.json")).toString())).toEqual(
-      JSON.parse(sample.toString()),
-    );
+  it("of version 1 is read whole, and written back as version 2", () => {
+    const { table, ...old } = JSON.parse(sample.toString());
+    const { contents, lastExtract, ...kept } = table;
+    const files = [{ content: lastExtract, isExtract: true }, { content: contents[0] }];
+    const written = encodeState(decodeState(sample, "state.json"));
+    expect(JSON.parse(written.toString())).toEqual({ ...old, version: 2, table: { ...kept, files } });
+    expect(encodeState(decodeState(written, "state.json"))).toEqual(written);
   });
 
   it("is refused if it is newer or damaged", () => {
-    expect(() => decodeState(Buffer.from('{"version":2}'), "state.json")).toThrow(/Upgrade/);
+    expect(() => decodeState(Buffer.from('{"version":3}'), "state.json")).toThrow(/Upgrade/);
     expect(() => decodeState(sample.subarray(0, 50), "state.json")).toThrow(/damaged/);
   });
 });

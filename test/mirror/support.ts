@@ -1,3 +1,5 @@
+import { mkdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { TableStore } from "../../fabric/landing-zone/store.js";
 import { mirror } from "../../runtime/index.js";
 
@@ -10,10 +12,10 @@ export function mirroring(local) {
   const zone = () => local.runtime.manifest.mirroredDatabases.local;
   const files = () => local.runtime.fabric.oneLake(zone().item);
   const names = async (folder) => ((await (await files()).list(folder)) ?? []).map(({ name }) => name).sort();
-  const fileSettings = (table, text, { extension = "csv", source, ...settings } = {}) => ({
+  const fileSettings = (table, text, { extension = "csv", name, source, ...settings } = {}) => ({
     table,
     key: ["id"],
-    source: { kind: "file", path: local.file(`${++written}.${extension}`, text), ...source },
+    source: { kind: "file", path: local.file(name ?? `${++written}.${extension}`, text), ...source },
     ...settings,
   });
   return {
@@ -83,3 +85,34 @@ export const failure = (promise) =>
     () => Promise.reject(new Error("It should have failed")),
     (error) => error,
   );
+
+let lastWrittenMs = 0;
+
+/** Writes a file that is newer than every one before it, however coarse the disk's clock. */
+export function writeNewest(path, content) {
+  writeFileSync(path, content);
+  lastWrittenMs = Math.max(Date.now(), lastWrittenMs + 2);
+  utimesSync(path, lastWrittenMs / 1000, lastWrittenMs / 1000);
+  return path;
+}
+
+/** A folder that the mirror of the same name reads. */
+export function dropFolder(local, table, { source, ...settings } = {}) {
+  const path = join(local.scratch, table);
+  mkdirSync(path);
+  const declared = { table, key: ["id"], ...settings };
+  return {
+    path,
+    put: (name, text) => writeNewest(join(path, name), text),
+    remove: (...names) => names.map((name) => rmSync(join(path, name))),
+    run: (options = {}, more = {}, runtime = local.runtime) =>
+      mirror(
+        runtime,
+        { ...declared, ...more, source: { kind: "folder", path, settleSeconds: 0, ...source, ...more.source } },
+        options,
+      ),
+    /** Sends a file from elsewhere to the same table. */
+    send: (file, options = {}, runtime = local.runtime) =>
+      mirror(runtime, { ...declared, source: { kind: "file", path: file } }, options),
+  };
+}

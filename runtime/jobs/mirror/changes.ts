@@ -2,9 +2,9 @@
 import { Readable } from "node:stream";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { FabdestError } from "../../../core/errors.js";
+import { matchNames } from "../../../core/mapping/names.js";
 import { textOf } from "../../../core/values/convert.js";
 import type { ChangeBatch, ChangeSource } from "../../sources/change-source.js";
-import { matchNames } from "../../sources/column-names.js";
 import { type RecordChange, recordBatch } from "./records.js";
 
 export interface Change<Position = unknown> {
@@ -14,6 +14,8 @@ export interface Change<Position = unknown> {
   row: object;
   /** The row, or its key, before an update. If the key differs, the old row is deleted. */
   before?: object | undefined;
+  /** When it was made, for a table that keeps history. Default: when it is published. */
+  time?: Date | undefined;
   /** From where to go on once this change is published. It is stored as JSON, in the same commit as the change. */
   position?: Position | undefined;
 }
@@ -60,7 +62,7 @@ async function* taken(changes: Changes<unknown>, key: string[], skipTo: number |
   let at = 0;
   let last: number | undefined;
   for await (const change of changes) {
-    const { op = "upsert", row, before, position } = change ?? {};
+    const { op = "upsert", row, before, time, position } = change ?? {};
     const operation = op === "upsert" ? (key.length > 0 ? "update" : "insert") : OPERATIONS.get(op);
     at++;
     if (!operation || typeof row !== "object" || row === null) {
@@ -82,11 +84,12 @@ async function* taken(changes: Changes<unknown>, key: string[], skipTo: number |
       last = position;
       if (position <= skipTo) continue;
     }
-    const records: RecordChange[] = [{ operation, row: { ...row }, at }];
+    const timeMs = time === undefined ? undefined : new Date(time).getTime();
+    const records: RecordChange[] = [{ operation, row: { ...row }, at, timeMs }];
     if (before && operation !== "delete") {
       const [from = {}, to = {}] = [before, row].map((each) => keyOf(each, key));
       const differs = Object.values(from).some((value, index) => textOf(value) !== textOf(Object.values(to)[index]));
-      if (differs) records.unshift({ operation: "delete", row: { ...before }, at });
+      if (differs) records.unshift({ operation: "delete", row: { ...before }, at, timeMs });
     }
     yield { records, position: typeof position === "object" ? structuredClone(position) : position };
   }
@@ -137,10 +140,15 @@ class Chunks {
   }
 }
 
-export function feedSource<Position>(feed: ChangeFeed<Position>, options: FeedOptions): ChangeSource {
+export function feedSource<Position>(
+  feed: ChangeFeed<Position>,
+  options: FeedOptions & { rebuild?: boolean | undefined },
+): ChangeSource {
   const { flushSeconds = 10, feed: name = "changes" } = options;
   let wasRead = false;
-  return async function* ({ positions, key, rebuilding, signal }) {
+  return async function* ({ positions, key, rebuilding: needsAll, signal }) {
+    // A table that was emptied needs all rows too, but only the program can say that the feed has them.
+    const rebuilding = needsAll && options.rebuild === true;
     const after = Object.hasOwn(positions, name) ? positions[name] : undefined;
     const canSeek = typeof feed === "function";
     if (wasRead && !canSeek) {
@@ -166,7 +174,8 @@ export function feedSource<Position>(feed: ChangeFeed<Position>, options: FeedOp
         if (canEnd && Date.now() >= deadline) break;
       }
     }
-    const reached = (): Record<string, unknown> => (position === undefined ? {} : { [name]: asStored(position) });
+    const reached = (): Record<string, unknown> =>
+      position === undefined && !rebuilding ? {} : { [name]: position === undefined ? undefined : asStored(position) };
     try {
       while (chunk) {
         chunk = await chunks.next();
@@ -175,6 +184,7 @@ export function feedSource<Position>(feed: ChangeFeed<Position>, options: FeedOp
         yield {
           label: LABEL,
           isExtract: false,
+          isComplete: rebuilding,
           open: () => ({ columns: [], batches, sparse: true }),
           positions: reached,
         };

@@ -1,39 +1,31 @@
-/** Fits a source's rows to a mirrored table: its columns in its order, with its types, and a marker for each row. */
+/** Fits a source's rows to a mirrored table: its columns in its order, with its types. */
 import { isDeepStrictEqual } from "node:util";
-import { type Column, type ColumnType, parseColumnType } from "../../../core/column-types.js";
+import { type Batch, locate, OPERATIONS } from "../../../core/batch/batch.js";
+import { VectorBuilder } from "../../../core/batch/builder.js";
+import { findBlankKey } from "../../../core/batch/keys.js";
+import type { Vector } from "../../../core/batch/vector.js";
+import { type ColumnType, parseColumnType } from "../../../core/column-types.js";
 import { excerpt, FabdestError } from "../../../core/errors.js";
-import type { MirrorSettings, SapSettings } from "../../../core/manifest/mirror.js";
-import type { SapValues } from "../../../core/mirror/sap-values.js";
-import { evolve, type MirroredColumn, type Shape } from "../../../core/mirror/shape.js";
-import { type Cell, UnfitValue } from "../../../core/values/cell.js";
-import type { Converter } from "../../../core/values/convert.js";
-import { MARKERS, type MarkedBatch } from "../../../fabric/landing-zone/data-files.js";
-import { sameShape } from "../../../fabric/landing-zone/tables.js";
-import { batchConverter, bindColumns, findBlankKey } from "../../sources/bind.js";
+import { type MirrorSettings, type SapSettings, sapSchema } from "../../../core/manifest/mirror.js";
+import { Mapper } from "../../../core/mapping/mapper.js";
+import { type BoundColumn, bindColumns, type MappedColumn } from "../../../core/mapping/mapping.js";
+import { findColumn, matchNames, requireColumn } from "../../../core/mapping/names.js";
+import { describesChange } from "../../../core/mirror/change-columns.js";
+import { HISTORY_COLUMNS, refuseHistoryNames } from "../../../core/mirror/history.js";
+import { isFromSap } from "../../../core/mirror/naming.js";
+import { filterRows, operationReader, rowRefused, SKIP } from "../../../core/mirror/operations.js";
+import { evolve, type MirroredColumn, type Shape, sameShape } from "../../../core/mirror/shape.js";
+import { type Cell, type Replaced, UnfitValue } from "../../../core/values/cell.js";
 import type { ChangeBatch, ChangeColumn, ChangeRows } from "../../sources/change-source.js";
-import { findColumn, matchNames, requireColumn } from "../../sources/column-names.js";
-import type { RowBatch, SourceColumn } from "../../sources/source.js";
-import { describesChange, operationReader, rowRefused } from "./operations.js";
-
-export interface Counts {
-  /** Rows that were added or replaced. */
-  upserts: number;
-  deletes: number;
-  /** Before images, and rows that a later one of the same key had overtaken. */
-  skipped: number;
-}
 
 export interface Conforming {
   /** Of the source, and of the table. */
   label: string;
   table: string;
   settings: MirrorSettings;
-  sap: SapSettings;
-  /** Undefined unless SAP's spellings are read. */
-  sapValues: SapValues | undefined;
   current: Shape | undefined;
   /** `current` is about to be dropped, so it only lends its key, and types to columns that have none. */
-  rebuilding: boolean;
+  dropping: boolean;
 }
 
 /** The declared key and columns, spelled as the table spells them. */
@@ -52,6 +44,15 @@ export function declaredShape({ key, columns }: MirrorSettings, current: Shape |
   };
 }
 
+const isInteger = (type: ColumnType | undefined): boolean => ["smallint", "int", "bigint"].includes(type?.name ?? "");
+
+/** In a rebuild. A type that was only found from values says less than the old table's, unless they have fractions. */
+function rebuiltType(column: ChangeColumn, old: ColumnType | undefined, isSparse: boolean): ColumnType | undefined {
+  const { type, isStated } = column;
+  const isOutgrown = isInteger(old) && (type?.name === "float" || type?.name === "decimal");
+  return isSparse && !isStated && !isOutgrown ? (old ?? type) : (type ?? old);
+}
+
 /** What a delete holds in a column that cannot be NULL. Fabric reads only its key. */
 function filler({ name }: ColumnType): Cell {
   return name === "bit" ? false : name === "varchar" ? "" : name === "varbinary" ? new Uint8Array(0) : 0;
@@ -59,73 +60,96 @@ function filler({ name }: ColumnType): Cell {
 
 const KEY_REMEDY = "Give the row a key, or leave it out.";
 
-function notNull(convert: Converter): Converter {
-  return (value) => {
-    const cell = convert(value);
-    if (cell === null) throw new UnfitValue("is empty, and a key cannot be", KEY_REMEDY);
-    return cell;
-  };
+interface Binding {
+  columns: ChangeColumn[];
+  withOperations(batch: ChangeBatch): ChangeBatch;
+  mapper: Mapper;
 }
 
-/** Make one for each change set. */
+/** Make one for each reading of a change set. */
 export class Conformer {
-  readonly counts: Counts = { upserts: 0, deletes: 0, skipped: 0 };
   /** The table's shape, with what the rows so far have added. */
   shape: Shape;
-  /** The columns that the source has. */
-  readonly supplied: Set<string> = new Set();
-  /** Whether a row has said what kind of change it is. */
-  sawOperation = false;
-  private bound: { columns: SourceColumn[]; convert: (batch: RowBatch) => MarkedBatch } | undefined;
+  /** The columns that the source has, as they are bound to the table's. */
+  readonly supplied: Map<string, BoundColumn> = new Map();
+  readonly replaced: Replaced[] = [];
+  /** Undefined unless SAP's spellings are read. */
+  readonly sap: SapSettings | undefined;
+  private binding: Binding | undefined;
+  private keyPlaces: number[] = [];
 
   constructor(
     private readonly job: Conforming,
     private readonly source: ChangeRows,
   ) {
-    const { key } = declaredShape(job.settings, job.current);
-    this.shape = evolve(job.table, job.rebuilding ? undefined : job.current, { key, columns: [] });
+    const { sap } = job.settings;
+    if (isFromSap(job.settings)) this.sap = typeof sap === "object" ? sap : sapSchema.parse({});
+    const { key } = declaredShape(job.settings, job.dropping && source.hasOwnKey ? undefined : job.current);
+    const columns = job.settings.history ? HISTORY_COLUMNS : [];
+    this.shape = evolve(job.table, job.dropping ? undefined : job.current, { key, columns });
     if (source.columns.length > 0) this.bind(source.columns);
   }
 
-  conform(batch: ChangeBatch): MarkedBatch {
-    const { bound } = this;
+  /** The source's rows with their operations, less its before images. */
+  changesIn(batch: ChangeBatch): ChangeBatch {
+    const marked = this.bindingOf(batch).withOperations(batch);
+    const { operations } = marked;
+    return operations?.includes(SKIP) ? filterRows(marked, (row) => operations[row] !== SKIP) : marked;
+  }
+
+  /** Takes rows of what `changesIn` last gave. */
+  conform(changes: ChangeBatch): Batch<MirroredColumn> {
+    const { key, columns } = this.shape;
+    const { operations } = changes;
+    if (key.length === 0 && !this.job.settings.history) this.refuseChanges(changes);
+    // Without a key, only its whole row says what a delete removed.
+    const mapped = (this.binding as Binding).mapper.map(
+      key.length > 0 ? changes : { ...changes, operations: undefined },
+    );
+    const vectors = mapped.vectors.map((vector, index) =>
+      columns[index]?.required ? this.filled(columns[index], vector, changes) : vector,
+    );
+    this.refuseMissingKey(mapped);
+    return { ...mapped, columns, vectors, operations };
+  }
+
+  keyOf({ vectors }: Pick<Batch, "vectors">): Vector[] {
+    return this.keyPlaces.map((place) => vectors[place] as Vector);
+  }
+
+  private bindingOf({ columns }: ChangeBatch): Binding {
+    const { binding } = this;
     // Messages bring their columns with each batch, and while the table has no key they may bring that too.
     const fits =
-      bound?.columns === batch.columns ||
-      (this.shape.key.length > 0 && isDeepStrictEqual(bound?.columns, batch.columns));
-    return (bound && fits ? bound : this.bind(batch.columns)).convert(batch);
+      binding?.columns === columns || (this.shape.key.length > 0 && isDeepStrictEqual(binding?.columns, columns));
+    return binding && fits ? binding : this.bind(columns);
   }
 
-  /** Columns that hold values, which this source would erase. */
-  missingFrom(table: Shape | undefined): string[] {
-    const missing = table?.columns.filter(({ name, inUse }) => inUse && !this.supplied.has(name)) ?? [];
-    return this.counts.upserts > 0 && this.shape.key.length > 0 ? missing.map(({ name }) => name) : [];
+  /** The source's columns that are stored, and the table's key. */
+  private storedOf(columns: ChangeColumn[]): { bound: BoundColumn[]; key: string[] } {
+    const { label, settings, current, dropping } = this.job;
+    const lent = dropping ? (current?.columns ?? []) : [];
+    const wantedKey = (this.shape.key.length > 0 ? this.shape.key : this.source.key?.()) ?? [];
+    const typed = columns.map((column) => ({
+      ...column,
+      type: rebuiltType(column, lent[findColumn(lent, column.name)]?.type, this.source.sparse === true),
+    }));
+    const known = [...declaredShape(settings, current).columns, ...this.shape.columns, ...lent];
+    const isKnown = (name: string): boolean => wantedKey.includes(name) || known.some((each) => each.name === name);
+    const bound = bindColumns(typed, {
+      declared: settings.columns,
+      existing: this.shape.columns,
+      names: wantedKey,
+    }).filter(({ name, sourceIndex }) => isKnown(name) || !(describesChange(name) || columns[sourceIndex]?.awaitsType));
+    const key = wantedKey.map((name) => bound[requireColumn({ label, columns: bound }, name, "key column")]?.name);
+    return { bound, key: key as string[] };
   }
 
-  private bind(columns: ChangeColumn[]): NonNullable<Conformer["bound"]> {
-    const { label, table, settings, sapValues, current, rebuilding } = this.job;
-    const declared = declaredShape(settings, current);
-    const lent = rebuilding ? (current?.columns ?? []) : [];
-    const wantedKey = this.shape.key.length > 0 ? this.shape.key : this.source.key?.();
-    const all = bindColumns(
-      columns.map(({ name, type }) => {
-        // A type that was only found from values says less than the old table's.
-        const old = lent[findColumn(lent, name)]?.type;
-        return { name, type: this.source.sparse ? (old ?? type) : (type ?? old) };
-      }),
-      { declared: settings.columns, existing: this.shape.columns, names: wantedKey },
-    );
-    const isKnown = (name: string): boolean =>
-      [...declared.columns, ...this.shape.columns, ...lent].some((column) => column.name === name) ||
-      wantedKey?.includes(name) === true;
-    const bound = all.filter(
-      ({ name }, index) => isKnown(name) || !(describesChange(name) || columns[index]?.awaitsType),
-    );
-    const keyColumns = (wantedKey ?? []).map(
-      (name) => bound[requireColumn({ label, columns: bound }, name, "key column")],
-    );
-    const key = keyColumns.map((column) => column?.name as string);
-    const absent = declared.columns.filter(({ name }) => findColumn(bound, name) < 0);
+  private bind(columns: ChangeColumn[]): Binding {
+    const { label, table, settings, current } = this.job;
+    const { bound, key } = this.storedOf(columns);
+    if (settings.history) refuseHistoryNames(label, bound);
+    const absent = declaredShape(settings, current).columns.filter(({ name }) => findColumn(bound, name) < 0);
     for (const { name } of this.source.sparse ? [] : absent) {
       if (findColumn(this.shape.columns, name) < 0) requireColumn({ label, columns: bound }, name, "declared column");
     }
@@ -135,86 +159,56 @@ export class Conformer {
     // A new array of columns starts a new file.
     if (sameShape(before, after)) before.columns.splice(0, before.columns.length, ...after.columns);
     this.shape = { key, columns: sameShape(before, after) ? before.columns : after.columns };
-    for (const { name } of bound) this.supplied.add(name);
+    this.keyPlaces = key.map((name) => this.shape.columns.findIndex((column) => column.name === name));
+    for (const column of bound) this.supplied.set(column.name, column);
 
-    const toCells = batchConverter({ label, spelling: this.source.spelling ?? {} }, bound, (column, standard) => {
-      const isKey = key.includes(column.name);
-      const convert = sapValues?.converter(column, standard, isKey) ?? standard;
-      return isKey ? notNull(convert) : convert;
+    const mapped = this.shape.columns.map(({ name, type }): MappedColumn => {
+      const from = bound.find((column) => column.name === name);
+      return {
+        name,
+        type,
+        from: from ? { sourceIndex: from.sourceIndex } : { constant: null },
+        isKey: key.includes(name),
+      };
     });
-    const mark = this.marker(
-      columns,
-      keyColumns.map((column) => column?.sourceIndex as number),
-    );
-    const shape = this.shape.columns;
-    const places = shape.map(({ name }) => bound.findIndex((column) => column.name === name));
-    // In SAP and in messages a blank key is a real one.
-    const neverBlank = sapValues || this.source.sparse ? [] : key.map((name) => findColumn(bound, name));
-    const convert = (batch: RowBatch): MarkedBatch => {
-      const { kept, markers } = mark(batch);
-      const { columns: cells, rowCount } = toCells(kept);
-      const blank = findBlankKey(neverBlank.map((index) => cells[index] as Cell[]));
-      if (blank >= 0) throw rowRefused(label, kept.locate(blank), new UnfitValue("has a blank key", KEY_REMEDY));
-      const placed = shape.map((column, index) => {
-        const values = cells[places[index] as number] ?? new Array<Cell>(rowCount).fill(null);
-        return column.required ? this.filled(column, values, markers, kept) : values;
-      });
-      return { shape, rowCount, columns: [...placed, markers] };
+    const { sap } = this;
+    const mapper = new Mapper({ label, spelling: this.source.spelling ?? {}, sap, columns: mapped }, this.replaced);
+    this.binding = { columns, withOperations: operationReader(label, columns, sap), mapper };
+    return this.binding;
+  }
+
+  private refuseChanges(batch: Batch): void {
+    const row = batch.operations?.findIndex((each) => each === OPERATIONS.update || each === OPERATIONS.delete) ?? -1;
+    if (row < 0) return;
+    const operation = batch.operations?.[row] === OPERATIONS.update ? "update" : "delete";
+    const reason = `is marked as ${operation}, which Fabric ignores in a table without a key`;
+    throw rowRefused(this.job.label, locate(batch, row), new UnfitValue(reason, "Give --key (key)."));
+  }
+
+  private refuseMissingKey(batch: Batch): void {
+    const refuse = (row: number, reason: string): void => {
+      if (row >= 0) throw rowRefused(this.job.label, locate(batch, row), new UnfitValue(reason, KEY_REMEDY));
     };
-    this.bound = { columns, convert };
-    return this.bound;
+    const key = this.keyOf(batch);
+    for (const [index, vector] of key.entries()) {
+      refuse(vector.firstNull(), `is empty in ${excerpt(this.shape.key[index] as string)}, and a key cannot be`);
+    }
+    // In SAP, in messages and in a database a blank key is a real one.
+    if (this.sap || this.source.sparse || this.source.hasOwnKey) return;
+    refuse(findBlankKey(key), "has a blank key");
   }
 
-  private marker(columns: SourceColumn[], key: number[]): (batch: RowBatch) => { kept: RowBatch; markers: number[] } {
-    const { counts } = this;
-    const read = operationReader(columns, key, this.job.sap);
-    const put = key.length > 0 ? MARKERS.upsert : MARKERS.insert;
-    return (batch) => {
-      if (!read) {
-        counts.upserts += batch.rows.length;
-        return { kept: batch, markers: new Array(batch.rows.length).fill(put) };
+  private filled({ name, type }: MirroredColumn, vector: Vector, batch: Batch): Vector {
+    if (vector.firstNull() < 0) return vector;
+    const builder = new VectorBuilder(type);
+    for (let row = 0; row < vector.length; row++) {
+      if (!vector.isNull(row)) builder.addRow(vector, row);
+      else if (batch.operations?.[row] === OPERATIONS.delete) builder.addCell(filler(type));
+      else {
+        const problem = `${this.job.label}, ${locate(batch, row)}: ${excerpt(name)} is NULL, and another tool made it a required column of ${this.job.table}.`;
+        throw new FabdestError("VALUE_INVALID", problem, "Give it a value, or rebuild the table with --rebuild.");
       }
-      const rows: unknown[][] = [];
-      const origins: number[] = [];
-      const markers: number[] = [];
-      let index = 0;
-      try {
-        for (; index < batch.rows.length; index++) {
-          const row = batch.rows[index] as unknown[];
-          const operation = read(row);
-          this.sawOperation ||= operation !== "load";
-          counts[operation === "skip" ? "skipped" : operation === "delete" ? "deletes" : "upserts"]++;
-          if (operation === "skip") continue;
-          if (key.length === 0 && operation !== "load" && operation !== "insert") throw needsKey(operation);
-          // Only the key of a deleted row means anything, so the rest cannot be refused.
-          rows.push(operation === "delete" ? row.map((value, at) => (key.includes(at) ? value : undefined)) : row);
-          origins.push(index);
-          markers.push(operation === "delete" ? MARKERS.delete : put);
-        }
-      } catch (error) {
-        throw error instanceof UnfitValue ? rowRefused(this.job.label, batch.locate(index), error) : error;
-      }
-      return { kept: { rows, isAscii: batch.isAscii, locate: (at) => batch.locate(origins[at] as number) }, markers };
-    };
+    }
+    return builder.vector();
   }
-
-  private filled(column: MirroredColumn, cells: Cell[], markers: number[], batch: RowBatch): Cell[] {
-    return cells.map((cell, index) => {
-      if (cell !== null) return cell;
-      if (markers[index] === MARKERS.delete) return filler(column.type);
-      throw nullRefused(this.job, column, batch.locate(index));
-    });
-  }
-}
-
-function needsKey(operation: string): UnfitValue {
-  return new UnfitValue(
-    `is marked as ${operation}, which Fabric ignores in a table without a key`,
-    "Give --key (key).",
-  );
-}
-
-function nullRefused({ label, table }: Conforming, { name }: Column, where: string): FabdestError {
-  const problem = `${label}, ${where}: ${excerpt(name)} is NULL, and another tool made it a required column of ${table}.`;
-  return new FabdestError("VALUE_INVALID", problem, "Give it a value, or rebuild the table with --rebuild.");
 }

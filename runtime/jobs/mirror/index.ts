@@ -1,5 +1,4 @@
 /** Open mirroring, as a library and as a job of the service. */
-import { stat } from "node:fs/promises";
 import { FabdestError } from "../../../core/errors.js";
 import { parseSettings } from "../../../core/manifest/fields.js";
 import { pick } from "../../../core/manifest/index.js";
@@ -10,13 +9,12 @@ import {
   mirrorSchema,
 } from "../../../core/manifest/mirror.js";
 import type { Job, RuntimeContext } from "../../context.js";
+import { Snapshot } from "../../io/snapshot.js";
 import { type FileOptions, fileSource } from "../../sources/change-files.js";
-import type { ChangeSource } from "../../sources/change-source.js";
-import { folderSource } from "../../sources/folder.js";
 import { type ChangeFeed, type FeedOptions, feedSource } from "./changes.js";
-import { type MirrorResult, type RunOptions, runChangeSource } from "./run.js";
+import { type JobSource, type MirrorResult, type RunOptions, runChangeSource } from "./run.js";
 
-export type MirrorOptions = RunOptions & FileOptions;
+export type MirrorOptions = RunOptions & Pick<FileOptions, "onProgress">;
 
 /** The settings of a mirror, or the name of one in the manifest. */
 export type MirrorTarget = MirrorInput | string;
@@ -26,30 +24,47 @@ function resolve(context: RuntimeContext, target: MirrorTarget, options: RunOpti
   return [pick(context.manifest.mirrors, target, "mirror")[1], { name: target, ...options }];
 }
 
+const SCHEDULED_SETTLE_SECONDS = 5;
+
 async function sourceOf(
   context: RuntimeContext,
   settings: MirrorSettings,
-  options: FileOptions,
-): Promise<ChangeSource> {
+  { name, onProgress }: MirrorOptions,
+): Promise<JobSource> {
   const { source } = settings;
   switch (source?.kind) {
-    case "file":
-      return fileSource(source, options);
+    case "file": {
+      const declared = name === undefined ? undefined : context.manifest.mirrors[name]?.source;
+      const found = declared?.kind === "file" && declared.path === source.path ? "declared" : "named";
+      return fileSource(source, found, { context, onProgress });
+    }
     case "folder":
-      return folderSource(source, options);
+      return (await import("./folder/source.js")).folderSource(source, { context, onProgress });
     case "kafka":
       return (await import("../../sources/kafka/changes.js")).topicSource(source, context.fabric.retryContext);
     case "odp":
       return (await import("../../sources/odp/source.js")).odpSource(settings, source, context.fabric.retryContext);
+    case "postgres":
+      throw new FabdestError("SETTINGS_INVALID", "The mirror has many tables.", "Name one.");
     case undefined:
       throw new FabdestError("SETTINGS_INVALID", "The mirror has no source.", "Declare one, or name a file.");
   }
 }
 
 /** A file's own time gives the same table on every run, so a repeat publishes nothing. */
-async function extractionTime(settings: MirrorSettings): Promise<Date | undefined> {
-  if (!hasTimestampedName(settings) || settings.source?.kind !== "file") return undefined;
-  return (await stat(settings.source.path).catch(() => undefined))?.mtime;
+async function extractionTime(context: RuntimeContext, settings: MirrorSettings): Promise<Date | undefined> {
+  const { source } = settings;
+  if (!hasTimestampedName(settings) || source?.kind !== "file" || source.path === "-") return undefined;
+  const snapshot = await Snapshot.open(source, { context, settleSeconds: source.settleSeconds });
+  await snapshot.close();
+  return new Date(snapshot.modifiedMs);
+}
+
+/** Nobody is there to start a scheduled run only once its file is complete. */
+function scheduled(settings: MirrorSettings): MirrorSettings {
+  const { source } = settings;
+  if (source?.kind !== "file") return settings;
+  return { ...settings, source: { ...source, settleSeconds: source.settleSeconds ?? SCHEDULED_SETTLE_SECONDS } };
 }
 
 /**
@@ -64,8 +79,11 @@ export async function mirror(
   given: MirrorOptions = {},
 ): Promise<MirrorResult> {
   const [settings, options] = resolve(context, target, given);
-  const time = options.time ?? (await extractionTime(settings));
-  return runChangeSource(context, settings, await sourceOf(context, settings, given), { ...options, time });
+  const time = options.time ?? (await extractionTime(context, settings));
+  return runChangeSource(context, settings, await sourceOf(context, settings, { ...given, ...options }), {
+    ...options,
+    time,
+  });
 }
 
 /**
@@ -86,17 +104,17 @@ export async function mirrorChanges<Position>(
 
 /** The mirror of that name in the manifest, for the service. One without a source has nothing to do. */
 export function mirrorJob(context: RuntimeContext, name: string): Job {
-  const [, settings] = pick(context.manifest.mirrors, name, "mirror");
+  const settings = scheduled(pick(context.manifest.mirrors, name, "mirror")[1]);
   // A source remembers things between runs, such as a password that SAP refused.
-  let source: ChangeSource | undefined;
+  let source: JobSource | undefined;
   return {
     kind: "mirror",
     name,
     schedule: settings.schedule,
     async run(signal) {
       if (!settings.source) return;
-      source ??= await sourceOf(context, settings, {});
-      await runChangeSource(context, settings, source, { name, signal, time: await extractionTime(settings) });
+      source ??= await sourceOf(context, settings, { name });
+      await runChangeSource(context, settings, source, { name, signal, time: await extractionTime(context, settings) });
     },
     close: async () => {},
   };

@@ -1,38 +1,21 @@
 /** Publishes one change set: stages its rows, then commits them with its identity and positions. */
 import { isDeepStrictEqual } from "node:util";
-import { excerpt, FabdestError } from "../../../core/errors.js";
-import type { Log } from "../../../core/log.js";
-import { type MirrorSettings, sapSchema } from "../../../core/manifest/mirror.js";
-import { isFromSap } from "../../../core/mirror/naming.js";
-import { type Replaced, SapValues } from "../../../core/mirror/sap-values.js";
-import { evolve, REBUILD } from "../../../core/mirror/shape.js";
+import { excerpt } from "../../../core/errors.js";
+import { typeHint } from "../../../core/mapping/mapping.js";
+import { noveltyOf, type PublishedFile } from "../../../core/mirror/published-files.js";
+import { evolve } from "../../../core/mirror/shape.js";
+import type { Replaced } from "../../../core/values/cell.js";
 import { commit } from "../../../fabric/landing-zone/commit.js";
-import { type MarkedBatch, stageEmptyFile, stageRows } from "../../../fabric/landing-zone/data-files.js";
 import { EMPTY_TABLE, type TableState } from "../../../fabric/landing-zone/state.js";
-import type { TableStore } from "../../../fabric/landing-zone/store.js";
-import type { ChangeRows, ChangeSet, Positions } from "../../sources/change-source.js";
-import { Conformer, type Counts, declaredShape } from "./conform.js";
-import { hasOperations, hasTimestamps } from "./operations.js";
-
-const CONTENTS_KEPT = 1000;
-
-export interface Publication {
-  store: TableStore;
-  settings: MirrorSettings;
-  log: Log;
-  /** The table as last seen, and the positions that the source started from. */
-  table: TableState | undefined;
-  from: Positions;
-  rebuild: boolean;
-  /** Publishes content that has been published before. */
-  again: boolean;
-  nextFile: number | undefined;
-  fileBytes: number | undefined;
-  signal: AbortSignal | undefined;
-}
+import type { ChangeSet, Positions } from "../../sources/change-source.js";
+import { declaredShape } from "./conform.js";
+import * as guards from "./guards.js";
+import { withPositions, withSet } from "./next-state.js";
+import type { Counts } from "./reading.js";
+import { drops, isDated, type Publication, type Staged, stage } from "./stage.js";
 
 export type Outcome =
-  /** Another writer moved one of the set's positions first. */
+  /** Another writer changed the table in a way that the set must be read again for. */
   | { kind: "overtaken" }
   | { kind: "repeat"; table: TableState | undefined; positions: Positions }
   | {
@@ -45,13 +28,11 @@ export type Outcome =
       replaced: Replaced[];
     };
 
-/** A change file counts once. A full extract counts again after a different one, as the source may have changed back. */
-function hasContent(table: TableState | undefined, content: string | undefined): boolean {
-  return content !== undefined && (table?.lastExtract === content || table?.contents.includes(content) === true);
-}
-
-function isOvertaken(current: TableState | undefined, from: Positions, to: Positions): boolean {
-  return Object.keys(to).some((name) => !isDeepStrictEqual(current?.positions[name], from[name]));
+function hasMoved({ table: seen, from }: Publication, current: TableState | undefined, to: Positions): boolean {
+  const names = Object.keys(to);
+  // Positions outlast a rebuild, but their source must hear of it.
+  if (names.length > 0 && seen?.seal && current?.seal !== seen.seal) return true;
+  return names.some((name) => !isDeepStrictEqual(current?.positions[name], from[name]));
 }
 
 async function movePositions(job: Publication, positions: Positions): Promise<Outcome> {
@@ -63,132 +44,106 @@ async function movePositions(job: Publication, positions: Positions): Promise<Ou
     files: [],
     nextFile,
     decide: (current) =>
-      isOvertaken(current, from, positions)
-        ? "unchanged"
-        : { ...EMPTY_TABLE, ...current, positions: { ...current?.positions, ...positions } },
+      hasMoved(job, current, positions) ? "unchanged" : withPositions(current ?? EMPTY_TABLE, positions),
   });
   return typeof table === "string" ? { kind: "overtaken" } : { kind: "repeat", table, positions };
 }
 
-export async function publish(job: Publication, set: ChangeSet): Promise<Outcome> {
-  const { table, settings } = job;
-  const isKnown = !job.rebuild && !job.again && hasContent(table, set.content);
-  // A value that changes back gives the same file again.
-  const mayBeNew = set.isLatest && table?.key.length && table.lastExtract !== set.content;
-  if (!isKnown || mayBeNew) {
+/** Whether the set is a file that the table has. It throws where that is not clear. */
+async function isRepeat({ table, mode, again, store }: Publication, set: ChangeSet): Promise<boolean> {
+  const [file, part] = set.files ?? [];
+  if (!file || part || !table || mode !== "add" || again === "all") return false;
+  const novelty = noveltyOf(file, table);
+  if (novelty === "new" || novelty === "repeat") return novelty === "repeat";
+  if (novelty === "superseded") throw guards.mayBeSuperseded(set.label, store.label);
+  if (file.found === "listed") {
     const rows = await set.open();
-    try {
-      const isCopy = isKnown && (rows.isDated ?? hasTimestamps(rows.columns));
-      if (!isCopy) return await publishRows({ ...job, again: job.again || isKnown }, set, rows);
-    } finally {
-      await rows.close?.();
-    }
+    await rows.close?.();
+    if (isDated(rows)) return true;
   }
-  if (settings.fullExtracts === "merge") evolve(job.store.label, table, declaredShape(settings, table));
-  if (set.positions)
-    job.log.warn({ table: job.store.label }, `${set.label} is left out, as a copy of a published file.`);
-  return movePositions(job, set.positions?.() ?? {});
+  if (again === "none") throw guards.mayBeCopy(set.label, store.label, file.found === "listed");
+  return false;
 }
 
-async function publishRows(job: Publication, set: ChangeSet, rows: ChangeRows): Promise<Outcome> {
-  const { store, settings, table: seen } = job;
-  const isWhole = set.isExtract ?? !hasOperations(rows.columns);
-  const forced = job.rebuild || set.rebuild === true;
-  const hasRows = Boolean(seen?.sentRows || seen?.rowsBefore);
-  const rebuilding = forced || (isWhole && settings.fullExtracts === "replace" && hasRows);
-  const sap = typeof settings.sap === "object" ? settings.sap : sapSchema.parse({});
-  const sapValues = isFromSap(settings) ? new SapValues(sap) : undefined;
-  const conforming = { label: set.label, table: store.label, settings, sap, sapValues, current: seen, rebuilding };
-  const conformer = new Conformer(conforming, rows);
-  // A message is a whole row by contract. A file in which no record has a column may hold partial updates.
-  const isMessages = rows.sparse && rows.columns.length === 0;
-  const refusesMissing = !rebuilding && !isMessages && !settings.allowMissingColumns;
+/** What other writers have done to the table since the set was read, if that bears on the set. */
+function rivalry(job: Publication, set: ChangeSet, staged: Staged, current: TableState | undefined): Rivalry {
+  const { table: seen, settings } = job;
+  if (job.mode === "rebuild") return "none";
+  if (job.mode === "fill") return current?.awaitsExtract ? "none" : "overtaken";
+  if (current?.awaitsExtract || hasMoved(job, current, set.positions?.() ?? {})) return "overtaken";
+  const known = new Set(seen?.files.map(({ content }) => content));
+  const added = (current?.files ?? []).filter(({ content }) => !known.has(content));
+  if (job.again !== "all" && added.some(({ content }) => content === set.files?.at(-1)?.content)) return "repeat";
+  const startsAlike = ({ rows }: PublishedFile): boolean => rows !== undefined && rows.first === staged.print?.first;
+  const isStale =
+    (job.again !== "all" && added.some(startsAlike)) ||
+    (staged.reading.sequence.highest !== undefined && current?.sequence !== seen?.sequence) ||
+    ((settings.history || current?.keepsHistory) && (current?.sentRows ?? 0) !== (seen?.sentRows ?? 0));
+  return isStale ? "overtaken" : "none";
+}
 
-  async function* conformed(): AsyncGenerator<MarkedBatch> {
-    for await (const batch of rows.batches) {
-      job.signal?.throwIfAborted();
-      const marked = conformer.conform(batch);
-      if (refusesMissing) refuseMissing(set.label, store.label, conformer.missingFrom(seen));
-      if (marked.rowCount > 0) yield marked;
-    }
-  }
-  const files: string[] = [];
-  let positions: Positions;
-  try {
-    await stageRows(store, conformed(), files, job.fileBytes);
-    positions = set.positions?.() ?? {};
-    const { columns } = conformer.shape;
-    const showsMore = rebuilding || !seen?.seal || columns.length > seen.columns.length;
-    if (files.length === 0 && showsMore && conformer.supplied.size > 0)
-      files.push(await stageEmptyFile(store, columns));
-    if (files.length === 0 && rebuilding) throw nothingToBuildFrom(set.label, store.label);
-  } catch (error) {
-    await store.tidy(files);
-    throw error;
-  }
+type Rivalry = "none" | "repeat" | "overtaken";
 
-  const { counts, shape } = conformer;
-  const replaced = sapValues?.replaced ?? [];
-  const published = { positions, counts, files: files.length, rebuilt: rebuilding, replaced };
-  if (files.length === 0) {
+function check(job: Publication, set: ChangeSet, { mode, reading }: Staged, current: TableState | undefined): void {
+  if (mode === "fill" || mode === "rebuild") guards.refuseMereChanges(job, set, reading);
+  if (mode === "fill" || drops(mode)) guards.refuseMassDelete(job, current, reading.counts.upserts);
+  if (mode === "replace" && current) guards.refusePart(job, set, reading, current);
+  if (mode !== "add") return;
+  guards.refuseMissing(job, set, reading, current);
+  const { seal } = job.table ?? {};
+  if (seal && current?.seal !== seal) guards.refuseIfWrittenDifferently(job.store.label, reading.conformer.shape);
+}
+
+function report(
+  { log, store, table: seen }: Publication,
+  set: ChangeSet,
+  { mode, reading }: Staged,
+  table: TableState,
+): void {
+  const warn = (message: string): void => log.warn({ table: store.label }, message);
+  const erased = guards.erasedColumns(reading, table);
+  if (erased.length > 0 && set.files) warn(`${set.label} has no ${erased.map(excerpt).join(", ")}: NULL in its rows.`);
+  const hint = typeHint([...reading.conformer.supplied.values()]);
+  if (hint && (drops(mode) || !seen?.seal)) warn(hint);
+  const at = seen?.files.findLastIndex(({ content }) => content === set.files?.at(-1)?.content) ?? -1;
+  const undone =
+    seen && at >= 0 && mode === "rebuild" && set.files?.[0]?.found !== "listed" ? seen.files.length - 1 - at : 0;
+  if (undone > 0) warn(`${set.label} is an earlier extract: send the ${undone} files that followed it again.`);
+}
+
+export async function publish(job: Publication, set: ChangeSet): Promise<Outcome> {
+  const { store, settings, nextFile } = job;
+  if (await isRepeat(job, set)) {
+    if (settings.fullExtracts === "merge") evolve(store.label, job.table, declaredShape(settings, job.table));
+    if (set.positions) job.log.warn({ table: store.label }, `${set.label} is left out, as a copy of a published file.`);
+    return movePositions(job, set.positions?.() ?? {});
+  }
+  const staged = await stage(job, set);
+  const { mode, names, reading } = staged;
+  const positions = set.positions?.() ?? {};
+  const { counts, conformer } = reading;
+  const published = { positions, counts, files: names.length, rebuilt: drops(mode), replaced: conformer.replaced };
+  if (names.length === 0) {
+    if (mode === "fill" || drops(mode)) throw guards.nothingToBuildFrom(set.label, store.label);
     const moved = await movePositions(job, positions);
     return moved.kind === "repeat" ? { ...moved, ...published, kind: "published" } : moved;
   }
-  const isExtract = shape.key.length > 0 && (set.isExtract ?? !conformer.sawOperation);
+  let rival = "none" as Rivalry;
   const table = await commit(store, {
-    files,
-    dropping: rebuilding,
-    nextFile: job.nextFile,
+    files: names,
+    dropping: drops(mode),
+    nextFile,
     decide(current) {
-      if (!job.rebuild && isOvertaken(current, job.from, positions)) return "unchanged";
-      if (!forced && !job.again && hasContent(current, set.content)) return "unchanged";
-      if (rebuilding && !settings.allowDeletes) refuseMassDelete(store.label, current, counts.upserts);
-      if (refusesMissing) refuseMissing(set.label, store.label, conformer.missingFrom(current));
-      if (!rebuilding && seen?.seal && current?.seal !== seen.seal) refuseIfWrittenDifferently(store.label, shape);
-      const base = (rebuilding ? undefined : current) ?? EMPTY_TABLE;
-      return {
-        ...base,
-        ...evolve(store.label, base, shape),
-        sentRows: base.sentRows + counts.upserts + counts.deletes,
-        fullLoadRows: Math.max(base.fullLoadRows, isExtract || base.sentRows === 0 ? counts.upserts : 0),
-        lastExtract: isExtract ? set.content : base.lastExtract,
-        contents: isExtract || !set.content ? base.contents : [...base.contents, set.content].slice(-CONTENTS_KEPT),
-        positions: { ...base.positions, ...positions },
-      };
+      rival = rivalry(job, set, staged, current);
+      if (rival !== "none") return "unchanged";
+      check(job, set, staged, current);
+      return withPositions(withSet(job, set, staged, current ?? EMPTY_TABLE), positions);
     },
   });
   if (typeof table === "string") {
-    return Object.keys(positions).length > 0 ? { kind: "overtaken" } : { kind: "repeat", table: seen, positions };
+    const isRepeated = rival === "repeat" && Object.keys(positions).length === 0;
+    return isRepeated ? { kind: "repeat", table: job.table, positions } : { kind: "overtaken" };
   }
-  const erased = conformer.missingFrom(table);
-  if (erased.length > 0 && set.content !== undefined) {
-    job.log.warn({ table: store.label }, `${set.label} has no ${erased.map(excerpt).join(", ")}: NULL in its rows.`);
-  }
+  report(job, set, staged, table);
   return { kind: "published", table, ...published };
-}
-
-/** Files that follow another tool's ways fit only the table that it made. */
-function refuseIfWrittenDifferently(table: string, { columns }: Conformer["shape"]): void {
-  if (!columns.some(({ required, withoutZone }) => required || withoutZone)) return;
-  throw new FabdestError("WRITER_FENCED", `${table} was rebuilt during this run.`, "Nothing was published. Run again.");
-}
-
-function refuseMissing(label: string, table: string, missing: string[]): void {
-  if (missing.length === 0) return;
-  const problem = `${label} has no ${missing.map(excerpt).join(", ")}, so its rows would erase those values in ${table}.`;
-  const remedy = `Fabric replaces whole rows. Add what is missing, pass --allow-missing-columns, or ${REBUILD}.`;
-  throw new FabdestError("CHANGE_REFUSED", problem, remedy);
-}
-
-function refuseMassDelete(table: string, current: TableState | undefined, rows: number): void {
-  const before = current?.fullLoadRows ?? 0;
-  if (rows * 2 >= before || (rows > 0 && before - rows <= 10)) return;
-  const problem = `Rebuilding ${table} from ${rows} rows would delete about ${before - rows} of its ${before}.`;
-  const remedy = "Nothing was changed. Check the source; if it is right, pass --allow-deletes (allowDeletes).";
-  throw new FabdestError("MASS_DELETE_REFUSED", problem, remedy);
-}
-
-export function nothingToBuildFrom(label: string, table: string): FabdestError {
-  const problem = `${label} has neither rows nor columns, so ${table} cannot be rebuilt from it.`;
-  return new FabdestError("MASS_DELETE_REFUSED", problem, "Nothing was changed. Check the source.");
 }

@@ -1,17 +1,18 @@
-/** Changes that come as objects, from a program or from Debezium, laid out as rows. */
+/** Changes that come as objects, from a program or from Debezium, as a batch. */
+import { OPERATIONS } from "../../../core/batch/batch.js";
 import type { ColumnType } from "../../../core/column-types.js";
-import { ROW_MARKER } from "../../../core/mirror/shape.js";
+import { batchOfRows } from "../../../core/mapping/rows.js";
 import { RecordColumns } from "../../formats/records.js";
 import type { ChangeBatch } from "../../sources/change-source.js";
 
-const CODES = { insert: "0", update: "1", delete: "2" };
-
 export interface RecordChange {
-  operation: keyof typeof CODES;
+  operation: keyof typeof OPERATIONS;
   /** The whole row, or for a delete at least its key. */
   row: object;
   /** Where it came from, counted in the batch's `unit`. */
   at: number;
+  /** When it was made. */
+  timeMs?: number | undefined;
 }
 
 export interface RecordOrigin {
@@ -24,16 +25,18 @@ export interface RecordOrigin {
 
 export function recordBatch(changes: RecordChange[], { label, unit, types }: RecordOrigin): ChangeBatch {
   const found = new RecordColumns(label, unit);
-  found.add(ROW_MARKER, 0);
-  const rows = changes.map(({ operation, row: record, at }) => {
+  const rows = changes.map(({ row: record, at }) => {
     const row = found.rowOf(record, at);
-    row[0] = CODES[operation];
     found.seeTypes(row);
     return row;
   });
   const columns = found.close("").map(({ name, type }) => {
-    const known = types?.get(name) ?? type;
-    return { name, type: known, awaitsType: known === undefined };
+    const stated = types?.get(name);
+    return { name, type: stated ?? type, isStated: stated !== undefined, awaitsType: (stated ?? type) === undefined };
   });
-  return { columns, rows, locate: (index) => `${unit} ${changes[index]?.at}` };
+  return {
+    ...batchOfRows(label, columns, rows, { unit, at: changes.map(({ at }) => at) }),
+    operations: new Uint8Array(changes.map(({ operation }) => OPERATIONS[operation])),
+    times: new Float64Array(changes.map(({ timeMs = Number.NaN }) => timeMs * 1000)),
+  };
 }

@@ -3,15 +3,20 @@ import { excerpt } from "../../../core/errors.js";
 import { pick } from "../../../core/manifest/index.js";
 import type { MirrorSettings } from "../../../core/manifest/mirror.js";
 import { isFromSap, mirroredTableName } from "../../../core/mirror/naming.js";
-import type { Replaced } from "../../../core/mirror/sap-values.js";
+import type { Replaced } from "../../../core/values/cell.js";
 import { numberLost } from "../../../fabric/landing-zone/commit.js";
+import type { TableState } from "../../../fabric/landing-zone/state.js";
 import { TableStore } from "../../../fabric/landing-zone/store.js";
 import { announceWriter } from "../../../fabric/landing-zone/tables.js";
 import { settle } from "../../../fabric/landing-zone/view.js";
+import { conflict, retryConflicts } from "../../../fabric/retry.js";
 import type { RuntimeContext } from "../../context.js";
-import type { ChangeSource } from "../../sources/change-source.js";
-import { type Counts, declaredShape } from "./conform.js";
-import { nothingToBuildFrom, type Outcome, publish } from "./publish.js";
+import type { ChangeSet, ReadRequest } from "../../sources/change-source.js";
+import { declaredShape } from "./conform.js";
+import { nothingToBuildFrom, refuseOtherKind } from "./guards.js";
+import { type Outcome, publish } from "./publish.js";
+import type { Counts } from "./reading.js";
+import type { Publication } from "./stage.js";
 import { waitUntilApplied } from "./status.js";
 
 export interface RunOptions {
@@ -23,7 +28,7 @@ export interface RunOptions {
   waitSeconds?: number | undefined;
   /** Replaces the table with a full load, once that has been read and staged. */
   rebuild?: boolean | undefined;
-  /** Publishes a file even if its content has been published. */
+  /** Publishes a file even if its rows have been, or may have been. */
   again?: boolean | undefined;
   /** The next file number, for taking over a folder whose files have all gone. */
   nextFile?: number | undefined;
@@ -42,7 +47,7 @@ export interface MirrorResult extends Counts {
   /** Source files that were left out, because their content had been published before. */
   repeats: number;
   rebuilt: boolean;
-  /** SAP values that were stored as something else. */
+  /** Values that the settings had stored as something else. */
   replaced: Replaced[];
   /** True once Fabric has been seen to apply everything; that is looked for only with `wait`. */
   applied: boolean;
@@ -61,49 +66,86 @@ function addTo(result: MirrorResult, { counts, files, rebuilt, replaced }: Outco
   }
 }
 
+/** A source that decides by what the table holds, as a folder does, gets more than the others need. */
+export interface JobRequest extends ReadRequest, Pick<Publication, "store" | "settings" | "table" | "mode" | "again"> {}
+export type JobSource = (request: JobRequest) => AsyncIterable<ChangeSet>;
+
+export async function openTable(
+  context: RuntimeContext,
+  settings: MirrorSettings,
+  { name, time }: RunOptions,
+): Promise<TableStore> {
+  const [, zone] = pick(context.manifest.mirroredDatabases, settings.mirroredDatabase, "mirrored database");
+  const tableName = mirroredTableName(settings, { name, time, defaultSchema: zone.defaultSchema });
+  return TableStore.open(context.fabric, zone, tableName);
+}
+
+export function readRequest(
+  settings: MirrorSettings,
+  table: TableState | undefined,
+  rebuilding: boolean,
+  signal: AbortSignal | undefined,
+): ReadRequest {
+  const { key, columns: declared } = declaredShape(settings, table);
+  const undeclared = (table?.columns ?? []).filter((old) => !declared.some(({ name }) => name === old.name));
+  const positions = (!rebuilding && table?.positions) || {};
+  const given = { isKeyDeclared: settings.key.length > 0, keepsHistory: settings.history };
+  return { positions, key, columns: [...declared, ...undeclared], rebuilding, signal, ...given };
+}
+
+function warnOfReplaced({ log }: RuntimeContext, table: string, label: string, replaced: Replaced[]): void {
+  for (const { column, reason, count, examples } of replaced) {
+    const shown = `${count} replaced (${reason}), such as ${examples.map(excerpt).join(", ")}`;
+    log.warn({ table, column, reason, count }, `${label}, column ${excerpt(column)}: ${shown}.`);
+  }
+}
+
 /** Publishes all that the source has after its saved positions, each change exactly once. */
 export async function runChangeSource(
   context: RuntimeContext,
   settings: MirrorSettings,
-  source: ChangeSource,
+  source: JobSource,
   options: RunOptions = {},
 ): Promise<MirrorResult> {
   const { log } = context;
-  const { name, time, nextFile, fileBytes, signal, again = false } = options;
-  const [, zone] = pick(context.manifest.mirroredDatabases, settings.mirroredDatabase, "mirrored database");
-  const tableName = mirroredTableName(settings, { name, time, defaultSchema: zone.defaultSchema });
-  const store = await TableStore.open(context.fabric, zone, tableName);
+  const { name, nextFile, fileBytes, signal } = options;
+  const store = await openTable(context, settings, options);
   const counts = { upserts: 0, deletes: 0, skipped: 0, files: 0, repeats: 0 };
   const result: MirrorResult = { table: store.label, ...counts, rebuilt: false, replaced: [], applied: false };
-  let rebuild = options.rebuild ?? false;
+  const takesCopies = settings.source?.kind === "folder" && settings.source.copies === "publish";
+  const again = options.again ? "all" : takesCopies ? "copies" : "none";
 
-  /** False where another writer got ahead, so that the source must start again from where that one is. */
+  /** Where another writer gets ahead, the source must start again. It gives false if it had published before that. */
   const readOnce = async (): Promise<boolean> => {
-    let { table, state } = await settle(store, { dropping: rebuild, nextFile });
-    if (state.claim.lost && !rebuild) throw numberLost(store, state.claim.lost);
-    let from = rebuild ? {} : (table?.positions ?? {});
-    const { key, columns: declared } = declaredShape(settings, table);
-    const columns = [
-      ...declared,
-      ...(table?.columns ?? []).filter((old) => !declared.some((c) => c.name === old.name)),
-    ];
-    for await (const set of source({ positions: from, key, columns, rebuilding: rebuild, signal })) {
+    const dropping = options.rebuild === true && !result.rebuilt;
+    const { table, state } = await settle(store, { dropping, nextFile });
+    if (state.claim.lost && !dropping) throw numberLost(store, state.claim.lost);
+    if (!(dropping && settings.allowDeletes)) refuseOtherKind(store.label, settings, table);
+    const mode = dropping ? "rebuild" : table?.awaitsExtract ? "fill" : "add";
+    const request = readRequest(settings, table, mode !== "add", signal);
+    let job: Publication = {
+      store,
+      settings,
+      log,
+      table,
+      from: request.positions,
+      mode,
+      again,
+      nextFile,
+      fileBytes,
+      signal,
+    };
+    for await (const set of source({ ...request, store, settings, table, mode, again })) {
       const startedMs = Date.now();
-      const job = { store, settings, log, table, from, rebuild, again, nextFile, fileBytes, signal };
       const outcome = await publish(job, set);
-      if (outcome.kind === "overtaken") return false;
-      const isFirst = !table?.sentRows;
-      [table, from, rebuild] = [outcome.table, { ...from, ...outcome.positions }, false];
-      if (outcome.kind === "repeat") {
-        result.repeats++;
-        continue;
-      }
-      addTo(result, outcome);
-      if (outcome.files === 0) continue;
-      for (const { column, reason, count, examples } of outcome.replaced) {
-        const shown = `${count} replaced (${reason}), such as ${examples.map(excerpt).join(", ")}`;
-        log.warn({ table: store.label, column, reason, count }, `${set.label}, column ${excerpt(column)}: ${shown}.`);
-      }
+      if (outcome.kind === "overtaken" && job.table !== table) return false;
+      if (outcome.kind === "overtaken") throw conflict(store.label);
+      const isFirst = !job.table?.sentRows;
+      job = { ...job, table: outcome.table, from: { ...job.from, ...outcome.positions }, mode: "add" };
+      if (outcome.kind === "repeat") result.repeats++;
+      else addTo(result, outcome);
+      if (outcome.kind === "repeat" || outcome.files === 0) continue;
+      warnOfReplaced(context, store.label, set.label, outcome.replaced);
       const loaded = { table: store.label, rows: outcome.counts.upserts + outcome.counts.deletes };
       const durationMs = Date.now() - startedMs;
       context.report({ kind: "loaded", jobKind: "mirror", job: name ?? store.label, ...loaded, durationMs });
@@ -111,9 +153,10 @@ export async function runChangeSource(
     }
     return true;
   };
-  while (!(await readOnce()))
+  const retrying = { ...context.fabric.retryContext, signal: signal ?? context.fabric.retryContext.signal };
+  while (!(await retryConflicts(retrying, readOnce)))
     log.info({ table: store.label }, `Another writer of ${store.label} is ahead: following it.`);
-  if (rebuild) throw nothingToBuildFrom("The source", store.label);
+  if (options.rebuild && !result.rebuilt) throw nothingToBuildFrom("The source", store.label);
   if (options.wait) await waitUntilApplied(store, options);
   return { ...result, applied: options.wait === true };
 }

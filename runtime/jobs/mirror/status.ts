@@ -91,6 +91,7 @@ async function tableStatus(store: TableStore, fabric: Replication, stuckAfterMs:
   if (!unfinished.drop && (replicated?.error || replicated?.status === "Failed")) {
     return stuck(`Fabric reports: ${replicated.error?.message ?? "Failed"} Correct the cause, or ${REBUILD}.`);
   }
+  if (table?.awaitsExtract) return stuck("It has been emptied, and its changes wait for a full extract. Send one.");
   if (!table?.folder) return { ...figures, state: "empty" };
   const isBeingMade = unfinished.moves[0]?.to === table.seal;
   if (!isBeingMade && !entries?.some(({ name }) => name === table.seal)) {

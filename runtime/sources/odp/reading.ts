@@ -1,6 +1,7 @@
 /** One request of rows, with all its pages. */
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import type { OdpSource } from "../../../core/manifest/odp.js";
+import { batchOfRows } from "../../../core/mapping/rows.js";
 import type { ChangeBatch } from "../change-source.js";
 import type { OdpClient } from "./client.js";
 import type { EntitySet } from "./metadata.js";
@@ -50,7 +51,7 @@ export class Reading {
         const rows = results.splice(0, BATCH_ROWS).map((entity) => this.rowOf(this.filtered(entity)));
         const start = done + 1;
         done += rows.length;
-        yield { columns, rows, locate: (index) => `row ${start + index}` };
+        yield batchOfRows(this.service.set.name, columns, rows, { unit: "row", at: start });
       }
     }
     if (settings.updateMode === "delta") this.deltaLink = link ?? (await this.missingLink(done));

@@ -1,0 +1,132 @@
+/** What a mirrored table refuses, so that no ordinary slip leaves it wrong. */
+import { OPERATIONS } from "../../../core/batch/batch.js";
+import { excerpt, FabdestError } from "../../../core/errors.js";
+import type { MirrorSettings } from "../../../core/manifest/mirror.js";
+import { mayBePart, partOf } from "../../../core/mirror/parts.js";
+import { nameId } from "../../../core/mirror/published-files.js";
+import { REBUILD, type Shape } from "../../../core/mirror/shape.js";
+import type { TableState } from "../../../fabric/landing-zone/state.js";
+import type { ChangeSet } from "../../sources/change-source.js";
+import type { Reading } from "./reading.js";
+import type { Publication } from "./stage.js";
+
+const refused = (problem: string, remedy: string): FabdestError => new FabdestError("CHANGE_REFUSED", problem, remedy);
+
+/** Columns that hold values, which these rows would erase. */
+export function erasedColumns({ conformer, counts }: Reading, table: Shape | undefined): string[] {
+  const missing = table?.columns.filter(({ name, inUse }) => inUse && !conformer.supplied.has(name)) ?? [];
+  return counts.upserts > 0 && conformer.shape.key.length > 0 ? missing.map(({ name }) => name) : [];
+}
+
+export function refuseMissing(job: Publication, set: ChangeSet, reading: Reading, table: Shape | undefined): void {
+  // A message is a whole row by contract. A file in which no record has a column may hold partial updates.
+  if (job.settings.allowMissingColumns || (reading.rows.sparse && reading.rows.columns.length === 0)) return;
+  const missing = erasedColumns(reading, table).map(excerpt).join(", ");
+  if (missing === "") return;
+  throw refused(
+    `${set.label} has no ${missing}, so its rows would erase those values in ${job.store.label}.`,
+    `Fabric replaces whole rows. Add what is missing, pass --allow-missing-columns, or ${REBUILD}.`,
+  );
+}
+
+/** The one measure of a mass delete: over half of the rows, and over ten unless none is left. */
+export function isMassDelete(before: number, after: number): boolean {
+  return after * 2 < before && (after === 0 || before - after > 10);
+}
+
+export function refuseMassDelete(
+  { store, settings }: Publication,
+  current: TableState | undefined,
+  rows: number,
+): void {
+  if (settings.allowDeletes) return;
+  const remedy = "Nothing was changed. Check the source; if it is right, pass --allow-deletes (allowDeletes).";
+  if (current?.keepsHistory && current.sentRows > 0) {
+    const problem = `Rebuilding ${store.label} would delete its history of ${current.sentRows} changes.`;
+    throw new FabdestError("MASS_DELETE_REFUSED", problem, remedy);
+  }
+  const before = current?.fullLoadRows ?? 0;
+  if (!isMassDelete(before, rows)) return;
+  const problem = `Rebuilding ${store.label} from ${rows} rows would delete about ${before - rows} of its ${before}.`;
+  throw new FabdestError("MASS_DELETE_REFUSED", problem, remedy);
+}
+
+export function nothingToBuildFrom(label: string, table: string): FabdestError {
+  const problem = `${label} has neither rows nor columns, so ${table} cannot be rebuilt from it.`;
+  return new FabdestError("MASS_DELETE_REFUSED", problem, "Nothing was changed. Check the source.");
+}
+
+export function needsExtract(label: string, { store, mode }: Pick<Publication, "store" | "mode">): FabdestError {
+  const why = mode === "rebuild" ? "cannot be rebuilt from them" : "has been emptied, so they must wait";
+  return refused(
+    `${label} has changes but no full extract, and ${store.label} ${why}.`,
+    "Nothing was published. Send a full extract first. If its rows are marked as inserts, name that file and pass --rebuild.",
+  );
+}
+
+export function refuseMereChanges(job: Publication, set: ChangeSet, { operations, isExtract }: Reading): void {
+  if (set.isComplete || set.rebuild || operations.has(OPERATIONS.load)) return;
+  if (isExtract) return;
+  // Some tools mark the rows of an initial load as inserts, so the user's word counts for such a file.
+  const isAllInserts = operations.size === 1 && operations.has(OPERATIONS.insert);
+  if (!(job.mode === "rebuild" && set.files && isAllInserts)) throw needsExtract(set.label, job);
+}
+
+/** An extract that replaces one of other keys may be its next part. */
+export function refusePart(
+  { settings, store }: Publication,
+  set: ChangeSet,
+  { sample }: Reading,
+  table: TableState,
+): void {
+  const [file] = set.files ?? [];
+  const last = table.files.at(-1);
+  if (!file || set.hasAllParts || !sample || !table.extractKeys || !last?.isExtract) return;
+  const isListed = file.found === "listed";
+  const wasRewritten = file.name !== "-" && last.name === nameId(file.name);
+  if (wasRewritten || (settings.allowDeletes && !isListed && !partOf(file.name))) return;
+  if (!sample.overlaps(table.extractKeys))
+    throw mayBePart(set.label, `the extract that ${store.label} holds`, isListed);
+}
+
+export function refuseOtherKind(label: string, { history }: MirrorSettings, table: TableState | undefined): void {
+  // A table that has only been declared may become either, unless Fabric has been told its key.
+  const isOpen = !table?.sentRows && !table?.rowsBefore && !(table?.seal && table.key.length > 0);
+  if (isOpen || history === Boolean(table?.keepsHistory)) return;
+  const [kind, flag] = history ? ["only the latest rows", "Leave out"] : ["history", "Pass"];
+  throw refused(`${label} keeps ${kind}.`, `${flag} --history (history), or use another table.`);
+}
+
+/** Files that follow another tool's ways fit only the table that it made. */
+export function refuseIfWrittenDifferently(table: string, { columns }: Shape): void {
+  if (!columns.some(({ required, withoutZone }) => required || withoutZone)) return;
+  throw new FabdestError("WRITER_FENCED", `${table} was rebuilt during this run.`, "Nothing was published. Run again.");
+}
+
+export function mayBeCopy(label: string, table: string, isListed: boolean): FabdestError {
+  return refused(
+    `${label} has the same content as a file that ${table} took before other files. It may be a stray copy, which would bring back old rows, or the same changes made anew.`,
+    `If it is a copy, remove it. If it is new, pass --again${isListed ? ', or set copies to "publish" for all such files' : ""}.`,
+  );
+}
+
+export function mayBeSuperseded(label: string, table: string): FabdestError {
+  return refused(
+    `${label} was published before ${table} was rebuilt, and it is not clear whether the rebuild's extract is newer.`,
+    "If the extract holds its changes, remove it. If they came after the extract, pass --again.",
+  );
+}
+
+export function startsAsCopy(label: string, table: string, rows: number): FabdestError {
+  return refused(
+    `${label} starts with the ${rows} rows of another file that ${table} has taken, which would be published twice.`,
+    "If it is that file with more rows, give it that file's name. If all its rows are new, pass --again.",
+  );
+}
+
+export function wasEdited(label: string, table: string): FabdestError {
+  return refused(
+    `${label} was published, and has changed other than by growing at its end. ${table} only appends, so rows would double.`,
+    `If all its rows are new, pass --again. If not, give the table a key, or ${REBUILD}.`,
+  );
+}
