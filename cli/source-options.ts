@@ -3,7 +3,8 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { FileFormat, FileSource } from "../core/manifest/sources.js";
 import { given } from "./arguments.js";
 
-export interface SourceOptions extends FileFormat {
+export interface SourceOptions extends Omit<FileFormat, "nulls"> {
+  null?: string[];
   /** T-SQL types by column name. */
   column?: Record<string, string>;
 }
@@ -24,23 +25,37 @@ export function encodingOption(): Option {
 }
 
 export function withSourceOptions(command: Command): Command {
-  const formats = ["csv", "tsv", "json", "jsonl", "parquet"];
+  const formats = ["csv", "tsv", "json", "jsonl", "parquet", "xlsx"];
   return command
     .optionsGroup("Reading the file:")
     .option("--column <name:type>", "a column's T-SQL type, such as 'amount:decimal(18,2)'; repeatable", addColumn)
     .addOption(new Option("--format <format>", "where the name and content do not show it").choices(formats))
+    .option("--sheet <name>", "of a workbook")
     .addOption(encodingOption())
     .option("--delimiter <char>", "between CSV fields, or `tab` (default: found from the header)", parseDelimiter)
     .option("--escape <char>", "the CSV escape character, such as a backslash (default: none)")
+    .option("--quotes", "take a quoted TSV value even where its lines look like rows")
+    .option("--no-quotes", "read quotes as plain text")
     .option("--header-line <number>", "the CSV line that names the columns (default: found)", Number)
+    .addOption(
+      new Option("--total-row <action>", "for a last row of totals (default: refused)").choices(["skip", "keep"]),
+    )
+    .option("--null <text>", "a value that means NULL, such as NaN; repeatable", (text: string, all: string[] = []) => [
+      ...all,
+      text,
+    ])
+    .option("--infer-types", "make new CSV columns numbers or dates where every value allows it")
+    .option("--cut-fractions", "cut off digits of a second that a column has no room for")
     .addOption(new Option("--date-order <order>", "settles 03/04/2026").choices(["dmy", "mdy"]))
     .addOption(new Option("--decimal-mark <mark>", "settles 1,234").choices([".", ","]))
     .optionsGroup("Options:");
 }
 
 export function fileFormatOf(options: SourceOptions): FileFormat {
-  const { format, encoding, delimiter, headerLine, dateOrder, decimalMark } = options;
-  return given({ format, encoding, delimiter, escape: options.escape, headerLine, dateOrder, decimalMark });
+  const { format, sheet, encoding, delimiter, quotes, headerLine, totalRow } = options;
+  const { null: nulls, inferTypes, cutFractions, dateOrder, decimalMark } = options;
+  const layout = { format, sheet, encoding, delimiter, escape: options.escape, quotes, headerLine, totalRow };
+  return given({ ...layout, nulls, inferTypes, cutFractions, dateOrder, decimalMark });
 }
 
 export function fileSourceOf(path: string, options: SourceOptions): FileSource {

@@ -6,8 +6,6 @@ import { ByteSink, viewOf, withRoom } from "./bytes.js";
 import { writeFixed } from "./cells.js";
 import { type Layout, layoutOf, NULL, type SparseVector, VALUE, Vector, widthOf } from "./vector.js";
 
-/** Up to this length, copying characters is quicker than a call into Node. */
-const SHORT_TEXT = 32;
 const KEPT_BYTES = 2 ** 22;
 const NO_ROWS = new Int32Array(0);
 const NO_VALIDITY = new Uint8Array(0);
@@ -52,17 +50,7 @@ export class VectorBuilder {
   }
 
   addText(text: string, validity: number = VALUE): void {
-    const { sink } = this;
-    const { length } = text;
-    sink.reserve(length <= SHORT_TEXT * 32 ? length * 3 : Buffer.byteLength(text));
-    const { bytes, length: start } = sink;
-    let allBits = length <= SHORT_TEXT ? 0 : 128;
-    for (let index = 0; index < length && allBits < 128; index++) {
-      const code = text.charCodeAt(index);
-      allBits |= code;
-      bytes[start + index] = code;
-    }
-    sink.length += allBits < 128 ? length : bytes.write(text, start);
+    this.sink.appendText(text);
     this.endValue(validity);
   }
 

@@ -3,11 +3,17 @@ import { Buffer } from "node:buffer";
 
 /** From this length, a call into Node is quicker than a loop. */
 const LONG_RUN = 160;
+const LONG_TEXT = 32;
 
 export const NO_BYTES: Buffer = Buffer.alloc(0);
 
 export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+/** Among the first `length`. A buffer's search is many times quicker than a typed array's. */
+export function indexOfByte(bytes: Uint8Array, length: number, byte: number): number {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, length).indexOf(byte);
 }
 
 function copyLongRun(from: DataView, start: number, end: number, to: DataView, at: number): void {
@@ -64,6 +70,20 @@ export class ByteSink {
     this.reserve(end - start);
     copyBytes(from, start, end, this.view, this.length);
     this.length += end - start;
+  }
+
+  /** As UTF-8. */
+  appendText(text: string): void {
+    const { length } = text;
+    this.reserve(length < 1024 ? length * 3 : Buffer.byteLength(text));
+    const { bytes, length: start } = this;
+    let allBits = length < LONG_TEXT ? 0 : 128;
+    for (let index = 0; index < length && allBits < 128; index++) {
+      const code = text.charCodeAt(index);
+      allBits |= code;
+      bytes[start + index] = code;
+    }
+    this.length += allBits < 128 ? length : bytes.write(text, start);
   }
 
   /** Empties it. A buffer that has grown past `keptBytes`, as for one long value, is let go. */

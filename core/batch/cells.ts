@@ -27,6 +27,14 @@ export function writeInt128(view: DataView, at: number, value: number): void {
   view.setInt32(at + 12, value);
 }
 
+/** Exact in any year: 2^26 seconds are 15,625 times 2^32 microseconds. */
+export function writeInstant(view: DataView, at: number, seconds: number, micros: number): void {
+  const eras = Math.floor(seconds / 2 ** 26);
+  const rest = (seconds - eras * 2 ** 26) * 1e6 + micros;
+  view.setInt32(at, rest, true);
+  view.setInt32(at + 4, eras * 15_625 + Math.floor(rest / TWO_TO_32), true);
+}
+
 /** Writes a cell of fixed width at a byte offset. */
 export function writeFixed(layout: Layout, view: DataView, at: number, cell: number | bigint | boolean): void {
   if (layout === "int32") view.setInt32(at, cell as number, true);

@@ -1,7 +1,7 @@
 /** Between vectors and JavaScript values of any kind, as programs and client libraries give them. */
 import { LosslessNumber } from "lossless-json";
 import { type ColumnType, INSTANT, TEXT } from "../column-types.js";
-import { TypedCell, UnfitValue } from "../values/cell.js";
+import { halfSurrogate, TypedCell, UnfitValue } from "../values/cell.js";
 import { formatCell, textOf } from "../values/convert.js";
 import { numberOf } from "../values/numbers.js";
 import { VectorBuilder } from "./builder.js";
@@ -44,7 +44,7 @@ function addAsText(builder: VectorBuilder, value: unknown): void {
   } else if (typeof value === "function" || typeof value === "symbol") throw new UnfitValue("is not data");
   else {
     const text = typeof value === "string" ? value : textOf(value);
-    if (!text.isWellFormed()) throw new UnfitValue("holds half of a surrogate pair, which UTF-8 cannot store");
+    if (!text.isWellFormed()) throw halfSurrogate();
     builder.addText(text);
   }
 }
@@ -53,6 +53,11 @@ function addAsText(builder: VectorBuilder, value: unknown): void {
 export class ValuesBuilder {
   private builder = new VectorBuilder(TEXT);
   private hasValue = false;
+
+  /** It starts with this many NULLs. */
+  constructor(nullCount = 0) {
+    this.builder.padTo(nullCount);
+  }
 
   get length(): number {
     return this.builder.length;
@@ -76,10 +81,6 @@ export class ValuesBuilder {
     else if (typeof value !== "object") builder.addFixed(value as number | bigint | boolean);
     else if (value instanceof Date) builder.addFixed(value.getTime() * 1000);
     else builder.addCell(value instanceof TypedCell ? value.cell : (value as Uint8Array));
-  }
-
-  padTo(length: number): void {
-    this.builder.padTo(length);
   }
 
   /** Valid until it is cleared. */

@@ -1,7 +1,7 @@
 /** The values of one column, in typed arrays only. */
 import type { Buffer } from "node:buffer";
 import type { ColumnType } from "../column-types.js";
-import { viewOf } from "./bytes.js";
+import { indexOfByte, viewOf } from "./bytes.js";
 
 /**
  * How values lie in memory. But for `boolean`, which takes a byte here, a fixed-width value is as in a Parquet page:
@@ -98,7 +98,7 @@ export class Vector {
 
   /** The first row that is NULL, or -1. */
   firstNull(): number {
-    return this.validity?.subarray(0, this.length).indexOf(NULL) ?? -1;
+    return this.validity ? indexOfByte(this.validity, this.length, NULL) : -1;
   }
 
   /** The same memory with some parts replaced, or as another type of the same layout. */

@@ -1,6 +1,7 @@
 /** Where a sync or a mirror reads its rows. */
 import { z } from "zod";
 import { secretField } from "./fields.js";
+import { locationShape } from "./stores.js";
 
 function isEncoding(label: string): boolean {
   try {
@@ -18,15 +19,27 @@ const character = z.string().regex(/^[^"\r\n]$/, "Give one character, other than
 /** How a file is read. Every setting may be left out. */
 export const fileFormatSchema = z.strictObject({
   /** Default: by the file's name, else by how it starts. `json` and `jsonl` both read JSON Lines and a JSON array. */
-  format: z.enum(["csv", "tsv", "json", "jsonl", "parquet"]).optional(),
+  format: z.enum(["csv", "tsv", "json", "jsonl", "parquet", "xlsx"]).optional(),
+  /** Of a workbook. It may be left out where only one has rows. */
+  sheet: z.string().min(1).optional(),
   /** Default `utf-8`. Also `utf-16le`, `windows-1252`, `shift_jis` and the other labels of the Encoding Standard. */
   encoding: encodingField.optional(),
   /** CSV. Default: the comma, semicolon, tab or bar that the header uses. */
   delimiter: character.optional(),
   /** CSV. A character, such as a backslash, that makes the next quote, delimiter or itself plain text. Default: none. */
   escape: character.optional(),
+  /** CSV. `false` reads quotes as plain text. `true` takes a quoted value of a TSV even where its lines look like rows. */
+  quotes: z.boolean().optional(),
   /** CSV. The line that names the columns, counted from 1. Default: the first that is not empty or a title. */
   headerLine: z.int().min(1).max(1000).optional(),
+  /** What to do with a last row such as `Total,,15.00`. Without it, such a row is refused. */
+  totalRow: z.enum(["skip", "keep"]).optional(),
+  /** Values that mean NULL, such as `\N` or `NaN`, in any column. */
+  nulls: z.array(z.string()).max(100).optional(),
+  /** CSV. New columns are numbers or dates where every value allows it, not text. The file is then read twice. */
+  inferTypes: z.boolean().optional(),
+  /** Cuts off digits of a second that a column has no room for, and counts them. Without it, they are refused. */
+  cutFractions: z.boolean().optional(),
   /** Settles 03/04/2026. Without it, such a date is refused. */
   dateOrder: z.enum(["dmy", "mdy"]).optional(),
   /** Settles 1,234. Without it, such a number is refused. */
@@ -36,8 +49,7 @@ export type FileFormat = z.output<typeof fileFormatSchema>;
 
 export const fileSourceSchema = z.strictObject({
   kind: z.literal("file"),
-  /** Where the runtime runs, or `-` for standard input. It may be compressed with gzip. */
-  path: z.string().min(1),
+  ...locationShape,
   ...fileFormatSchema.shape,
 });
 export type FileSource = z.output<typeof fileSourceSchema>;

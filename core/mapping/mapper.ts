@@ -1,15 +1,16 @@
 /** Carries out a mapping, batch by batch. */
 import { type Batch, locate, OPERATIONS } from "../batch/batch.js";
-import { constantVector, VectorBuilder } from "../batch/builder.js";
+import { constantVector } from "../batch/builder.js";
 import { sliceVector } from "../batch/select.js";
 import { valueAt } from "../batch/values.js";
-import type { Vector } from "../batch/vector.js";
-import { type Column, formatColumnType } from "../column-types.js";
+import { layoutOf, NULL, VALUE, type Vector } from "../batch/vector.js";
+import { type Column, formatColumnType, sameColumnType } from "../column-types.js";
 import { excerpt, FabdestError } from "../errors.js";
-import { SapValues } from "../mirror/sap-values.js";
 import { type Cell, type Replaced, UnfitValue } from "../values/cell.js";
 import { converterFor, textOf } from "../values/convert.js";
 import type { Constant, MappedColumn, Mapping } from "./mapping.js";
+import { readingOf } from "./reading.js";
+import { VectorConverter } from "./vector-converter.js";
 
 /** `where` names the source, the line and the column. */
 export function valueInvalid(where: string, value: unknown, error: UnfitValue): FabdestError {
@@ -35,7 +36,22 @@ export function constantCell(column: Omit<MappedColumn, "from">, constant: Const
   }
 }
 
-type Step = (batch: Batch) => Vector;
+/** `deleted` has the rows of which only the key is read. */
+type Step = (batch: Batch, deleted: number[]) => Vector;
+
+function deletedRows({ operations, rowCount }: Batch): number[] {
+  const rows: number[] = [];
+  if (operations) for (let row = 0; row < rowCount; row++) if (operations[row] === OPERATIONS.delete) rows.push(row);
+  return rows;
+}
+
+function withNulls(vector: Vector, rows: number[]): Vector {
+  if (rows.length === 0) return vector;
+  const validity = new Uint8Array(vector.length).fill(VALUE);
+  if (vector.validity) validity.set(vector.validity.subarray(0, vector.length));
+  for (const row of rows) validity[row] = NULL;
+  return vector.with({ validity });
+}
 
 function constantStep({ type }: Column, cell: Cell): Step {
   let filled = constantVector(type, cell, 0);
@@ -67,9 +83,10 @@ export class Mapper<C extends MappedColumn = MappedColumn> {
    */
   map(batch: Batch): Batch<C> {
     const { rowCount, operations, origins } = batch;
+    const deleted = deletedRows(batch);
     return {
       columns: this.mapping.columns,
-      vectors: this.steps.map((step) => step(batch)),
+      vectors: this.steps.map((step) => step(batch, deleted)),
       rowCount,
       operations,
       origins,
@@ -77,24 +94,23 @@ export class Mapper<C extends MappedColumn = MappedColumn> {
   }
 
   private conversion(column: MappedColumn, sourceIndex: number): Step {
-    const { label, spelling, sap } = this.mapping;
-    const standard = converterFor(column.readAs ?? column.type, spelling);
-    const sapValues = sap && Object.assign(new SapValues(sap), { replaced: this.replaced });
-    const convert = sapValues?.converter(column, standard, column.isKey === true) ?? standard;
-    const builder = new VectorBuilder(column.type);
-    return (batch) => {
-      const vector = batch.vectors[sourceIndex] as Vector;
-      builder.clear();
-      for (let row = 0; row < batch.rowCount; row++) {
-        try {
-          const isUnread = !column.isKey && batch.operations?.[row] === OPERATIONS.delete;
-          builder.addCell(isUnread ? null : convert(valueAt(vector, row)));
-        } catch (error) {
-          if (!(error instanceof UnfitValue)) throw error;
-          throw valueInvalid(`${label}, ${locate(batch, row)}, ${describe(column)}`, valueAt(vector, row), error);
-        }
+    const { name, type, readAs = type, isKey } = column;
+    const converter = new VectorConverter(readingOf({ name, type: readAs, isKey }, this.mapping, this.replaced));
+    const isStoredAlike =
+      layoutOf(readAs) === layoutOf(type) && (type.name !== "decimal" || sameColumnType(readAs, type));
+    const widener = isStoredAlike ? undefined : new VectorConverter(readingOf({ name, type }, { spelling: {} }, []));
+    return (batch, deleted) => {
+      const unread = isKey ? [] : deleted;
+      const given = withNulls(batch.vectors[sourceIndex] as Vector, unread);
+      try {
+        // SAP reads NULL as a value, so those rows are made NULL once more.
+        const read = withNulls(converter.convert(given), unread);
+        return widener?.convert(read) ?? (readAs === type ? read : read.with({}, type));
+      } catch (error) {
+        if (!(error instanceof UnfitValue)) throw error;
+        const where = `${this.mapping.label}, ${locate(batch, converter.row)}, ${describe(column)}`;
+        throw valueInvalid(where, valueAt(given, converter.row), error);
       }
-      return builder.vector();
     };
   }
 }

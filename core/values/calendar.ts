@@ -9,11 +9,15 @@ const DAYS_BEFORE_MONTH = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334
 
 /** Days since 1970, or NaN where there is no such day in years 1 to 9999. */
 export function daysSince1970(year: number, month: number, day: number): number {
-  if (!(year >= 1 && year <= 9999 && month >= 1 && month <= 12 && day >= 1)) return Number.NaN;
+  return daysOr(Number.NaN, year, month, day);
+}
+
+export function daysOr(none: number, year: number, month: number, day: number): number {
+  if (!(year >= 1 && year <= 9999 && month >= 1 && month <= 12 && day >= 1)) return none;
   const leapDay = year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0) ? 1 : 0;
   const monthStart = (DAYS_BEFORE_MONTH[month - 1] as number) + (month > 2 ? leapDay : 0);
   const monthEnd = (DAYS_BEFORE_MONTH[month] as number) + (month > 1 ? leapDay : 0);
-  if (day > monthEnd - monthStart) return Number.NaN;
+  if (day > monthEnd - monthStart) return none;
   const past = year - 1;
   const yearStart = past * 365 + (past >> 2) - ((past / 100) | 0) + ((past / 400) | 0);
   return FIRST_DAY + yearStart + monthStart + day - 1;

@@ -72,6 +72,9 @@ export class UnfitValue extends Error {
   }
 }
 
+export const halfSurrogate = (): UnfitValue =>
+  new UnfitValue("holds half of a surrogate pair, which UTF-8 cannot store");
+
 /** Keeps one form for each integer, so that equal cells compare equal. */
 export function integerCell(value: bigint): number | bigint {
   const small = Number(value);

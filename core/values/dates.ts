@@ -1,13 +1,15 @@
-import { daysSince1970, digitsAt, FIRST_DAY, instantCell, LAST_DAY, MICROS_PER_DAY } from "./calendar.js";
+import { daysSince1970, FIRST_DAY, instantCell, LAST_DAY, MICROS_PER_DAY } from "./calendar.js";
 import { type Spelling, UnfitValue } from "./cell.js";
+import { plainMicrosAt } from "./plain-bytes.js";
 
 const MONTHS = "january february march april may june july august september october november december".split(" ");
 const CLOCK = /(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]m)?/i.source;
 const TIME = new RegExp(`^${CLOCK}$`, "i");
-const DATE_AND_TIME = new RegExp(
-  String.raw`^(.+?)(?:(?:T|,?\s+)${CLOCK}\s*(?:Z|UTC|GMT|([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)?)?$`,
-  "i",
-);
+const ZONE = /(?:Z|UTC|GMT|(?:UTC|GMT)?([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)/.source;
+const DATE_AND_TIME = new RegExp(String.raw`^(.+?)(?:(?:T|,?\s+)${CLOCK}\s*${ZONE}?)?$`, "i");
+/** As XML Schema writes a day. It is read as the start of that day. */
+const DATE_AND_ZONE = /^(\d{4}-\d\d-\d\d) ?(Z|UTC|[+-]\d\d:?\d\d|\+\d\d)$/i;
+const MAX_FRACTION_DIGITS = 80;
 const DATE_REMEDY = "Write it as YYYY-MM-DD, or give the column a type that holds it.";
 
 function monthNumber(name: string): number {
@@ -84,77 +86,44 @@ function clockMicros(
   if (Number(hours) > (half ? 12 : 23) || Number(minutes) > 59 || Number(seconds) > 59) {
     throw new UnfitValue("is not a time of day");
   }
-  if (/[1-9]/.test(fraction.slice(scale))) throw new UnfitValue(`has more than ${scale} decimal places of a second`);
+  if (/[1-9]/.test(fraction.slice(scale))) {
+    const remedy =
+      "Cut such digits off with --cut-fractions (cutFractions), unless the column is a key, or make it text.";
+    throw new UnfitValue(`has more than ${scale} decimal places of a second`, remedy);
+  }
   return ((hour * 60 + Number(minutes)) * 60 + Number(seconds)) * 1e6 + Number(fraction.slice(0, 6).padEnd(6, "0"));
 }
 
-/** The day, and the microseconds after its start in UTC. No zone means UTC. */
-function readMoment(text: string, scale: number, spelling: Spelling): [days: number, micros: number] {
+/** The day and the time of day as they are written, and how far that is ahead of UTC. No zone means UTC. */
+function readMoment(text: string, scale: number, spelling: Spelling): [days: number, micros: number, offset: number] {
   const known = knownDay(text, spelling);
-  if (known !== undefined) return [known, 0];
-  const match = DATE_AND_TIME.exec(text.length > 80 ? "" : text.trim());
+  if (known !== undefined) return [known, 0, 0];
+  const match = DATE_AND_TIME.exec(text.length > 80 ? "" : text.trim().replace(DATE_AND_ZONE, "$1 00:00$2"));
   if (!match) throw new UnfitValue("is not a date", DATE_REMEDY);
-  const offsetMicros = (Number(match[8] ?? 0) * 60 + Number(match[9] ?? 0)) * (match[7] === "-" ? -60e6 : 60e6);
-  return [readDay(match[1] as string, spelling), clockMicros(match.slice(2, 7), scale) - offsetMicros];
+  const offset = (Number(match[8] ?? 0) * 60 + Number(match[9] ?? 0)) * (match[7] === "-" ? -60e6 : 60e6);
+  return [readDay(match[1] as string, spelling), clockMicros(match.slice(2, 7), scale), offset];
 }
 
-/** The day that the first ten characters spell as `YYYY-MM-DD`, or NaN. */
-export function isoDay(text: string): number {
-  if (text.charCodeAt(4) !== 45 || text.charCodeAt(7) !== 45) return Number.NaN;
-  return daysSince1970(digitsAt(text, 0, 4), digitsAt(text, 5, 2), digitsAt(text, 8, 2));
-}
-
+/** Midnight means its day as it is written, in whatever zone. */
 export function readDate(text: string, spelling: Spelling): number {
-  const plain = text.length === 10 ? isoDay(text) : Number.NaN;
-  if (!Number.isNaN(plain)) return plain;
-  const [days, micros] = readMoment(text, 6, spelling);
-  if (micros !== 0) throw new UnfitValue("has a time of day", "Make the column a datetime2(6).");
-  return days;
-}
-
-/** A short cut for `YYYY-MM-DD[T ]HH:MM:SS[.ffffff]`, up to `end`: the time of day in microseconds, or NaN. */
-function isoClockMicros(text: string, end: number, scale: number): number {
-  const places = end === 19 ? 0 : end - 20;
-  const between = text.charCodeAt(10);
-  const marked = (between === 84 || between === 32) && text.charCodeAt(13) === 58 && text.charCodeAt(16) === 58;
-  if (!marked || places < 0 || places > scale || (end > 19 && (places === 0 || text.charCodeAt(19) !== 46))) {
-    return Number.NaN;
+  const [days, micros, offset] = readMoment(text, MAX_FRACTION_DIGITS, spelling);
+  if ((micros !== 0 && micros !== offset) || /[.,]\d{6}0*[1-9]/.test(text)) {
+    throw new UnfitValue("has a time of day", "Make the column a datetime2(6).");
   }
-  const hour = digitsAt(text, 11, 2);
-  const minute = digitsAt(text, 14, 2);
-  const second = digitsAt(text, 17, 2);
-  if (hour > 23 || minute > 59 || second > 59) return Number.NaN;
-  let fraction = digitsAt(text, 20, places);
-  for (let place = places; place < 6; place++) fraction *= 10;
-  return ((hour * 60 + minute) * 60 + second) * 1e6 + fraction;
-}
-
-/** Of text that ends in `+HH:MM` or `-HH:MM`, or else NaN. */
-function offsetMicrosOf(text: string): number {
-  const at = text.length - 6;
-  const sign = text.charCodeAt(at);
-  if ((sign !== 43 && sign !== 45) || text.charCodeAt(at + 3) !== 58) return Number.NaN;
-  const [hours, minutes] = [digitsAt(text, at + 1, 2), digitsAt(text, at + 4, 2)];
-  return hours < 24 && minutes < 60 ? (hours * 60 + minutes) * (sign === 43 ? 60e6 : -60e6) : Number.NaN;
+  return days;
 }
 
 /** Undefined for any but the commonest spellings. */
 export function plainInstant(text: string, scale: number): number | bigint | undefined {
-  if (text.length < 19) return undefined;
-  const day = isoDay(text);
-  const offset = offsetMicrosOf(text);
-  const hasOffset = !Number.isNaN(offset);
-  // On these two days an offset can leave the range.
-  if (hasOffset && (day === FIRST_DAY || day === LAST_DAY)) return undefined;
-  const end = text.length - (hasOffset ? 6 : text.charCodeAt(text.length - 1) === 90 ? 1 : 0);
-  const micros = isoClockMicros(text, end, scale) - (hasOffset ? offset : 0);
-  return Number.isNaN(day + micros) ? undefined : instantCell(day, micros);
+  if (text.length < 19 || text.length > 40) return undefined;
+  const bytes = Buffer.from(text);
+  const micros = plainMicrosAt(bytes, 0, bytes.length, scale);
+  return Number.isNaN(micros) ? undefined : micros;
 }
 
 export function readInstant(text: string, scale: number, spelling: Spelling): number | bigint {
-  const plain = plainInstant(text, scale);
-  if (plain !== undefined) return plain;
-  const [days, micros] = readMoment(text, scale, spelling);
+  const [days, written, offset] = readMoment(text, scale, spelling);
+  const micros = written - offset;
   const utcDay = days + Math.floor(micros / MICROS_PER_DAY);
   if (utcDay < FIRST_DAY || utcDay > LAST_DAY) throw new UnfitValue("is outside the years 1 to 9999 in UTC");
   return instantCell(days, micros);

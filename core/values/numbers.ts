@@ -1,9 +1,7 @@
 import { LosslessNumber } from "lossless-json";
 import { integerCell, type Spelling, UnfitValue } from "./cell.js";
-import { EXACT_DIGITS, PlainNumber } from "./plain-number.js";
+import { EXACT_DIGITS, type PlainNumber, POWERS_OF_TEN } from "./plain-number.js";
 
-const BIG_POWERS_OF_TEN = Array.from({ length: 39 }, (_, exponent) => 10n ** BigInt(exponent));
-const POWERS_OF_TEN = BIG_POWERS_OF_TEN.map(Number);
 const CANONICAL = /^(-?)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,4}))?$/i;
 /** The shortest spelling of a double has at most 17 digits. */
 const LONGER_THAN_A_DOUBLE = /^-?[1-9][\d.]{17,}[1-9]0*$/;
@@ -59,7 +57,7 @@ export function scaledDouble(value: number, scale: number): number {
 }
 
 /** The nearest float, provided that it keeps every digit that was written. */
-function exactFloat(canonical: string, width: "real" | "float"): number {
+export function exactFloat(canonical: string, width: "real" | "float"): number {
   const { digits } = digitsOf(canonical);
   const wide = Number(canonical);
   const value = width === "real" ? Math.fround(wide) : wide;
@@ -74,49 +72,19 @@ function exactFloat(canonical: string, width: "real" | "float"): number {
  * It remembers a decimal comma, because `1.234` in such a column is no longer plainly a fraction.
  */
 export class NumberReader {
-  private readonly plain = new PlainNumber();
   private sawDecimalComma = false;
   private sawDotBeforeThreeDigits = false;
-  private readonly mark: Spelling["decimalMark"];
 
   /** `scale` is the number of decimal places that the column keeps. */
   constructor(
-    spelling: Spelling,
+    private readonly mark: Spelling["decimalMark"],
     private readonly scale: number,
-  ) {
-    this.mark = spelling.decimalMark;
-  }
+  ) {}
 
-  /** As `scaledInteger(canonical(text))`. */
-  scaled(text: string, precision: number): number | bigint {
-    const plain = this.plain;
-    const zeros = this.isPlain(text) ? this.scale - plain.places : -1;
-    if (zeros < 0 || plain.count + zeros > precision) return scaledInteger(this.canonical(text), precision, this.scale);
-    const { sign, head, tail, count } = plain;
-    if (count + zeros <= EXACT_DIGITS) return sign * head * (POWERS_OF_TEN[zeros] as number) + 0;
-    const tailDigits = Math.max(count - EXACT_DIGITS, 0);
-    const digits = BigInt(sign * head) * (BIG_POWERS_OF_TEN[tailDigits] as bigint) + BigInt(sign * tail);
-    const unscaled = zeros === 0 ? digits : digits * (BIG_POWERS_OF_TEN[zeros] as bigint);
-    return count + zeros > EXACT_DIGITS + 1 && count > 0 ? unscaled : integerCell(unscaled);
-  }
-
-  /** As `exactFloat(canonical(text))`. */
-  float(text: string, width: "real" | "float"): number {
-    const plain = this.plain;
-    if (!this.isPlain(text) || plain.count > (width === "real" ? 6 : EXACT_DIGITS) || plain.places > EXACT_DIGITS) {
-      return exactFloat(this.canonical(text), width);
-    }
-    // Both sides are exact, so the quotient is the nearest double.
-    const value = (plain.sign * plain.head) / (POWERS_OF_TEN[plain.places] as number);
-    return width === "real" ? Math.fround(value) : value;
-  }
-
-  private isPlain(text: string): boolean {
-    const plain = this.plain;
-    if (!plain.read(text)) return false;
-    if (plain.mark === undefined) return true;
-    if (this.mark) return plain.mark === this.mark;
-    return this.settle(plain.mark, plain.places === 3 && plain.mayBeThousands) === undefined;
+  /** Whether the number's mark is a decimal one beyond doubt. It takes note of it. */
+  admits({ mark, mayBeThousands }: PlainNumber): boolean {
+    if (mark === undefined) return true;
+    return this.mark ? mark === this.mark : this.settle(mark, mayBeThousands) === undefined;
   }
 
   /** Takes note of the mark, or gives the doubt that the column's other values leave. */

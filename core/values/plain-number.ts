@@ -1,19 +1,21 @@
+/** The common spellings of a number, read on bytes without allocating. */
+import type { Buffer } from "node:buffer";
+
 /** A double holds any number of this many digits. */
 export const EXACT_DIGITS = 15;
+export const POWERS_OF_TEN: Float64Array = Float64Array.from({ length: 39 }, (_, power) => Number(`1e${power}`));
 
-/** A 32-bit integer does, and is quicker to add them to. */
+/** A 32-bit integer holds this many, and is quicker to add them to. */
 const SMALL_DIGITS = 9;
 const BLANK = 32;
 const COMMA = 44;
 const MINUS = 45;
 const DOT = 46;
 const ZERO = 48;
-/** With both marks there is no doubt about either. */
-const GROUPED = /^ *-?[1-9]\d{0,2}(?:(?:\.\d{3})+,|(?:,\d{3})+\.)\d+-? *$/;
 
 /**
- * Takes apart the common spellings of a number without allocating: up to 30 digits, a decimal mark with or without
- * marks for thousands, a minus at either end and blanks around. One instance serves for all the values of a column.
+ * Takes apart up to 30 digits, a decimal mark with or without marks for thousands, a minus at either end and blanks
+ * around. One instance serves for all the values of a column.
  */
 export class PlainNumber {
   sign = 1;
@@ -24,33 +26,32 @@ export class PlainNumber {
   mark: "." | "," | undefined = undefined;
   /** The digits after the mark. */
   places = 0;
-  /** What stands before the mark could be the first group of a larger number. */
+  /** It reads as a whole number too, with its mark between thousands. */
   mayBeThousands = false;
 
   /** False for any other text. */
-  read(text: string): boolean {
-    let start = 0;
-    let end = text.length;
-    while (end > 0 && text.charCodeAt(end - 1) === BLANK) end--;
-    if (end === 0) return false;
-    while (text.charCodeAt(start) === BLANK) start++;
+  read(bytes: Buffer, from: number, to: number): boolean {
+    let start = from;
+    let end = to;
+    while (end > start && bytes[end - 1] === BLANK) end--;
+    if (end === start) return false;
+    while (bytes[start] === BLANK) start++;
     this.sign = -1;
-    if (text.charCodeAt(start) === MINUS) start++;
-    else if (text.charCodeAt(end - 1) === MINUS) end--;
+    if (bytes[start] === MINUS) start++;
+    else if (bytes[end - 1] === MINUS) end--;
     else this.sign = 1;
     let small = 0;
     let head = 0;
     let tail = 0;
     let count = 0;
     let point = -1;
-    let isGrouped = false;
-    for (let index = start; index < end; index++) {
-      const digit = text.charCodeAt(index) - ZERO;
-      if (digit < 0 || digit > 9) {
+    let marks = 0;
+    for (let at = start; at < end; at++) {
+      const digit = (bytes[at] as number) - ZERO;
+      if (digit >>> 0 > 9) {
         if (digit !== DOT - ZERO && digit !== COMMA - ZERO) return false;
-        if (point >= 0 && !isGrouped && !GROUPED.test(text)) return false;
-        isGrouped = point >= 0;
-        point = index;
+        marks++;
+        point = at;
       } else if (count < SMALL_DIGITS) {
         small = (small * 10 + digit) | 0;
         if (small !== 0) count++;
@@ -60,9 +61,23 @@ export class PlainNumber {
     this.head = count <= SMALL_DIGITS ? small : head;
     this.tail = tail;
     this.count = count;
-    this.mark = point < 0 ? undefined : text.charCodeAt(point) === DOT ? "." : ",";
+    this.mark = point < 0 ? undefined : bytes[point] === DOT ? "." : ",";
     this.places = point < 0 ? 0 : end - point - 1;
-    this.mayBeThousands = point > start && point - start <= 3 && text.charCodeAt(start) !== ZERO;
+    this.mayBeThousands = this.places === 3 && point - start <= 3 && bytes[start] !== ZERO;
+    if (marks > 1 && !(this.places > 0 && isGrouped(bytes, start, point, marks - 1))) return false;
     return end > start && point !== start && count <= EXACT_DIGITS * 2;
   }
+
+  /** The nearest double, given at most 15 digits and places. Both sides are exact, so the quotient is the nearest. */
+  double(): number {
+    return (this.sign * this.head) / (POWERS_OF_TEN[this.places] as number);
+  }
+}
+
+/** Whether the marks before the decimal one are of the other kind, and stand before each three digits. */
+function isGrouped(bytes: Buffer, start: number, point: number, groups: number): boolean {
+  const other = DOT + COMMA - (bytes[point] as number);
+  const leading = point - groups * 4 - start;
+  for (let at = point - 4; at > start; at -= 4) if (bytes[at] !== other) return false;
+  return leading >= 1 && leading <= 3 && bytes[start] !== ZERO;
 }

@@ -1,8 +1,12 @@
 import { LosslessNumber } from "lossless-json";
 import { type ColumnType, INSTANT, TEXT } from "../column-types.js";
-import { digitsOf, scaledDouble } from "./numbers.js";
+import { digitsOf, isExactAsNumber, numberOf, scaledDouble } from "./numbers.js";
+import { EXACT_DIGITS } from "./plain-number.js";
 
-const MAX_PRECISION = 38;
+export const MAX_PRECISION = 38;
+/** A `bigint` holds any number of this many digits. */
+export const BIGINT_DIGITS = 18;
+const [MINUS, DOT, ZERO, NINE] = [45, 46, 48, 57];
 
 type Kind = "number" | "bit" | "instant" | "bytes" | "text";
 
@@ -25,7 +29,40 @@ export class TypeFinder {
     } else if (typeof value === "boolean") kind = "bit";
     else if (value instanceof Date) kind = "instant";
     else if (value instanceof Uint8Array) kind = "bytes";
+    this.seeKind(kind);
+  }
+
+  seeKind(kind: Kind): void {
     this.kind = this.kind === undefined || this.kind === kind ? kind : "text";
+  }
+
+  /** As `see(numberOf(text))`, but most numbers show what they need by their count of digits. */
+  seeJsonNumber(bytes: Buffer, start: number, end: number): void {
+    const first = bytes[start] === MINUS ? start + 1 : start;
+    let point = end;
+    let hasExponent = false;
+    for (let at = first; at < end; at++) {
+      if (bytes[at] === DOT) point = at;
+      else if ((bytes[at] as number) > NINE) hasExponent = true;
+    }
+    let last = end;
+    while (last > point && bytes[last - 1] === ZERO) last--;
+    const places = Math.max(last - point - 1, 0);
+    const wholeDigits = bytes[first] === ZERO ? 0 : point - first;
+    if (hasExponent || wholeDigits > (point === end ? BIGINT_DIGITS : EXACT_DIGITS)) {
+      this.see(numberOf(bytes.toString("latin1", start, end)));
+      return;
+    }
+    this.seeKind("number");
+    if (places > 0) this.fitsBigint = false;
+    if (wholeDigits + places > EXACT_DIGITS) this.fitsFloat &&= isExactAsNumber(bytes.toString("latin1", start, end));
+    if (places > this.scale || wholeDigits > this.wholeDigits) this.widen(wholeDigits, places);
+  }
+
+  private widen(wholeDigits: number, scale: number): void {
+    this.scale = Math.max(this.scale, scale);
+    this.wholeDigits = Math.max(this.wholeDigits, wholeDigits);
+    this.bound = 10 ** this.wholeDigits;
   }
 
   private seeNumber(value: number | bigint | LosslessNumber): void {
@@ -42,10 +79,7 @@ export class TypeFinder {
     const { digits, exponent } = /e[+-]?\d{5}/i.test(text)
       ? { digits: "1", exponent: Number.POSITIVE_INFINITY }
       : digitsOf(text);
-    if (digits === "") return;
-    this.scale = Math.max(this.scale, -exponent);
-    this.wholeDigits = Math.max(this.wholeDigits, digits.length + exponent);
-    this.bound = 10 ** this.wholeDigits;
+    if (digits !== "") this.widen(digits.length + exponent, -exponent);
   }
 
   /** Undefined where every value was null. */

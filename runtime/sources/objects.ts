@@ -1,121 +1,111 @@
 /** Rows from a program. */
 import { setImmediate } from "node:timers/promises";
-import { deserialize, serialize } from "node:v8";
-import { LosslessNumber } from "lossless-json";
-import { INSTANT, parseColumnType } from "../../core/column-types.js";
+import type { Batch, SourceColumn, Vectors } from "../../core/batch/batch.js";
+import { constantVector } from "../../core/batch/builder.js";
+import { ByteSink } from "../../core/batch/bytes.js";
+import { packVectors, unpackVectors } from "../../core/batch/packing.js";
+import { ValuesBuilder } from "../../core/batch/values.js";
+import { type ColumnType, parseColumnType, TEXT } from "../../core/column-types.js";
 import { excerpt } from "../../core/errors.js";
-import { TypedCell, UnfitValue } from "../../core/values/cell.js";
-import { textOf } from "../../core/values/convert.js";
+import { valueInvalid } from "../../core/mapping/mapper.js";
+import { checkColumnNames } from "../../core/mapping/names.js";
+import { UnfitValue } from "../../core/values/cell.js";
 import { RecordColumns } from "../formats/records.js";
 import { ScratchFile } from "../io/scratch.js";
-import { valueInvalid } from "./bind.js";
-import { checkColumnNames } from "./column-names.js";
-import type { ObjectSource, RowBatch, RowSource, SourceOptions } from "./source.js";
+import type { ObjectSource, RowSource, SourceOptions } from "./source.js";
 
 const LABEL = "the rows";
-const BATCH_ROWS = 256;
-const BATCH_CHARS = 2 ** 20;
+const BATCH_ROWS = 2048;
+const BATCH_BYTES = 2 ** 20;
+const UNKNOWN_REMEDY = "Add it to `columns`, or leave it out of the row.";
 
-function needsSettling(value: unknown): boolean {
-  return typeof value === "object" ? value !== null : typeof value === "function" || typeof value === "symbol";
-}
-
-/** Quicker to make than another Date, but a scratch file cannot hold it. */
-function instantOf(date: Date): unknown {
-  const micros = date.getTime() * 1000;
-  return Number.isSafeInteger(micros) ? new TypedCell(INSTANT, micros) : new Date(date);
-}
-
-/** A value that the program cannot change after it has handed it over. */
-function settled(value: unknown, isStored: boolean): unknown {
-  if (typeof value === "function" || typeof value === "symbol") throw new UnfitValue("is not data");
-  if (value instanceof Date) return isStored ? new Date(value) : instantOf(value);
-  if (value instanceof Uint8Array) return new Uint8Array(value);
-  return value instanceof LosslessNumber ? value : textOf(value);
-}
-
-async function* rowsOf(
+/** Each value is copied as it comes, since the program may change its objects afterwards. */
+async function* vectorsOf(
   { rows: records, columns: declared }: ObjectSource,
   columns: RecordColumns,
   { signal, onProgress }: SourceOptions,
-): AsyncGenerator<unknown[][]> {
-  let rows: unknown[][] = [];
-  let [done, chars] = [0, 0];
+): AsyncGenerator<Vectors> {
+  const builders: ValuesBuilder[] = [];
+  let [done, rowCount] = [0, 0];
   const isFullWith = (record: object): boolean => {
     const row = columns.rowOf(record, ++done);
-    let index = 0;
-    try {
-      for (; index < row.length; index++) {
-        const given = row[index];
-        if (typeof given === "string") chars += given.length;
-        else if (needsSettling(given)) {
-          const value = settled(given, !declared);
-          if (typeof value === "string" || value instanceof Uint8Array) chars += value.length;
-          row[index] = value;
-        }
+    while (builders.length < row.length) builders.push(new ValuesBuilder(rowCount));
+    let bytes = 0;
+    for (let index = 0; index < builders.length; index++) {
+      const builder = builders[index] as ValuesBuilder;
+      try {
+        builder.add(row[index]);
+      } catch (error) {
+        if (!(error instanceof UnfitValue)) throw error;
+        throw valueInvalid(
+          `${columns.where(done)}, column ${excerpt(columns.names[index] as string)}`,
+          row[index],
+          error,
+        );
       }
-    } catch (error) {
-      if (!(error instanceof UnfitValue)) throw error;
-      throw valueInvalid(
-        `${columns.where(done)}, column ${excerpt(columns.names[index] as string)}`,
-        row[index],
-        error,
-      );
+      bytes += builder.bufferedBytes;
     }
-    return rows.push(row) >= BATCH_ROWS || chars >= BATCH_CHARS;
+    if (!declared) columns.seeTypes(row);
+    return ++rowCount >= BATCH_ROWS || bytes >= BATCH_BYTES;
   };
-  const take = (): unknown[][] => {
+  async function* taken(): AsyncGenerator<Vectors> {
+    // Rows that are ready at once would otherwise hold up the event loop, and with it the upload.
+    await setImmediate();
     signal?.throwIfAborted();
     onProgress?.({ done, total: undefined, unit: "rows" });
-    const taken = rows;
-    [rows, chars] = [[], 0];
-    return taken;
-  };
+    yield { rowCount, vectors: builders.map((builder) => builder.vector()) };
+    for (const builder of builders) builder.clear();
+    rowCount = 0;
+  }
   // An await for each row would cost an array more than all the rest.
   if (Symbol.asyncIterator in records) {
-    for await (const record of records) if (isFullWith(record)) yield take();
+    for await (const record of records) if (isFullWith(record)) yield* taken();
   } else {
-    for (const record of records) if (isFullWith(record)) yield take();
+    for (const record of records) if (isFullWith(record)) yield* taken();
   }
-  if (rows.length > 0) yield take();
+  if (rowCount > 0) yield* taken();
 }
 
-async function* located(batches: AsyncIterable<unknown[][]>): AsyncGenerator<RowBatch> {
-  let done = 0;
-  for await (const rows of batches) {
-    // Rows that are ready at once would otherwise hold up the event loop, which frees the encoder's buffers.
-    await setImmediate();
-    const first = done + 1;
-    done += rows.length;
-    yield { rows, locate: (index) => `row ${first + index}` };
+/** A column that first came after a batch is NULL in it. */
+async function* asBatches(all: AsyncIterable<Vectors>, columns: SourceColumn[]): AsyncGenerator<Batch> {
+  let at = 1;
+  for await (const { vectors, rowCount } of all) {
+    const padded = columns.map((_, index) => vectors[index] ?? constantVector(TEXT, null, rowCount));
+    yield { columns, vectors: padded, rowCount, origins: { unit: "row", at } };
+    at += rowCount;
   }
 }
 
-async function* readBack(file: ScratchFile, sizes: number[], width: number): AsyncGenerator<unknown[][]> {
-  let position = 0;
-  for (const size of sizes) {
-    const buffer = Buffer.allocUnsafe(size);
-    file.read(buffer, position);
-    position += size;
-    const rows = deserialize(buffer) as unknown[][];
-    for (const row of rows) {
-      while (row.length < width) row.push(undefined);
-      for (let index = 0; index < width; index++) {
-        // The scratch file keeps no classes.
-        if ((row[index] as LosslessNumber | null)?.isLosslessNumber)
-          row[index] = new LosslessNumber((row[index] as LosslessNumber).value);
-      }
+/** Reads all the rows into the file, and gives them again from there. */
+async function kept(
+  all: AsyncIterable<Vectors>,
+  file: ScratchFile,
+  signal: AbortSignal | undefined,
+): Promise<AsyncIterable<Vectors>> {
+  const parts: { position: number; bytes: number; rowCount: number; types: ColumnType[] }[] = [];
+  const sink = new ByteSink();
+  for await (const { vectors, rowCount } of all) {
+    sink.clear();
+    packVectors(vectors, sink);
+    const position = file.append(sink.bytes.subarray(0, sink.length));
+    parts.push({ position, bytes: sink.length, rowCount, types: vectors.map(({ type }) => type) });
+  }
+  async function* readBack(): AsyncGenerator<Vectors> {
+    for (const { position, bytes, rowCount, types } of parts) {
+      await setImmediate();
+      signal?.throwIfAborted();
+      file.read(sink.bytes, position, bytes);
+      yield { rowCount, vectors: unpackVectors(sink.bytes, types) };
     }
-    yield rows;
   }
+  return readBack();
 }
 
 export async function openObjects(settings: ObjectSource, options: SourceOptions): Promise<RowSource> {
-  const { columns: declared, dateOrder, decimalMark } = settings;
-  const source = { label: LABEL, spelling: { dateOrder, decimalMark } };
+  const { columns: declared, dateOrder, decimalMark, cutFractions } = settings;
+  const source = { label: LABEL, spelling: { dateOrder, decimalMark, cutFractions } };
   const found = new RecordColumns(LABEL, "row");
-  const batches = rowsOf(settings, found, options);
-  const remedy = "Add it to `columns`, or leave it out of the row.";
+  const all = vectorsOf(settings, found, options);
   if (declared) {
     const columns = Array.isArray(declared)
       ? declared.map((name) => ({ name }))
@@ -125,24 +115,21 @@ export async function openObjects(settings: ObjectSource, options: SourceOptions
       columns.map(({ name }) => name),
     );
     for (const { name } of columns) found.add(name, 0);
-    found.close(remedy);
-    return { ...source, columns, batches: located(batches), close: async () => void (await batches.return(undefined)) };
+    found.close(UNKNOWN_REMEDY);
+    return {
+      ...source,
+      columns,
+      batches: asBatches(all, columns),
+      close: async () => void (await all.return(undefined)),
+    };
   }
-  const sizes: number[] = [];
-  async function* serialized(): AsyncGenerator<Buffer> {
-    for await (const rows of batches) {
-      for (const row of rows) found.seeTypes(row);
-      const bytes = serialize(rows);
-      sizes.push(bytes.length);
-      yield bytes;
-    }
+  const file = new ScratchFile();
+  try {
+    const again = await kept(all, file, options.signal);
+    const columns = found.close(UNKNOWN_REMEDY);
+    return { ...source, columns, batches: asBatches(again, columns), close: async () => file.close() };
+  } catch (error) {
+    file.close();
+    throw error;
   }
-  const file = await ScratchFile.of(serialized());
-  const columns = found.close(remedy);
-  return {
-    ...source,
-    columns,
-    batches: located(readBack(file, sizes, columns.length)),
-    close: async () => file.close(),
-  };
 }

@@ -2,10 +2,11 @@ import fc from "fast-check";
 import { LosslessNumber } from "lossless-json";
 import { describe, expect, it } from "vitest";
 import { parseColumnType } from "../../core/column-types.js";
+import { parseJson } from "../../core/json/values.js";
 import { TypedCell, UnfitValue } from "../../core/values/cell.js";
 import { converterFor, formatCell } from "../../core/values/convert.js";
-import { parseJson, stringifyJson } from "../../core/values/json.js";
-import { NumberReader, scaledInteger } from "../../core/values/numbers.js";
+import { stringifyJson } from "../../core/values/json.js";
+import { scaledInteger } from "../../core/values/numbers.js";
 import { cellsOf, STORED_TYPES } from "../support/cells.js";
 
 /** The text of what a column stores for each value in turn. */
@@ -221,40 +222,6 @@ describe("properties", () => {
         );
       }),
       { numRuns: 2000 },
-    );
-  });
-
-  it("the short cut for plain numbers agrees with the long way", () => {
-    const digits = fc.string({ unit: fc.constantFrom(..."0001599"), maxLength: 18, size: "max" });
-    const edge = fc.constantFrom("", "", "", "-", " ", ".", "+");
-    const group = fc.tuple(fc.constantFrom(".", ".", ".", ","), fc.constantFrom("000", "105", "999", "12", "1234"));
-    const grouped = fc
-      .tuple(fc.constantFrom("1", "12", "120", "0", "1234"), fc.array(group, { maxLength: 3 }))
-      .map((parts) => parts.flat(2).join(""));
-    const text = fc
-      .tuple(edge, edge, fc.oneof(digits, grouped), fc.constantFrom("", ".", ","), digits, edge)
-      .map((parts) => parts.join(""));
-    const spelling = fc.record({ decimalMark: fc.constantFrom(undefined, ".", ",") });
-    fc.assert(
-      fc.property(
-        fc.array(text),
-        spelling,
-        fc.integer({ min: 1, max: 38 }),
-        fc.nat(20),
-        (texts, mark, precision, scale) => {
-          const [short, long, float] = [scale, scale, Number.POSITIVE_INFINITY].map(
-            (each) => new NumberReader(mark, each),
-          );
-          for (const each of texts) {
-            expect(outcome(() => short.scaled(each, precision))).toBe(
-              outcome(() => scaledInteger(long.canonical(each), precision, scale)),
-            );
-            const read = outcome(() => float.float(each, "float"));
-            if (read !== "refused") expect(read).toBe(Number(float.canonical(each)));
-          }
-        },
-      ),
-      { numRuns: 4000 },
     );
   });
 

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { formatColumnType, parseColumnType } from "../../core/column-types.js";
-import { batchConverter, bindColumns } from "../../runtime/sources/bind.js";
-import { matchNames, requireColumn } from "../../runtime/sources/column-names.js";
+import { bindColumns } from "../../core/mapping/mapping.js";
+import { matchNames, requireColumn } from "../../core/mapping/names.js";
 
 const column = (name, type = undefined) => ({ name, type: type && parseColumnType(type) });
 
@@ -29,19 +29,4 @@ it("prefers the closest name, and refuses to guess between equals", () => {
   expect(() => requireColumn({ label: "a.csv", columns: [column("x")] }, "id", "key column")).toThrow(
     'a.csv has no key column "id"; it has "x"',
   );
-});
-
-it("lets a caller replace one column's converter", () => {
-  const columns = bindColumns([column("a", "date"), column("b", "int")], {});
-  const convert = batchConverter({ label: "rows", spelling: {} }, columns, ({ name }, standard) =>
-    name === "a" ? (value) => (value === "00000000" ? null : standard(value)) : undefined,
-  );
-  const rows = [
-    ["00000000", "00000000"],
-    ["19700102", "7"],
-  ];
-  expect(convert({ rows, locate: String }).columns).toEqual([
-    [null, 1],
-    [0, 7],
-  ]);
 });

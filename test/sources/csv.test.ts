@@ -1,9 +1,12 @@
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
+import Papa from "papaparse";
 import { describe, expect, it } from "vitest";
 import { FabdestError } from "../../core/errors.js";
-import { FieldReader } from "../../runtime/formats/csv/fields.js";
-import { file, read } from "./read.js";
+import { CsvCursor } from "../../runtime/formats/csv/cursor.js";
+import { textRow, wideGrid } from "../../runtime/formats/csv/layout.js";
+import { TextWindow } from "../../runtime/formats/text-window.js";
+import { file, inPieces, read } from "./read.js";
 
 const target = { key: ["id"], declared: { id: "int", day: "date", net_amount: "decimal(10,2)" } };
 const lines = ["id,name,day,net_amount", "1,Zoë,2026-04-23,1234.50", "2,,2026-12-31,-0.25"];
@@ -62,7 +65,118 @@ describe("a file as people save it gives the clean result", () => {
   });
 });
 
+describe("the header", () => {
+  it.each([
+    ["pandas", ",id,name\n0,u1,Ann\n1,u2,Bo\n", ["column_1", "id", "name"]],
+    ["R", '"","id","name"\n"Mazda","u1","Ann"\n"Fiat","u2","Bo"\n', ["column_1", "id", "name"]],
+    ["a pandas series", ",name\n0,Ann\n1,id\n", ["column_1", "name"]],
+    ["a series with a text index", ";name\nx;Ann\ny;Bo\n", ["column_1", "name"]],
+    ["two levels of index", ",,n\na,x,1\nb,y,2\n", ["column_1", "column_2", "n"]],
+    ["columns that pandas numbered", ",0,1\n0,5,6\n1,7,8\n", ["column_1", "0", "1"]],
+    ["years as names", "land,2019,2020\nDE,1.5,2\nFR,3,4\n", ["land", "2019", "2020"]],
+  ])("of %s is its first row", async (_, content, names) => {
+    for (const key of [[], ["id"]])
+      expect(await csv(content, {}, { key })).toMatchObject({ names, places: ["line 2", "line 3"] });
+  });
+
+  it("is never a row of data", async () => {
+    expect((await csv("name,kind\nfoo,id\nbar,x\n", {}, { key: ["id"] })).names).toEqual(["name", "kind"]);
+    await expect(csv("name,\nAnn,x\nBo,y\n", {}, {})).rejects.toThrow('line 2: field 2 holds "x"');
+    await expect(csv("1,Ann\n2,Bo\n", {}, {})).rejects.toThrow(/line 1: .*looks like data.*--header-line 1/);
+    expect((await csv("1,Ann\n2,Bo\n", { headerLine: 1 }, {})).names).toEqual(["1", "Ann"]);
+  });
+});
+
+describe("quotes in a TSV", () => {
+  const tsv = (content, format = {}) => read(file("rows.tsv", content, format));
+
+  it.each([
+    ['a\tb\tc\n1\t"Open\tx\n2\tPlain\ty\n3\t12"\tz\n', 3],
+    ['a\tb\r\n1\t"Open\r\n2\t12"\r\n', 2],
+    ['a\n"Open\n12"\n', 2],
+  ])("never join the rows of %j in silence", async (content, count) => {
+    await expect(tsv(content)).rejects.toThrow(/line 2: .*--no-quotes.*--quotes/);
+    expect((await tsv(content, { quotes: false })).rows).toHaveLength(count);
+    expect((await tsv(content, { quotes: true })).rows).toHaveLength(1);
+  });
+
+  it("still hold a value with line breaks, or are read as written", async () => {
+    expect((await tsv('a\tb\tc\n1\t"x\ny"\tz\n')).rows).toEqual([["1", "x\ny", "z"]]);
+    expect((await tsv('a\tb\n"Heroes" of\t""\n', { quotes: false })).rows).toEqual([['"Heroes" of', '""']]);
+  });
+});
+
+describe("a closing row of totals", () => {
+  it.each(["Total,,,15.00", ",Grand Total:,,15", "SUMME,,,", "Total (2 rows),x,,"])(
+    "%s is refused, or left out",
+    async (row) => {
+      await expect(csv(`${clean}${row}\n,,,\n`)).rejects.toThrow(/line 4: .*--total-row skip/);
+      expect((await csv(`${clean}${row}`, { totalRow: "skip" })).rows).toHaveLength(2);
+      expect((await csv(`${clean}${row}`, { totalRow: "keep" }, {})).rows).toHaveLength(3);
+    },
+  );
+
+  it("is no other row, wherever a batch ends", async () => {
+    const { rows, places } = await csv(`a,b\n${"Total,1\n".repeat(20_000)}Total Wine,2\n`, {}, {});
+    expect([rows.length, new Set(places).size, new Set(rows.map(String)).size]).toEqual([20_001, 20_001, 2]);
+  });
+});
+
+describe("types", () => {
+  const columns = {
+    whole: [["1", "-20"], "bigint"],
+    amount: [["1.50", "12345678901234567.125"], "decimal(38,3)"],
+    day: [["2026-04-23", ""], "date"],
+    at: [["2026-04-23 10:00:00.5", "2026-04-23T10:00:00Z"], "datetime2(6)"],
+    code: [["10", "007"]],
+    phone: [["+4912", "3"]],
+    doubt: [["1.234", "5"]],
+    fine: [["2026-04-23 10:00:00.1234567", ""]],
+    zoned: [["2026-04-23T10:00:00+02:00", ""]],
+    none: [["", ""]],
+  };
+  const content = [
+    Object.keys(columns),
+    ...[0, 1].map((row) => Object.values(columns).map(([values]) => values[row])),
+  ].join("\n");
+
+  it("are text, with a hint, until they are asked for", async () => {
+    const plain = await csv(content, {}, { declared: { day: "varchar(10)" } });
+    expect(plain.types.filter((type) => !type.startsWith("varchar"))).toEqual([]);
+    expect(plain.hint).toMatch(
+      /: "whole" \(bigint\), "amount" \(decimal\(38,3\)\), "at" \(datetime2\(6\)\)\. .*--infer-types/,
+    );
+    const types = Object.values(columns).map(([, type = "varchar(max)"]) => type);
+    expect(await csv(content, { inferTypes: true }, {})).toMatchObject({ types, hint: undefined });
+  });
+
+  it("are found from every row, without NULL's spellings, and keep keys apart", async () => {
+    const late = `id,a,b\n1.1,NaN,1\n${"1.10,2,2\n".repeat(70_000)}3,"\\N",n/a\n`;
+    const { types, rows } = await csv(late, { inferTypes: true, nulls: ["NaN", "\\N"] }, { key: ["id"] });
+    expect([types, rows[0], rows.at(-1)]).toEqual([
+      ["varchar(max)", "bigint", "varchar(max)"],
+      ["1.1", null, "1"],
+      ["3", null, "n/a"],
+    ]);
+    expect(
+      await read(file("a.jsonl", '{"v":1.5}\n{"v":"NaN"}\n{"v":"\\\\N"}', { nulls: ["NaN", "\\N"] })),
+    ).toMatchObject({ types: ["float"], rows: [["1.5"], [null], [null]] });
+  });
+});
+
 describe("values", () => {
+  it("reads a date with an offset as the day that is written", async () => {
+    const days = [
+      "2026-04-23+02:00",
+      "2026-04-23Z",
+      "2026-04-23-05:00",
+      "2026-04-23T00:00:00+14:00",
+      "2026-04-23 00:00:00.0000000 -08:00",
+    ];
+    const { rows } = await csv(`day\n${days.join("\n")}`, {}, { declared: { day: "date" } });
+    expect(rows).toEqual(days.map(() => ["2026-04-23"]));
+  });
+
   it("keeps empty, null and NULL apart, and blanks and line breaks as they are", async () => {
     const { rows, places } = await csv('id,a\r\n1,""\r\n2,\r\n3,NULL\r\n4,"x\r\n""y""\r"\r\n5, 5" \r\n');
     expect(rows.map((row) => row[1])).toEqual(["", null, "NULL", 'x\r\n"y"\r', ' 5" ']);
@@ -134,7 +248,7 @@ describe("refusals name the line and the way out", () => {
     ["cut-off gzip", gzipSync(many).subarray(0, -9), /cut off or damaged/],
     ["workbook", "PK\x03\x04....", /Excel workbook/],
     ["too many columns", Array.from({ length: 1025 }, (_, index) => `c${index}`).join(), /more than 1024 columns/],
-    ["endless row", `id,a\n1,"${"x\n".repeat(17_000_000)}`, /line 2: the record is over 32,000,000 characters/],
+    ["endless row", `id,a\n1,"${"x\n".repeat(17_000_000)}`, /line 2: the record is over 32,000,000 bytes/],
   ])("%s", (_, content, message) => expect(csv(content)).rejects.toThrow(message));
 
   it("a missing file, and a folder", async () => {
@@ -147,6 +261,41 @@ describe("refusals name the line and the way out", () => {
 });
 
 describe("properties", () => {
+  const grid = wideGrid();
+  async function scanned(text, size, dialect) {
+    const window = new TextWindow(inPieces(text, size), undefined, "");
+    await window.advance(0, 1);
+    const cursor = new CsvCursor(window, { lineBreak: "\n", hasQuotes: true, ...dialect });
+    const [rows, starts] = [[], []];
+    do {
+      while (cursor.next(grid, 0)) {
+        rows.push(textRow(window.bytes, grid, 0, cursor.scanner.fieldCount));
+        starts.push(cursor.rowLine);
+      }
+    } while (await cursor.advance());
+    // The line break that the scanner adds gives an empty last row.
+    return { rows: rows.slice(0, -1), starts: starts.slice(0, -1) };
+  }
+
+  it("any text is read or refused as Papa Parse does it, at every chunk boundary", () =>
+    fc.assert(
+      fc.asyncProperty(
+        fc.array(fc.constantFrom(...'aé😀 ,,\n\n"', '""', '"a"', "abcde"), { maxLength: 14 }),
+        async (parts) => {
+          const text = `${parts.join("")}\n`;
+          const { data, errors } = Papa.parse(text, { delimiter: ",", newline: "\n" });
+          for (let size = 1; size <= Buffer.byteLength(text); size++) {
+            const rows = await scanned(text, size, { delimiter: "," }).then(
+              (read) => read.rows.map((row) => row.map((field) => field ?? "")),
+              (error) => error.code,
+            );
+            expect(rows).toEqual(errors.length > 0 ? "SOURCE_UNREADABLE" : data.slice(0, -1));
+          }
+        },
+      ),
+      { numRuns: 600 },
+    ));
+
   const awkward = fc.string({
     unit: fc.constantFrom("a", "é", "😀", " ", ",", ";", "\t", '"', "\r", "\n", "\\"),
     maxLength: 6,
@@ -155,14 +304,14 @@ describe("properties", () => {
   it("any table survives any quoting, line ending and chunking, with its lines", () => {
     const field = fc.tuple(fc.option(awkward), fc.boolean());
     const table = fc.array(fc.tuple(fc.array(field, { minLength: 2, maxLength: 4 }), fc.constantFrom("\n", "\r\n")));
-    fc.assert(
-      fc.property(
+    return fc.assert(
+      fc.asyncProperty(
         table,
-        fc.constantFrom(",", ";", "\t"),
+        fc.constantFrom(",", ";", "\t", "è"),
         fc.constantFrom(undefined, "\\"),
         fc.integer({ min: 1, max: 40 }),
         fc.boolean(),
-        (rows, delimiter, mark, size, isPadded) => {
+        async (rows, delimiter, mark, size, isPadded) => {
           const write = ([value, quoted]) => {
             if (value === null) return "";
             const text = mark ? value.replace(/["\\]/g, "\\$&") : value.replaceAll('"', '""');
@@ -174,13 +323,10 @@ describe("properties", () => {
             text += fields.map(write).join(isPadded ? `${delimiter} ` : delimiter) + end;
             return line;
           });
-          const reader = new FieldReader({ delimiter, lineBreak: "\n", escape: mark, isPadded }, 1);
-          const pieces = text.match(new RegExp(`.{1,${size}}`, "gsu")) ?? [];
-          const batches = [...pieces.map((piece) => reader.push(piece)), reader.flush()];
-          expect(batches.flatMap((batch) => batch.rows)).toEqual(
-            rows.map(([fields]) => fields.map(([value]) => value)),
-          );
-          expect(batches.flatMap((batch) => batch.lines)).toEqual(starts);
+          expect(await scanned(text, size, { delimiter, escape: mark, isPadded })).toEqual({
+            rows: rows.map(([fields]) => fields.map(([value]) => value)),
+            starts,
+          });
         },
       ),
       { numRuns: 2000 },

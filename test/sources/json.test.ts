@@ -2,18 +2,10 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { FabdestError } from "../../core/errors.js";
-import { jsonRecords } from "../../runtime/formats/json/records.js";
-import { file, inPieces, read } from "./read.js";
+import { parseJson } from "../../core/json/values.js";
+import { file, read } from "./read.js";
 
 const json = (content, target = {}) => read(file("rows.json", content), target);
-
-async function records(content, size) {
-  const found = [];
-  for await (const { texts, lines } of jsonRecords(inPieces(content, size))) {
-    found.push(...texts.map((text, index) => [lines[index], text]));
-  }
-  return found;
-}
 
 describe("JSON", () => {
   const rows = [
@@ -80,26 +72,47 @@ describe("JSON", () => {
     ["an endless line", `{"a":1}\n{"a":"${"x".repeat(33e6)}`, /line 2: the record is over/],
   ])("refuses %s", (_, content, message) => expect(json(content)).rejects.toThrow(message));
 
-  it("cuts any records out of any layout in any pieces, with their lines", () =>
-    fc.assert(
-      fc.asyncProperty(
-        fc.array(fc.jsonValue({ maxDepth: 2, stringUnit: fc.constantFrom(...'a"\\[]{},\n😀') })),
-        fc.constantFrom(0, 2),
-        fc.integer({ min: 1, max: 30 }),
-        async (values, indent, size) => {
-          const texts = values.map((value) => JSON.stringify(value, null, indent));
-          const starts = texts.map(
-            (_, index) => 1 + texts.slice(0, index).reduce((sum, text) => sum + text.split("\n").length, 0),
-          );
-          expect(await records(`[${texts.join(" ,\n")}]`, size)).toEqual(
-            texts.map((text, index) => [starts[index], text]),
-          );
-          const lines = values.map((value) => JSON.stringify({ value }));
-          expect(await records(lines.join("\r\n"), size)).toEqual(lines.map((text, index) => [index + 1, text]));
-        },
-      ),
-      { numRuns: 300 },
-    ));
+  it("takes names that differ in case between records for one column, unless a record has both", async () => {
+    expect(await json('{"id":1,"Name":"a"}\n{"ID":2,"name":"b"}')).toMatchObject({
+      names: ["id", "Name"],
+      rows: [
+        ["1", "a"],
+        ["2", "b"],
+      ],
+    });
+    expect(await json('{"a":1}\n{"A":2,"a":3}')).toMatchObject({
+      names: ["a", "A"],
+      rows: [
+        ["1", null],
+        ["3", "2"],
+      ],
+    });
+    await expect(json('{"a":1}\n{"A":2}\n{"a":3,"A":4}')).rejects.toThrow('line 3: the record has "a" twice');
+  });
+
+  it("gives what a program gives that parses each line itself", () => {
+    const numbers = fc.oneof(
+      fc.double({ noNaN: true, noDefaultInfinity: true }).map(String),
+      fc.stringMatching(/^-?(0|[1-9]\d{0,21})(\.\d{1,18})?$/),
+    );
+    const others = fc
+      .jsonValue({ maxDepth: 2, stringUnit: fc.constantFrom(...'a1"\\é') })
+      .chain((value) => fc.constantFrom(JSON.stringify(value), JSON.stringify(value, null, 1).replaceAll("\n", "")));
+    const member = fc.oneof(
+      fc.tuple(fc.constantFrom("n", "m", "\\u006d"), numbers),
+      fc.tuple(fc.constantFrom("a", "m"), others),
+    );
+    const record = fc
+      .array(member, { maxLength: 4 })
+      .map((all) => `{${all.map(([name, text]) => `"${name}":${text}`)}}`);
+    return fc.assert(
+      fc.asyncProperty(fc.array(record, { maxLength: 5 }), async (lines) => {
+        const { names, types, rows } = await read({ kind: "objects", rows: lines.map(parseJson) });
+        expect(await json(lines.join("\n"))).toMatchObject({ names, types, rows });
+      }),
+      { numRuns: 400 },
+    );
+  });
 
   it("gives rows or one of our errors for any text", () =>
     fc.assert(

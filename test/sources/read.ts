@@ -2,9 +2,12 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll } from "vitest";
+import { locate } from "../../core/batch/batch.js";
+import { cellAt } from "../../core/batch/cells.js";
 import { formatColumnType } from "../../core/column-types.js";
+import { Mapper } from "../../core/mapping/mapper.js";
+import { bindColumns, typeHint } from "../../core/mapping/mapping.js";
 import { formatCell } from "../../core/values/convert.js";
-import { bindColumns, convertBatches } from "../../runtime/sources/bind.js";
 import { openSource } from "../../runtime/sources/source.js";
 
 export const scratch = mkdtempSync(join(tmpdir(), "fabdest-sources-"));
@@ -20,12 +23,14 @@ export async function tableOf(source, { key = [], declared = {} } = {}) {
   try {
     const columns = bindColumns(source.columns, { declared, names: key });
     const [rows, places] = [[], []];
-    for await (const batch of convertBatches(source, columns)) {
+    const mapper = new Mapper({ ...source, columns: columns.map((column) => ({ ...column, from: column })) });
+    for await (const given of source.batches) {
+      const batch = mapper.map(given);
       for (let row = 0; row < batch.rowCount; row++) {
         rows.push(
-          batch.columns.map((cells, at) => (cells[row] === null ? null : formatCell(columns[at].type, cells[row]))),
+          batch.vectors.map((vector) => (vector.isNull(row) ? null : formatCell(vector.type, cellAt(vector, row)))),
         );
-        places.push(batch.locate(row));
+        places.push(locate(batch, row));
       }
     }
     return {
@@ -33,6 +38,8 @@ export async function tableOf(source, { key = [], declared = {} } = {}) {
       types: columns.map(({ type }) => formatColumnType(type)),
       rows,
       places,
+      hint: typeHint(columns),
+      replaced: mapper.replaced,
     };
   } finally {
     await source.close();
@@ -40,7 +47,7 @@ export async function tableOf(source, { key = [], declared = {} } = {}) {
 }
 
 export const read = async (settings, target = {}) =>
-  tableOf(await openSource(settings, { expectedColumns: target.key, scratchDir: join(scratch, "spill") }), target);
+  tableOf(await openSource(settings, { expectedColumns: target.key }), target);
 
 /** An input whose bytes arrive in pieces of this size, after a first one of `headSize`. */
 export function inPieces(content, size, headSize = size) {

@@ -1,65 +1,127 @@
 /** Rows from JSON Lines or a JSON array. The file is read twice: first for its columns and types. */
-import { messageOf, printable } from "../../../core/errors.js";
-import { parseJson } from "../../../core/values/json.js";
-import { type InputOptions, type Progress, unreadable } from "../../io/input.js";
+import type { Batch, SourceColumn } from "../../../core/batch/batch.js";
+import { ByteSink, viewOf } from "../../../core/batch/bytes.js";
+import { NUMBER, VALUE } from "../../../core/batch/vector.js";
+import { excerpt } from "../../../core/errors.js";
+import { appendUnescaped } from "../../../core/json/strings.js";
+import { isNumberKind, JSON_ESCAPED, JSON_NULL, JSON_OBJECT, JSON_STRING, JSON_TRUE } from "../../../core/json/tape.js";
+import { compactJsonAt } from "../../../core/json/values.js";
+import type { FileFormat } from "../../../core/manifest/sources.js";
+import { valueInvalid } from "../../../core/mapping/mapper.js";
+import { halfSurrogate } from "../../../core/values/cell.js";
+import type { TypeFinder } from "../../../core/values/type-finder.js";
+import type { InputOptions, Progress } from "../../io/input.js";
 import type { Snapshot } from "../../io/snapshot.js";
-import type { RowBatch, Rows } from "../../sources/source.js";
+import { Grid } from "../grid.js";
 import { RecordColumns } from "../records.js";
-import { ENCODING_REMEDY } from "../text.js";
-import { knownRecordTest } from "./known.js";
-import { type JsonRecords, jsonRecords } from "./records.js";
+import type { Rows } from "../rows.js";
+import { NullSpellings } from "../table/nulls.js";
+import { type JsonRecords, readRecords } from "./framing.js";
+import { RecordScanner } from "./members.js";
 
-/** Parsed records. Making the test costs as much as parsing hundreds. */
-const FIRST_TEST_AFTER = 1000;
+function seeTypes({ tape, columnOf }: RecordScanner, finders: TypeFinder[], nulls: NullSpellings): void {
+  const { count, kinds, starts, ends, bytes, view } = tape;
+  for (let token = 1; token < count; token++) {
+    const column = columnOf[token] as number;
+    const kind = kinds[token] as number;
+    if (column < 0 || kind === JSON_NULL) continue;
+    const finder = finders[column] as TypeFinder;
+    if (finder.kind === "text") continue;
+    const start = starts[token] as number;
+    const end = ends[token] as number;
+    if (kind === JSON_ESCAPED ? nulls.texts.includes(tape.stringAt(token)) : nulls.has(view, start, end)) continue;
+    if (isNumberKind(kind)) finder.seeJsonNumber(bytes, start, end);
+    else finder.seeKind(kind <= JSON_TRUE ? "bit" : "text");
+  }
+}
 
-export async function readJson(
-  snapshot: Snapshot,
-  encoding: string | undefined,
-  { onProgress, signal }: InputOptions,
-): Promise<Rows> {
-  const columns = new RecordColumns(snapshot.label, "line");
-  const parse = (text: string, line: number): unknown => {
-    try {
-      return parseJson(text);
-    } catch (error) {
-      const remedy = text.includes("\0")
-        ? ENCODING_REMEDY
-        : "If the file was cut off, get it again; else correct the record.";
-      throw unreadable(
-        `${columns.where(line)}: the record cannot be read as JSON: ${printable(messageOf(error))}.`,
-        remedy,
-      );
-    }
-  };
-  const rowOf = (text: string, line: number): unknown[] => columns.rowOf(parse(text, line), line);
-  async function* read(pass: 0 | 1): AsyncGenerator<JsonRecords> {
-    const halved = ({ done, total = 0, unit }: Progress): void =>
-      onProgress?.({ done: (pass * total + done) / 2, total, unit });
-    yield* jsonRecords(snapshot.read({ signal, onProgress: halved }), encoding);
+/** Lays records out as vectors of text, over a copy of their bytes and after it the values that had to be rewritten. */
+class RecordTable {
+  private readonly grid: Grid;
+  private readonly sink = new ByteSink();
+
+  constructor(
+    private readonly scanner: RecordScanner,
+    private readonly found: RecordColumns,
+    private readonly columns: SourceColumn[],
+  ) {
+    this.grid = Grid.forBatches(columns.length);
   }
 
-  let isKnown = (_: string): boolean => false;
-  let [parsed, nextTest] = [0, FIRST_TEST_AFTER];
-  for await (const { texts, lines } of read(0)) {
-    for (const [index, text] of texts.entries()) {
-      if (isKnown(text)) continue;
-      columns.seeTypes(rowOf(text, lines[index] as number));
-      if (++parsed < nextTest) continue;
-      isKnown = knownRecordTest(columns.names, columns.types);
-      nextTest *= 2;
+  *batches(records: JsonRecords): Generator<Batch> {
+    const { grid, sink, columns } = this;
+    const { bytes, ends, lines } = records;
+    sink.clear();
+    sink.append(viewOf(bytes), 0, ends.at(-1) as number);
+    for (let first = 0; first < lines.length; first += grid.height) {
+      const at = lines.slice(first, first + grid.height);
+      grid.validity.fill(0);
+      for (let row = 0; row < at.length; row++) {
+        this.scanner.scan(records, first + row);
+        this.place(row, at[row] as number);
+      }
+      const vectors = columns.map((_, column) => grid.vector(column, at.length, sink));
+      yield { columns, vectors, rowCount: at.length, origins: { unit: "line", at } };
     }
   }
 
-  async function* batches(): AsyncGenerator<RowBatch> {
-    // Sparse records are short, and their rows are not.
-    const step = Math.ceil(2 ** 16 / Math.max(columns.names.length, 16));
-    for await (const { texts, lines } of read(1)) {
-      for (let start = 0; start < texts.length; start += step) {
-        const lineOf = (index: number): number => lines[start + index] as number;
-        const rows = texts.slice(start, start + step).map((text, index) => rowOf(text, lineOf(index)));
-        yield { rows, locate: (index) => `line ${lineOf(index)}` };
+  private place(row: number, line: number): void {
+    const { tape, columnOf } = this.scanner;
+    const { starts, ends, validity, height } = this.grid;
+    const { kinds, count } = tape;
+    for (let token = 1; token < count; token++) {
+      const column = columnOf[token] as number;
+      const kind = kinds[token] as number;
+      if (column < 0 || kind === JSON_NULL) continue;
+      const index = column * height + row;
+      validity[index] = isNumberKind(kind) ? NUMBER : VALUE;
+      if (kind <= JSON_STRING || (kind >= JSON_OBJECT && tape.compact[token] === 1)) {
+        starts[index] = tape.starts[token] as number;
+        ends[index] = tape.ends[token] as number;
+      } else {
+        starts[index] = this.sink.length;
+        this.rewrite(token, line);
+        ends[index] = this.sink.length;
       }
     }
   }
-  return { columns: columns.close("The file changed while it was read. Run this again."), batches: batches() };
+
+  private rewrite(token: number, line: number): void {
+    const {
+      sink,
+      scanner: { tape },
+    } = this;
+    if (tape.kinds[token] !== JSON_ESCAPED) sink.appendText(compactJsonAt(tape, token));
+    else if (!appendUnescaped(tape.bytes, tape.starts[token] as number, tape.ends[token] as number, sink)) {
+      const where = `${this.found.where(line)}, column ${excerpt(tape.paths[token]?.name ?? "")}`;
+      throw valueInvalid(where, tape.stringAt(token), halfSurrogate());
+    }
+  }
+}
+
+export async function readJson(
+  snapshot: Snapshot,
+  format: FileFormat,
+  { onProgress, signal }: InputOptions,
+): Promise<Rows> {
+  const read = (pass: 0 | 1): AsyncGenerator<JsonRecords> => {
+    const halved = ({ done, total = 0, unit }: Progress): void =>
+      onProgress?.({ done: (pass * total + done) / 2, total, unit });
+    return readRecords(snapshot.read({ signal, onProgress: halved }), format.encoding);
+  };
+  const found = new RecordColumns(snapshot.label, "line");
+  const scanner = new RecordScanner(found);
+  const nulls = new NullSpellings(format.nulls ?? []);
+  for await (const records of read(0)) {
+    for (let index = 0; index < records.lines.length; index++) {
+      scanner.scan(records, index);
+      seeTypes(scanner, found.types, nulls);
+    }
+  }
+  const columns = found.close("The file changed while it was read. Run this again.");
+  async function* batches(): AsyncGenerator<Batch> {
+    const table = new RecordTable(scanner, found, columns);
+    for await (const records of read(1)) yield* table.batches(records);
+  }
+  return { columns, batches: batches() };
 }

@@ -1,19 +1,22 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { cellAt } from "../../core/batch/cells.js";
 import { parseColumnType } from "../../core/column-types.js";
 import { sapSchema } from "../../core/manifest/mirror.js";
-import { SapValues } from "../../core/mirror/sap-values.js";
-import { converterFor, formatCell } from "../../core/values/convert.js";
+import { Mapper } from "../../core/mapping/mapper.js";
+import { batchOfRows } from "../../core/mapping/rows.js";
+import { formatCell } from "../../core/values/convert.js";
 
-function reader(typeName, settings = {}, isKey = false) {
+function reader(typeName, settings = {}, isKey = false, spelling = {}) {
   const type = parseColumnType(typeName);
-  const values = new SapValues(sapSchema.parse(settings));
-  const convert = values.converter({ name: "c", type }, converterFor(type), isKey);
+  const columns = [{ name: "c", type, isKey, from: { sourceIndex: 0 } }];
+  const mapper = new Mapper({ label: "rows", spelling, sap: sapSchema.parse(settings), columns });
   const read = (text) => {
-    const cell = convert(text);
+    const { vectors } = mapper.map(batchOfRows("rows", [{ name: "c" }], [[text]], { unit: "row", at: 1 }));
+    const cell = cellAt(vectors[0], 0);
     return cell === null ? null : formatCell(type, cell);
   };
-  return Object.assign(read, { replaced: values.replaced });
+  return Object.assign(read, { replaced: mapper.replaced });
 }
 
 describe("SAP values", () => {
@@ -75,9 +78,7 @@ describe("SAP values", () => {
   ])("%s %j is refused", (type, text, message) => expect(() => reader(type)(text)).toThrow(message));
 
   it("refuses a date that is valid only in the other order than the one given", () => {
-    const type = parseColumnType("date");
-    const standard = converterFor(type, { dateOrder: "dmy" });
-    const read = new SapValues(sapSchema.parse({})).converter({ name: "c", type }, standard, false);
+    const read = reader("date", {}, false, { dateOrder: "dmy" });
     expect(() => read("04/25/2026")).toThrow(/not a date/);
   });
 

@@ -1,0 +1,62 @@
+/** A spreadsheet's closing row of totals, which is no row of the table. */
+import { type Batch, locate, originOf } from "../../../core/batch/batch.js";
+import { vectorOf } from "../../../core/batch/builder.js";
+import { cellAt } from "../../../core/batch/cells.js";
+import { sliceRows } from "../../../core/batch/select.js";
+import { NUMBER, type Vector } from "../../../core/batch/vector.js";
+import { excerpt } from "../../../core/errors.js";
+import type { FileFormat } from "../../../core/manifest/sources.js";
+import { formatCell } from "../../../core/values/convert.js";
+import { unreadable } from "../../io/input.js";
+import type { Rows } from "../rows.js";
+import { isBlankField, lookOf } from "./header.js";
+
+/** What Excel, Google Sheets and people call it. */
+const WORDS =
+  "(?:grand|sub|overall)?[ -]?totals?|total (?:general|général|geral|amount|sum)|sum|summe|summa|gesamt(?:summe|ergebnis)?|" +
+  "ergebnis|(?:eind)?totaal|totale(?: complessivo)?|suma|somme|razem|итого?|всего|合計|総計|合计|总计|합계|총합계";
+const LABEL = new RegExp(String.raw`^[\s*]*(?:${WORDS})\s*(?:\(.*\)|[:=].*)?[\s*]*$`, "iu");
+
+/** The word that makes the row one of totals: it comes first, and there is a number with it. */
+function totalLabel({ vectors }: Batch, row: number): string | undefined {
+  const textAt = (vector: Vector): string | null => {
+    const cell = cellAt(vector, row);
+    return cell === null ? null : formatCell(vector.type, cell);
+  };
+  const first = vectors.findIndex((vector) => !isBlankField(textAt(vector)));
+  const label = first < 0 ? "" : (textAt(vectors[first] as Vector) as string);
+  if (!LABEL.test(label)) return undefined;
+  const looks = vectors.slice(first + 1).map((vector) => lookOf(textAt(vector)));
+  const isAlone = vectors.length > 1 && looks.every((look) => look === "blank");
+  return isAlone || /\d/.test(label) || looks.includes("number") || looks.includes("year") ? label : undefined;
+}
+
+/** In memory of its own. */
+function lastRowOf(batch: Batch): Batch {
+  const row = batch.rowCount - 1;
+  const vectors = batch.vectors.map((vector) => {
+    const copy = vectorOf(vector.type, [cellAt(vector, row)]);
+    return vector.validity?.[row] === NUMBER ? copy.with({ validity: Uint8Array.of(NUMBER) }) : copy;
+  });
+  return { ...batch, vectors, rowCount: 1, origins: { ...batch.origins, at: originOf(batch.origins, row) } };
+}
+
+/** Refuses it, leaves it out or keeps it, as `totalRow` says. */
+export function withoutTotalRow(rows: Rows, label: string, { totalRow }: Pick<FileFormat, "totalRow">): Rows {
+  async function* batches(): AsyncGenerator<Batch> {
+    let held: Batch | undefined;
+    for await (const batch of rows.batches) {
+      if (batch.rowCount === 0) continue;
+      if (held) yield held;
+      held = totalLabel(batch, batch.rowCount - 1) === undefined ? undefined : lastRowOf(batch);
+      if (!held) yield batch;
+      else if (batch.rowCount > 1) yield sliceRows(batch, 0, batch.rowCount - 1);
+    }
+    if (!held || totalRow === "skip") return;
+    throw unreadable(
+      `${label}, ${locate(held, 0)}: the last row starts with ${excerpt(totalLabel(held, 0) as string)}, and looks like a row of totals.`,
+      "Leave it out with --total-row skip, or load it with --total-row keep (totalRow).",
+    );
+  }
+  return totalRow === "keep" ? rows : { ...rows, batches: batches() };
+}
