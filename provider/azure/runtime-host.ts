@@ -2,11 +2,12 @@ import { UserAssignedIdentity } from "@pulumi/azure-native/managedidentity/index
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import type { ManifestInput } from "../../core/manifest/index.js";
+import { declaredJobsOf } from "../destination/declared-jobs.js";
 import { createVault, grant, type HostIdentity } from "./access.js";
 import { type AppSettings, createApp, RESERVED_VARIABLES, STATE_DIR } from "./container-app.js";
 import { attachSpool, createEnvironment, createSpool, type SpoolLocation } from "./environment.js";
+import { checkJob, type HostFacts, JOB_GROUPS } from "./hosted-jobs.js";
 import { hostedManifest } from "./hosted-manifest.js";
-import { checkReachable, sourcesIn } from "./hosted-sources.js";
 import { createNetwork, type Network } from "./network.js";
 import { inputField, type PlacementArgs, parseArgs, place, placementSchema } from "./placement.js";
 
@@ -77,6 +78,17 @@ const schema = placementSchema
     message: "A subnet of your own needs a NAT gateway of your own",
   });
 
+/** The manifest is unknown in a preview that changes it, but a job's own settings are mostly known. */
+function checkDeclaredJobs(manifest: object, facts: HostFacts): pulumi.Output<unknown> {
+  const jobs = declaredJobsOf(manifest);
+  const checks = JOB_GROUPS.flatMap((group) =>
+    Object.entries<object>(jobs?.[group] ?? {}).map(([name, job]) =>
+      pulumi.output(job).apply((settings) => checkJob(group, name, settings, facts)),
+    ),
+  );
+  return pulumi.unsecret(pulumi.all(checks));
+}
+
 type Part = Pick<AppSettings, "manifest" | "minReplicas" | "maxReplicas"> & { name: string };
 
 /** Every replica would run each sync and mirror, so beyond one they get an app of their own. The first keeps the URL. */
@@ -142,12 +154,15 @@ export class RuntimeHost extends pulumi.ComponentResource {
       grants,
     };
 
-    const reach = { folders: [STATE_DIR, ...rest.imageFolders], storageAccounts: Object.keys(rest.storageAccounts) };
-    const manifest = pulumi.all([args.manifest, identity.clientId]).apply(([given, clientId]) => {
-      const hosted = hostedManifest(given, { clientId, variables: Object.keys(environment), maxReplicas });
-      for (const source of sourcesIn(given)) checkReachable(source, reach);
-      return hosted;
-    });
+    const facts = {
+      variables: Object.keys(environment),
+      maxReplicas,
+      folders: [STATE_DIR, ...rest.imageFolders],
+      storageAccounts: Object.keys(rest.storageAccounts),
+    };
+    const manifest = pulumi
+      .all([args.manifest, identity.clientId, checkDeclaredJobs(args.manifest, facts)])
+      .apply(([given, clientId]) => hostedManifest(given, { ...facts, clientId }));
     const apps = divide(name, manifest, { minReplicas, maxReplicas }).map((part) =>
       createApp({ ...placement, name: part.name }, { ...shared, ...part }),
     );

@@ -26,7 +26,8 @@ test("examples/azure puts the workspace on its capacity, and lets the host's ide
   expect(hosted.identity).toEqual({ method: "managed", clientId: identity.clientId });
   const workspace = `/workspaces/${hosted.warehouses.warehouse.item.workspaceId}`;
   expect(await admin.rest("GET", workspace)).toMatchObject({ capacityId: capacity.id });
-  expect(await admin.rest("GET", `${workspace}/roleAssignments/${principalId}`)).toMatchObject({ role: "Contributor" });
+  const { value: roles } = await admin.rest("GET", `${workspace}/roleAssignments`);
+  expect(roles.find(({ principal }) => principal.id === principalId)).toMatchObject({ role: "Contributor" });
 });
 
 test("the manual's program gives the container all that it needs to load events", async () => {

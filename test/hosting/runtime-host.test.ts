@@ -101,6 +101,18 @@ describe("RuntimeHost", () => {
     expect(inputs.configuration.secrets[0].identity).toBe(identity);
   });
 
+  test("lets its identity read the storage accounts that it is given", async () => {
+    const id = "/subscriptions/data/resourceGroups/sap/providers/Microsoft.Storage/storageAccounts/acme";
+    const stack = await host({ storageAccounts: { acme: id } });
+    expect(stack.one("authorization:RoleAssignment", "main-acme-read-blobs").inputs).toMatchObject({
+      principalId: "host-principal",
+      scope: id,
+      roleDefinitionId: expect.stringMatching(/^\/subscriptions\/data\/.*\/2a2b9908-6ea1-4ae2-8e65-a410df84e7d1$/),
+    });
+    expect(stack.one("app:ContainerApp").after).toContain("main-acme-read-blobs");
+    expect(containerOf(stack, "main").variables.FABDEST_STORAGE_IDENTITY).toBe(HOST_CLIENT_ID);
+  });
+
   test("keeps the spool on destroy, and the group whose deletion would take it along", async () => {
     const stack = await host();
     const { template, volumeMounts, variables } = containerOf(stack, "main");
@@ -219,7 +231,13 @@ describe("scale-out", () => {
 });
 
 describe("the hosted manifest", () => {
-  const facts = { clientId: HOST_CLIENT_ID, variables: ["KEY"], maxReplicas: 1 };
+  const facts = {
+    folders: ["/data"],
+    storageAccounts: ["acme"],
+    clientId: HOST_CLIENT_ID,
+    variables: ["KEY"],
+    maxReplicas: 1,
+  };
   const keyFrom = (env) => ({ events: { web: { ...stream, sources: { site: { writeKey: { env } } } } } });
 
   test.each([
@@ -231,6 +249,27 @@ describe("the hosted manifest", () => {
   ])("is refused where it could not run: %j %j", (change, hostChange, message) => {
     expect(() => hostedManifest({ ...manifest, ...change }, { ...facts, ...hostChange })).toThrow(message);
   });
+
+  const reading = (source) => ({ ...manifest, syncs: { customers: { ...sync, source: { kind: "file", ...source } } } });
+  test.each([
+    [{ path: "customers.csv" }, /customers.csv, which the host's container cannot reach.*lakehouse:/],
+    [{ path: "/data/../etc/a.csv" }, /cannot reach/],
+    [{ path: "/database/a.csv" }, /cannot reach/],
+    [{ path: "-" }, /cannot reach/],
+    [{ path: "s3://drop/a.csv" }, /store.accessKeyId/],
+    [{ path: "s3://drop/a.csv", store: { accessKeyId: "id", secretAccessKey: { env: "S3" } } }, /variable S3/],
+    [{ path: "az://drop/a.csv" }, /Name the account/],
+    [{ path: "abfss://drop@other.dfs.core.windows.net/a.csv" }, /storageAccounts: \{ other: ID/],
+  ])("is refused with a source that the container cannot read: %j", (source, message) => {
+    expect(() => hostedManifest(reading(source), facts)).toThrow(message);
+  });
+
+  test.each([
+    { path: "/data/in/a.csv" },
+    { path: "lakehouse://main/Files/a.csv" },
+    { path: "https://acme.blob.core.windows.net/drop/a.csv" },
+    { path: "https://other.blob.core.windows.net/drop/a.csv", store: { sas: "sig=1" } },
+  ])("may read %j", (source) => expect(hostedManifest(reading(source), facts)).toEqual(reading(source)));
 
   test("may use a variable that is set, and may call a column `env`", () => {
     const syncs = { customers: { ...sync, constants: { env: "production" } } };
