@@ -2,8 +2,16 @@ import { displayBytes, displayCount, displayDuration, displayInstant } from "../
 import type { Status } from "../runtime/status.js";
 import { printJsonLine, printLine, printTable } from "./output.js";
 
-export function printStatusAsJson({ jobs, loads, mirrors, problems }: Status): void {
-  for (const [type, all] of Object.entries({ job: jobs, load: loads, mirror: mirrors, problem: problems })) {
+export function printStatusAsJson({ jobs, loads, mirrors, discards, rejections, refusals, problems }: Status): void {
+  const parts = {
+    job: jobs,
+    load: loads,
+    mirror: mirrors,
+    discard: discards,
+    rejection: rejections,
+    refusal: refusals,
+  };
+  for (const [type, all] of Object.entries({ ...parts, problem: problems })) {
     for (const each of all) printJsonLine({ type, ...each });
   }
 }
@@ -15,14 +23,14 @@ function printPart(title: string, head: string[], rows: unknown[][]): void {
   if (rows.length > 0) printTable(head, rows);
 }
 
-export function printStatus({ jobs, loads, mirrors, problems }: Status): void {
+export function printStatus({ jobs, loads, mirrors, discards, refusals, problems }: Status): void {
   printPart(
     "Jobs",
     ["Name", "Kind", "Last run", "Last success", "Backlog"],
-    jobs.map(({ name, kind, lastRunAt, lastSuccessAt, failure, backlogBytes, oldestWaitingAt }) => [
+    jobs.map(({ name, kind, lastRunAt, lastSuccessAt, runningSince, failure, backlogBytes, oldestWaitingAt }) => [
       name,
       kind,
-      failure?.code ?? (lastRunAt ? "ok" : "none"),
+      runningSince ? `running for ${age(runningSince)}` : (failure?.code ?? (lastRunAt ? "ok" : "none")),
       lastSuccessAt ? `${age(lastSuccessAt)} ago` : "never",
       backlogBytes === undefined
         ? ""
@@ -47,11 +55,15 @@ export function printStatus({ jobs, loads, mirrors, problems }: Status): void {
       displayDuration(table.lagSeconds * 1000),
     ]),
   );
-  const failures = jobs.flatMap(({ kind, name, failure }) =>
-    failure ? [{ subject: `${kind} ${name}`, ...failure }] : [],
+  printPart(
+    "Values discarded in the last day",
+    ["Stream", "Table", "Column", "Values", "Reason"],
+    discards.map(({ job, table, column, count, reason }) => [job, table, column, displayCount(count), reason]),
   );
-  for (const { subject, code, problem, remedy } of [...failures, ...problems]) {
-    printLine(`${subject}: ${code}: ${problem} ${remedy}`);
-  }
-  for (const { table, state, problem } of mirrors) if (state === "stuck") printLine(`${table}: ${problem}`);
+  printPart(
+    "Requests refused lately",
+    ["Stream", "Status", "Reason", "Requests"],
+    refusals.map(({ job = "", status, reason, count }) => [job, status, reason, displayCount(count)]),
+  );
+  for (const { subject, code, problem, remedy } of problems) printLine(`${subject}: ${code}: ${problem} ${remedy}`);
 }

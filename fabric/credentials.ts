@@ -4,9 +4,9 @@ import type { FabdestError } from "../core/errors.js";
 import type { Log } from "../core/log.js";
 import type { Endpoints, Identity } from "../core/manifest/connection.js";
 import { readSecret } from "../core/manifest/fields.js";
-import { ApiError, codeForStatus } from "./failures.js";
 import { sdkRoute, type Transport } from "./http.js";
-import { isTransientStatus, retryAfterMs } from "./retry.js";
+import { isTransientStatus } from "./retry.js";
+import { entraIsBusy } from "./sign-in-errors.js";
 
 /** Gets Entra's answer where that was "not now". The library then fails with an error that does not say so. */
 type OnBusy = (error: FabdestError) => void;
@@ -21,8 +21,7 @@ function busyAnswers(onBusy: OnBusy): NonNullable<TokenCredentialOptions["additi
         const reply = await next(request);
         const { status, headers } = reply;
         if (!isTransientStatus(status)) return reply;
-        const details = { transient: true, retryAfterMs: retryAfterMs(headers.get("retry-after")) };
-        const error = new ApiError(codeForStatus(status, ""), "Signing in", status, "", "", details);
+        const error = entraIsBusy(status, headers.get("retry-after"));
         onBusy(error);
         throw error;
       },
@@ -76,12 +75,7 @@ export async function createCredential(
     case "managed":
       return new azure.ManagedIdentityCredential({ clientId: identity.clientId });
     case "deviceCode":
-      return new azure.DeviceCodeCredential({
-        ...options,
-        tenantId: identity.tenantId,
-        clientId: identity.clientId,
-        userPromptCallback: ({ message, userCode }) => log.warn({ userCode }, message),
-      });
+      return (await import("./person.js")).personCredential(identity, endpoints.authority, transport, log);
     case "azureCli":
       return remembering(new azure.AzureCliCredential({ tenantId: identity.tenantId }));
   }

@@ -1,4 +1,6 @@
 import { type ErrorCode, FabdestError, messageOf } from "../core/errors.js";
+import { ApiError, codeForStatus } from "./failures.js";
+import { retryAfterMs } from "./retry.js";
 
 interface Refusal {
   code: ErrorCode;
@@ -39,12 +41,23 @@ const REFUSALS: Record<string, Refusal> = {
     remedy: "Check the credential's issuer and subject.",
     whileNew: true,
   },
+  65001: {
+    code: "SIGN_IN_FAILED",
+    problem: "The application has no consent for one of the services that this command uses",
+    remedy:
+      "Give it the delegated permission: Item.Read.All of the Power BI Service for Fabric's API, or user_impersonation for Azure Storage or SQL.",
+  },
   7000218: {
     code: "SIGN_IN_FAILED",
     problem: "The application does not allow sign-in by device code",
     remedy: "Turn on its public client flows.",
   },
 };
+
+export function entraIsBusy(status: number, retryAfter: unknown): FabdestError {
+  const details = { transient: true, retryAfterMs: retryAfterMs(retryAfter) };
+  return new ApiError(codeForStatus(status, ""), "Signing in", status, "", "", details);
+}
 
 /** Turns what Entra or its library said into a code and a remedy. */
 export function signInError(cause: unknown, identityIsNew: boolean): FabdestError {

@@ -1,15 +1,19 @@
 /** What has been loaded and what waits. It needs no running service, and changes nothing. */
 import { type Failure, failureOf } from "../core/errors.js";
-import type { SqlAddress } from "../core/manifest/items.js";
+import type { SqlAddress, WarehouseSettings } from "../core/manifest/items.js";
 import { displayTableName } from "../core/names.js";
-import { hasSqlNumber } from "../fabric/sql/errors.js";
 import { quoteTable } from "../fabric/sql/render.js";
 import { LEDGER } from "../fabric/warehouse/ledger.js";
 import { connect, withFewRetries } from "./connect.js";
-import type { JobKind, RuntimeContext } from "./context.js";
+import type { Backlog, JobKind, RuntimeContext } from "./context.js";
+import { findOutdated } from "./deployment.js";
 import type { MirroredTableStatus } from "./jobs/mirror/status.js";
-import { readRun } from "./service/history.js";
+import { type Losses, type Problem, problemsOf } from "./problems.js";
+import { readRun, readUnderWay } from "./service/history.js";
 import { declaredJobs, type JobId, openJob } from "./service/jobs.js";
+import { readLosses } from "./service/loss-journal.js";
+import type { JobState } from "./service/scheduled-job.js";
+import { noRowsIfAbsent, storedLosses } from "./stored-losses.js";
 import { refuseStrandedEvents } from "./stranded.js";
 
 /** From the state folder, so it is of the service that uses that folder. Times are ISO 8601. */
@@ -18,6 +22,8 @@ export interface JobStatus {
   name: string;
   lastRunAt: string | undefined;
   lastSuccessAt: string | undefined;
+  /** When the run that is under way began. It shows after its first two seconds. */
+  runningSince: string | undefined;
   /** Of the last run. `count` is the number of runs in a row that have failed. */
   failure: (Failure & { count: number }) | undefined;
   /** Only for a job that queues its input. */
@@ -34,27 +40,28 @@ export interface LoadStatus {
   rows: number;
 }
 
-export interface Status {
+export interface Status extends Losses {
   jobs: JobStatus[];
   /** Newest first. */
   loads: LoadStatus[];
   mirrors: (MirroredTableStatus & { database: string })[];
-  /** Parts that could not be read, and mirrored databases that are not running. */
-  problems: (Failure & { subject: string })[];
+  /** All that is wrong or could not be read, once for each cause. */
+  problems: Problem[];
 }
-
-const INVALID_OBJECT = 208;
 
 const instant = (ms: number | undefined): string | undefined =>
   ms === undefined ? undefined : new Date(ms).toISOString();
 
-async function jobStatus(context: RuntimeContext, { kind, name }: JobId): Promise<JobStatus> {
-  const job = await openJob(context, { kind, name });
-  const backlog = await Promise.resolve(job.backlog?.()).finally(() => job.close());
-  const last = await readRun(context.stateDir, { kind, name });
+async function backlogOf(context: RuntimeContext, id: JobId): Promise<Backlog | undefined> {
+  if (id.kind !== "events") return undefined;
+  const job = await openJob(context, id);
+  return Promise.resolve(job.backlog?.()).finally(() => job.close());
+}
+
+function jobStatus({ kind, name, last, running, backlog }: Omit<JobState, "nextRunMs">): JobStatus {
   const times = { lastRunAt: instant(last?.endedMs), lastSuccessAt: instant(last?.succeededMs) };
   const waiting = { backlogBytes: backlog?.bytes, oldestWaitingAt: instant(backlog?.oldestMs) };
-  return { kind, name, ...times, failure: last?.failure, ...waiting };
+  return { kind, name, ...times, runningSince: instant(running?.sinceMs), failure: last?.failure, ...waiting };
 }
 
 async function recentLoads(
@@ -70,10 +77,7 @@ async function recentLoads(
         `FROM ${quoteTable(LEDGER)} GROUP BY batch_id, target_schema, target_table, committed_at, result ` +
         "ORDER BY committed_at DESC",
     )
-    .catch((error: unknown) => {
-      if (hasSqlNumber(error, INVALID_OBJECT)) return [];
-      throw error;
-    });
+    .catch(noRowsIfAbsent);
   return entries.map((entry) => {
     const {
       inserted = 0,
@@ -88,40 +92,41 @@ async function recentLoads(
 
 /** Gives the latest `loads` (default 20) of each warehouse. A part that cannot be read does not hide the others. */
 export async function status(
-  { manifest, stateDir }: RuntimeContext,
+  { manifest, stateDir, fabric }: RuntimeContext,
   { loads: limit = 20 }: { loads?: number } = {},
 ): Promise<Status> {
   const context = connect(withFewRetries(manifest), { stateDir });
-  const problems: Status["problems"] = [];
-  const part = <T>(subject: string, work: () => Promise<T[]>): Promise<T[]> =>
-    work().catch((error: unknown) => {
-      problems.push({ subject, ...failureOf(error) });
-      return [];
-    });
-  const jobs = declaredJobs(manifest).map((job) =>
-    part(`${job.kind} ${job.name}`, async () => [await jobStatus(context, job)]),
-  );
-  const loads = Object.entries(manifest.warehouses).map(([name, { sql }]) =>
-    part(`warehouse ${name}`, () => recentLoads(context, name, sql, Math.trunc(limit))),
-  );
-  const mirrors = part("mirroring", async () => {
-    const databases = await (await import("./jobs/mirror/status.js")).mirrorStatus(context);
-    for (const { name, status: state, problem } of databases) {
-      const code = state === "CapacityPaused" ? "CAPACITY_PAUSED" : "MIRRORING_NOT_RUNNING";
-      const subject = `mirrored database ${name}`;
-      if (problem) problems.push({ subject, code, problem: `Fabric gives its state as ${state}.`, remedy: problem });
-    }
-    return databases.flatMap(({ name, tables }) => tables.map((table) => ({ database: name, ...table })));
+  context.fabric.tokens.takeFrom(fabric.tokens);
+  const found: Problem[] = [];
+  const part = <T>(check: string, subject: string, work: () => Promise<T>): Promise<T | undefined> =>
+    work().catch((error: unknown) => void found.push({ check, subject, ...failureOf(error) }));
+  const readJob = async ({ kind, name }: JobId): Promise<Omit<JobState, "nextRunMs">> => ({
+    kind,
+    name,
+    last: await readRun(stateDir, { kind, name }),
+    running: await readUnderWay(stateDir, { kind, name }),
+    backlog: await part("queue", `${kind} ${name}`, () => backlogOf(context, { kind, name })),
   });
-  await part("spool", () => refuseStrandedEvents(context).then(() => []));
-  try {
-    return {
-      jobs: (await Promise.all(jobs)).flat(),
-      loads: (await Promise.all(loads)).flat().sort((a, b) => b.committedAt.localeCompare(a.committedAt)),
-      mirrors: await mirrors,
-      problems,
-    };
-  } finally {
-    await context.close();
-  }
+  const readLoads = ([name, { sql }]: [string, WarehouseSettings]): Promise<LoadStatus[] | undefined> =>
+    part("warehouse", `warehouse ${name}`, () => recentLoads(context, name, sql, Math.trunc(limit)));
+  const [jobs, loads, stored, { refusals }, databases = []] = await Promise.all([
+    Promise.all(declaredJobs(manifest).map(readJob)),
+    Promise.all(Object.entries(manifest.warehouses).map(readLoads)),
+    Promise.all(
+      Object.keys(manifest.events).map((name) => part("discards", `events ${name}`, () => storedLosses(context, name))),
+    ),
+    readLosses(stateDir),
+    part("mirroring", "mirroring", async () => (await import("./jobs/mirror/status.js")).mirrorStatus(context)),
+    part("spool", "spool", () => refuseStrandedEvents(context)),
+    part("deployment", "deployment", () => findOutdated(context).then((error) => error && Promise.reject(error))),
+  ]).finally(() => context.close());
+  const discards = stored.flatMap((each) => each?.discards ?? []).sort((a, b) => b.count - a.count);
+  const losses = { discards, rejections: stored.flatMap((each) => each?.rejections ?? []), refusals };
+  return {
+    jobs: jobs.map(jobStatus),
+    loads: loads.flatMap((each) => each ?? []).sort((a, b) => b.committedAt.localeCompare(a.committedAt)),
+    mirrors: databases.flatMap(({ name, tables }) => tables.map((table) => ({ database: name, ...table }))),
+    ...losses,
+    problems: problemsOf({ jobs, mirrors: databases, slots: [], found, ...losses }, Date.now()),
+  };
 }

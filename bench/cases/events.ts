@@ -1,5 +1,5 @@
 /** Events: from a file, and over HTTP. */
-import { createReadStream } from "node:fs";
+import { createReadStream, readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { request } from "undici";
@@ -20,6 +20,7 @@ type ShapeName = keyof typeof SHAPES;
 const TABLES = ["tracks", "pages", "screens", "identifies", "groups", "aliases"];
 const BATCH_EVENTS = 100;
 const SENDERS = 4;
+const BROWSERS = 64;
 const EVENTS_PER_SECOND = 5000;
 const IDLE_SECONDS = 3;
 const PATIENCE_MS = 15 * 60_000;
@@ -53,7 +54,7 @@ async function* bodiesOf(file: string): AsyncGenerator<string> {
 }
 
 interface Service {
-  post(body: string): Promise<void>;
+  post(body: string, path?: string): Promise<void>;
   postAll(file: string): Promise<void>;
   runNow(): void;
   /** Ends when the log has told of this many events. */
@@ -98,9 +99,9 @@ async function serve(
       if (await Promise.race([ended, sleep(20)])) throw new Error(`The service ended: ${await running}`);
     }
   };
-  const post = async (body: string): Promise<void> => {
+  const post = async (body: string, path = "batch"): Promise<void> => {
     const headers = { authorization: `Basic ${btoa("bench:")}`, "content-type": "application/json" };
-    const reply = await request(`http://127.0.0.1:${seen.port}/v1/batch`, { method: "POST", headers, body });
+    const reply = await request(`http://127.0.0.1:${seen.port}/v1/${path}`, { method: "POST", headers, body });
     const answer = await reply.body.text();
     if (reply.statusCode !== 200) throw new Error(`The collector answered ${reply.statusCode}: ${answer}`);
   };
@@ -172,6 +173,26 @@ function latency(count: number): Promise<Result> {
   });
 }
 
+/** As browsers send them: each event is a request to the path of its type. The senders share the machine. */
+function singleEvents(count: number): Promise<Result> {
+  const lines = readFileSync(eventFile(count), "utf8").trimEnd().split("\n");
+  const requests = lines.map((line): [string, string] => [line, JSON.parse(line).type]).values();
+  return withFabric(async (fabric) => {
+    let seconds = 0;
+    const usage = await serve(fabric, async (service) => {
+      const startMs = performance.now();
+      const send = async (): Promise<void> => {
+        for (const [body, path] of requests) await service.post(body, path);
+      };
+      await Promise.all(Array.from({ length: BROWSERS }, send));
+      seconds = (performance.now() - startMs) / 1000;
+      service.runNow();
+      await service.loaded(count);
+    });
+    return { ...(await checked(fabric, count, usage)), note: `${Math.round(count / seconds)} requests a second` };
+  });
+}
+
 /** Counts only what is sent after a first load, when the job is due again and nothing waits. */
 function idle(count: number): Promise<Result> {
   return withFabric(async (fabric) => {
@@ -191,10 +212,12 @@ function idle(count: number): Promise<Result> {
 const parsing = jsonParse(eventFile);
 
 export const eventCases: Case[] = [
-  { name: "targets/load", count: 500_000, run: load, reference: parsing, limit: 7 },
-  { name: "targets/http", count: 500_000, run: acceptAndLoad, reference: parsing, limit: 10 },
+  { name: "targets/load", count: 500_000, run: load, reference: parsing, limit: 4 },
+  { name: "targets/http", count: 500_000, run: acceptAndLoad, reference: parsing, limit: 6 },
+  { name: "targets/kafka", count: 500_000, run: throughKafka, reference: parsing, limit: 8 },
   { name: "peers/events", count: 100_000, run: load, reference: dlt(eventFile), limit: 1 / 2 },
   { name: "service/latency", count: 500_000, run: latency },
+  { name: "service/single-events", count: 100_000, run: singleEvents },
   { name: "service/idle", count: 100, isFixed: true, run: idle },
   { name: "small/load", count: 10, isFixed: true, run: load },
   ...(Object.keys(SHAPES) as ShapeName[]).map((shape) => ({
@@ -202,6 +225,6 @@ export const eventCases: Case[] = [
     count: shape === "300-columns" ? 40_000 : 200_000,
     run: (count: number) => load(count, shape),
     reference: jsonParse((count) => eventFile(count, shape)),
+    limit: shape === "500-names" ? 12 : undefined,
   })),
-  { name: "shapes/kafka", count: 200_000, run: throughKafka, reference: parsing },
 ];

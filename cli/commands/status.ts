@@ -4,9 +4,9 @@ import { type TargetOptions, withRuntime, withTargetOptions } from "../target-op
 
 export function statusCommand(): Command {
   return withTargetOptions(new Command("status"))
-    .description("show recent loads, the backlog and mirror lag")
+    .description("show runs, loads, lag and losses, and exit with 1 if anything is wrong")
     .option("--loads <count>", "how many of each warehouse's latest loads (default: 20)", positiveInteger)
-    .option("--json", "print each job, load, mirrored table and problem as a line of JSON")
+    .option("--json", "print JSON Lines")
     .action(async (options: TargetOptions & { loads?: number; json?: boolean }) => {
       const [{ status }, { printStatus, printStatusAsJson }] = await Promise.all([
         import("../../runtime/status.js"),
@@ -14,9 +14,6 @@ export function statusCommand(): Command {
       ]);
       const found = await withRuntime(options, (runtime) => status(runtime, options));
       (options.json ? printStatusAsJson : printStatus)(found);
-      const { jobs, mirrors, problems } = found;
-      if (problems.length > 0 || jobs.some((job) => job.failure) || mirrors.some((table) => table.problem)) {
-        process.exitCode = 1;
-      }
+      if (found.problems.length > 0) process.exitCode = 1;
     });
 }

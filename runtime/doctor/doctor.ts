@@ -1,6 +1,6 @@
 import { connect, withFewRetries } from "../connect.js";
 import type { RuntimeContext } from "../context.js";
-import { Checks, type Finding } from "./findings.js";
+import { checkEach, type Finding } from "./findings.js";
 import { checkIdentity } from "./identity.js";
 import { checkLakehouse, checkMirroredDatabase, checkWarehouse } from "./items.js";
 import { checkMachine } from "./machine.js";
@@ -14,20 +14,10 @@ async function checkFabric(context: RuntimeContext): Promise<Finding[]> {
   if (!isSignedIn) return findings;
   const known: Workspaces = new Map();
   const workspaces = hasApi ? await checkWorkspaces(fabric.rest, manifest, known) : [];
-  const each = <T>(
-    noun: string,
-    items: Record<string, T>,
-    check: (checks: Checks, entry: [string, T]) => Promise<void>,
-  ): Promise<Finding[]>[] =>
-    Object.entries(items).map(async (entry) => {
-      const checks = new Checks(`${noun} ${entry[0]}`);
-      await check(checks, entry);
-      return checks.findings;
-    });
   const items = await Promise.all([
-    ...each("warehouse", manifest.warehouses, (checks, [, item]) => checkWarehouse(checks, fabric, item, known)),
-    ...each("lakehouse", manifest.lakehouses, (checks, [, item]) => checkLakehouse(checks, fabric, item, known)),
-    ...each("mirrored database", manifest.mirroredDatabases, (checks, entry) =>
+    checkEach("warehouse", manifest.warehouses, (checks, [, item]) => checkWarehouse(checks, fabric, item, known)),
+    checkEach("lakehouse", manifest.lakehouses, (checks, [, item]) => checkLakehouse(checks, fabric, item, known)),
+    checkEach("mirrored database", manifest.mirroredDatabases, (checks, entry) =>
       checkMirroredDatabase(checks, context, entry, known),
     ),
   ]);
@@ -38,8 +28,9 @@ async function checkFabric(context: RuntimeContext): Promise<Finding[]> {
  * Checks the whole chain, from sign-in to COPY INTO and mirroring, and gives every finding. It goes on after a failure
  * wherever the next check can still tell something, and removes the table and the files that it makes.
  */
-export async function doctor({ manifest, stateDir }: RuntimeContext): Promise<Finding[]> {
+export async function doctor({ manifest, stateDir, fabric }: RuntimeContext): Promise<Finding[]> {
   const runtime = connect(withFewRetries(manifest), { stateDir });
+  runtime.fabric.tokens.takeFrom(fabric.tokens);
   try {
     return [...(await checkFabric(runtime)), ...(await checkMachine(runtime))];
   } finally {

@@ -6,6 +6,7 @@ import { DEFAULT_SCHEMA, displayTableName, type TableName } from "../../core/nam
 import type { FabricClient } from "../../fabric/client.js";
 import { LANDING_ZONE } from "../../fabric/landing-zone/layout.js";
 import type { OneLakeItem } from "../../fabric/onelake.js";
+import { proveConditions } from "../../fabric/onelake-conditions.js";
 import { encodeRowGroups, parquetFile } from "../../fabric/parquet/writer.js";
 import { ensureTable } from "../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../fabric/sql/database.js";
@@ -44,7 +45,13 @@ async function checkOneLake(
     if ((await files.read(path))?.content.length === bytes) return "Wrote a file, and read it back.";
     throw new FabdestError("REQUEST_FAILED", "A file came back changed.", "Check any proxy on the way to OneLake.");
   });
-  if (isWritten) await use?.(files.url(path));
+  if (isWritten) {
+    await checks.run("conditions", async () => {
+      await proveConditions(files, `${path}_conditions`);
+      return "A stale If-Match fails, and a ranged read gives only its range.";
+    });
+    await use?.(files.url(path));
+  }
   await tidy(checks, `the file ${path}`, wasMade, files.remove(path));
 }
 

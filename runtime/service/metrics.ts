@@ -6,6 +6,7 @@ import type { RefusedRequest } from "../jobs/events/collector/collector.js";
 import type { MirroredTableStatus } from "../jobs/mirror/status.js";
 import type { RunRecord } from "./history.js";
 import type { JobId } from "./jobs.js";
+import { MAX_COLUMNS, OTHER_COLUMNS } from "./loss-journal.js";
 import type { JobState } from "./scheduled-job.js";
 import type { ServiceState } from "./state.js";
 
@@ -32,6 +33,10 @@ const GAUGES: Record<string, [help: string, labels: string[], read: Reading]> = 
     "Age of the oldest input that waits for a load",
     ...perJob(({ backlog }) => backlog && secondsSince(backlog.oldestMs)),
   ],
+  backlog_filling: [
+    "1 if the spool is more than half full",
+    ...perJob(({ backlog }) => backlog && Number(backlog.isFilling === true)),
+  ],
   job_failed_runs: ["Runs in a row that have failed", ...perJob(({ last }) => last?.failure?.count ?? 0)],
   job_running_seconds: ["Length of the run that is under way", ...perJob((job) => secondsSince(job.running?.sinceMs))],
   job_last_success_timestamp_seconds: [
@@ -47,9 +52,14 @@ const GAUGES: Record<string, [help: string, labels: string[], read: Reading]> = 
     ["database"],
     ({ mirrors }) => mirrors.map(({ name, problem }) => [{ database: name }, Number(problem === undefined)]),
   ],
+  retained_wal_bytes: [
+    "WAL that PostgreSQL keeps for a replication slot",
+    ["name", "slot"],
+    ({ slots }) => slots.map(({ job, slot, bytes }) => [{ name: job, slot }, bytes]),
+  ],
   secret_expiry_days: ["Days until the secret or certificate expires", [], ({ expiryDays }) => [[{}, expiryDays]]],
   problem: [
-    "1 for each problem of the service apart from its jobs",
+    "1 for each cause of trouble that the status page shows",
     ["check", "code"],
     ({ problems }) => problems.map(({ check, code }) => [{ check, code }, 1]),
   ],
@@ -62,7 +72,13 @@ export class Metrics {
     filtered: this.counter("events_filtered", "Events left out for consent or an opt-out", ["name"]),
     rejected: this.counter("events_rejected", "Events kept aside for a replay", ["name"]),
   };
-  private readonly discarded = this.counter("values_discarded", "Values put in rudder_discards", ["name", "reason"]);
+  private readonly discarded = this.counter("values_discarded", "Values put in rudder_discards", [
+    "name",
+    "table",
+    "column",
+    "reason",
+  ]);
+  private readonly discardedColumns = new Set<string>();
   private readonly refused = this.counter("requests_refused", "Requests that the collector refused", [
     "name",
     "status",
@@ -104,7 +120,7 @@ export class Metrics {
     if (activity.kind === "loaded") {
       this.loaded.inc({ kind: activity.jobKind, name }, activity.rows);
       this.loadSeconds.observe({ kind: activity.jobKind, name }, activity.durationMs / 1000);
-    } else if (activity.kind === "discarded") this.discarded.inc({ name, reason: activity.reason }, activity.count);
+    } else if (activity.kind === "discarded") this.recordDiscards(activity);
     else this.events[activity.kind].inc({ name }, activity.count);
   }
 
@@ -118,6 +134,21 @@ export class Metrics {
 
   recordRetry({ kind, name }: JobId, code: ErrorCode): void {
     this.retries.inc({ kind, name, code });
+  }
+
+  private recordDiscards({
+    job: name,
+    table = "",
+    column = "",
+    reason,
+    count,
+  }: Activity & { kind: "discarded" }): void {
+    const key = JSON.stringify([name, table, column]);
+    if (this.discardedColumns.size < MAX_COLUMNS) this.discardedColumns.add(key);
+    this.discarded.inc(
+      { name, ...(this.discardedColumns.has(key) ? { table, column } : OTHER_COLUMNS), reason },
+      count,
+    );
   }
 
   private counter(name: string, help: string, labelNames: string[]): Counter {

@@ -7,9 +7,11 @@ import { type Manifest, parseManifest } from "../../core/manifest/index.js";
 import { defaultStateDir } from "../connect.js";
 import type { Activity } from "../context.js";
 import type { Collector } from "../jobs/events/index.js";
+import { problemsOf } from "../problems.js";
 import { Intake } from "./intake.js";
 import { declaredJobs, jobKey } from "./jobs.js";
 import { logFailure, logLoad } from "./logging.js";
+import { LossJournal } from "./loss-journal.js";
 import { Metrics } from "./metrics.js";
 import type { ServiceSettings } from "./options.js";
 import { type JobHost, ScheduledJob } from "./scheduled-job.js";
@@ -42,6 +44,7 @@ export class Service {
   private readonly status = statusServer(() => this.state(), this.tally, this.metrics);
   private readonly intake: Intake;
   private readonly signIn: SignIn;
+  private readonly journal: LossJournal;
   private readonly host: JobHost;
   private readonly jobs = new Map<string, ScheduledJob>();
   /** Jobs that have left the manifest, until they have drained. */
@@ -72,7 +75,11 @@ export class Service {
       },
       onRunEnd: (job, run) => this.metrics.recordRun(job, run),
     };
-    this.intake = new Intake(this.host, settings, (request) => this.metrics.recordRefusal(request));
+    this.journal = new LossJournal(stateDir);
+    this.intake = new Intake(this.host, settings, (request) => {
+      this.metrics.recordRefusal(request);
+      this.journal.add({ kind: "refusals", ...request }, 1);
+    });
   }
 
   static async start(readOutputs: () => unknown, settings: ServiceSettings, log: Log): Promise<Service> {
@@ -88,16 +95,18 @@ export class Service {
   }
 
   state(): ServiceState {
-    const problems = new Map(this.watch?.problems);
-    if (this.outputsProblem) problems.set("outputs", this.outputsProblem);
+    const checks = new Map(this.watch?.problems);
+    if (this.outputsProblem) checks.set("outputs", this.outputsProblem);
+    const found = [...checks].map(([check, failure]) => ({ check, subject: check, ...failure }));
+    const jobs = [...this.jobs.values()].map((job) => job.state);
+    const seen = { jobs, mirrors: this.watch?.mirrors ?? [], slots: this.watch?.slots ?? [], ...this.journal.losses };
     return {
+      ...seen,
       phase: this.phase,
       startedMs: this.startedMs,
-      jobs: [...this.jobs.values()].map((job) => job.state),
       threads: this.host.threads.size,
-      mirrors: this.watch?.mirrors ?? [],
       expiryDays: this.watch?.expiryDays,
-      problems: [...problems].map(([check, failure]) => ({ check, ...failure })),
+      problems: problemsOf({ ...seen, found }, Date.now()),
     };
   }
 
@@ -140,7 +149,7 @@ export class Service {
       throw new FabdestError("QUEUE_UNAVAILABLE", problem, "Give --state-dir a folder that this user can write.");
     });
     const status = await listenForStatus(this.status, this.settings, this.log);
-    await this.apply(manifest);
+    await Promise.all([this.apply(manifest), this.journal.tick()]);
     const collector = this.intake.collector as Collector;
     [this.url, this.statusUrl, this.phase] = [collector.url, status.url, "running"];
     this.log.info(
@@ -183,11 +192,13 @@ export class Service {
   private record(activity: Activity): void {
     this.tally.record(activity, Date.now());
     this.metrics.record(activity);
+    this.journal.record(activity);
     logLoad(this.log, activity);
   }
 
   private tick(): void {
     this.watch?.tick();
+    void this.journal.tick();
     let backlogBytes = 0;
     for (const job of this.jobs.values()) {
       job.tick();
@@ -226,6 +237,6 @@ export class Service {
     this.status.close().closeAllConnections();
     const jobs = [...this.jobs.values()].map((job) => job.close());
     await Promise.all([this.intake.close(), this.watch?.close(), ...jobs]);
-    await this.signIn.close();
+    await Promise.all([this.signIn.close(), this.journal.save()]);
   }
 }

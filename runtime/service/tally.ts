@@ -8,7 +8,6 @@ const RECENT_LOADS = 10;
 
 export class Tally {
   readonly totals = { accepted: 0, filtered: 0, rejected: 0, discarded: 0, loaded: 0 };
-  readonly discardsByReason = new Map<string, number>();
   readonly timeline: Timeline;
   /** Newest first. */
   recentLoads: Load[] = [];
@@ -26,8 +25,5 @@ export class Tally {
     }
     this.totals[activity.kind] += activity.count;
     if (activity.kind === "accepted") this.timeline.add(atMs, { accepted: activity.count });
-    if (activity.kind === "discarded") {
-      this.discardsByReason.set(activity.reason, (this.discardsByReason.get(activity.reason) ?? 0) + activity.count);
-    }
   }
 }

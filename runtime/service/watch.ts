@@ -4,8 +4,10 @@ import type { Log } from "../../core/log.js";
 import { type Manifest, workspaceIds } from "../../core/manifest/index.js";
 import type { TokenSource } from "../../fabric/tokens.js";
 import { connect, type Runtime, withFewRetries } from "../connect.js";
+import { findOutdated } from "../deployment.js";
 import { daysToExpiry, expiryProblem } from "../expiry.js";
 import type { MirroredDatabaseStatus } from "../jobs/mirror/status.js";
+import type { RetainedWal } from "../problems.js";
 import { refuseStrandedEvents } from "../stranded.js";
 
 const LOOK_EVERY_MS = 60_000;
@@ -13,6 +15,7 @@ const LOOK_EVERY_MS = 60_000;
 export class Watch {
   expiryDays: number | undefined;
   mirrors: MirroredDatabaseStatus[] = [];
+  slots: RetainedWal[] = [];
   /** By what was looked at. */
   readonly problems = new Map<string, Failure>();
   private lookedMs = Number.NEGATIVE_INFINITY;
@@ -37,6 +40,7 @@ export class Watch {
     this.looking = Promise.all([
       this.look("credential", () => this.checkExpiry()),
       this.look("api", () => this.callApi()),
+      this.look("deployment", () => this.checkDeployment()),
       this.look("spool", () => refuseStrandedEvents(this.runtime)),
       this.look("mirroring", () => this.readMirrors()),
     ]).finally(() => {
@@ -64,6 +68,13 @@ export class Watch {
   /** Once a day, this keeps alive the 30-day permission that COPY INTO needs. A bare SQL endpoint needs none. */
   private async callApi(): Promise<void> {
     if (workspaceIds(this.runtime.manifest).length > 0) await this.runtime.fabric.apiCall.ensure();
+  }
+
+  private async checkDeployment(): Promise<void> {
+    // Without a staging lakehouse the record is in the warehouse, which must not be woken each minute.
+    if (Object.values(this.runtime.manifest.warehouses).some(({ staging }) => !staging)) return;
+    const outdated = await findOutdated(this.runtime);
+    if (outdated) throw outdated;
   }
 
   private async readMirrors(): Promise<void> {

@@ -15,9 +15,10 @@ describe("the docs", () => {
     expect(allOf(/^\| `([A-Z_]+)` \| .+ \| .+ \|$/gm, read("docs/troubleshooting.md"))).toEqual(codes);
   });
 
-  it("name every option of run with its variable", () => {
+  it("name every option of run, whose variable follows from its name", () => {
     for (const { long, envVar } of runCommand().options) {
-      expect(read("docs/operations.md")).toContain(envVar ? `| \`${long}\` | \`${envVar}\` |` : `\`${long}\``);
+      expect(read("docs/operations.md")).toContain(`\`${long}\``);
+      if (envVar) expect(envVar).toBe(`FABDEST_${long.slice(2).replaceAll("-", "_").toUpperCase()}`);
     }
   });
 

@@ -49,7 +49,9 @@ describe("the doctor", () => {
     const { findings, faults } = await diagnose(withIdentity({ expiresAt: inDays(90) }), { stateDir });
     expect(faults).toEqual([]);
     expect(findings.filter(({ status }) => status !== "ok")).toEqual([]);
-    expect(findings.map(({ check }) => check)).toEqual(expect.arrayContaining(["OneLake", "COPY INTO", "mirroring"]));
+    expect(findings.map(({ check }) => check)).toEqual(
+      expect.arrayContaining(["OneLake", "conditions", "COPY INTO", "mirroring"]),
+    );
     expect(await everythingThere()).toEqual(before);
     expect(existsSync(join(local.scratch, "never"))).toBe(false);
   });
@@ -63,6 +65,14 @@ describe("the doctor", () => {
     expect(faults).toEqual([`identity / sign-in: ${code}`]);
     expect(text).toMatch(pattern);
     expect(text).not.toContain("canary-7Qx");
+  });
+
+  it("fails where something on the way to OneLake ignores a stale If-Match", async () => {
+    const effect = { kind: "ignoreHeader", name: "if-match" };
+    await local.control.inject({ service: "onelake", match: "^PUT", times: 99, effect });
+    const { faults, text } = await diagnose();
+    expect(faults).toContain("mirrored database local / conditions: REQUEST_FAILED");
+    expect(text).toContain("If-Match");
   });
 
   it("recognises the secret's id in place of its value", async () => {

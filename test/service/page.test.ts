@@ -28,6 +28,7 @@ beforeAll(async () => {
   await sendEvents(service.url, ["c"], { properties: { size: "n/a" } });
   await until(() => service.state().jobs[0].backlog.bytes > 0);
   await until(async () => /Backlog, at most [1-9]/.test(await (await fetch(service.statusUrl)).text()));
+  await sendEvents(service.url, ["d"], { writeKey: "stale" });
   service.runNow();
   await until(() => service.state().jobs[0].backlog.bytes === 0);
 });
@@ -52,10 +53,11 @@ describe.skipIf(!executablePath)("the status page in Chromium", () => {
   });
   afterAll(() => browser.close());
 
-  it("shows recent loads, discards by reason, and plots that have something in them", async () => {
+  it("shows recent loads, discards by column, refusals, and plots that have something in them", async () => {
     const loads = (await rowsOf("Recent loads")).map(([, , table, rows]) => `${table.split(".")[1]} ${rows}`);
     expect(loads.sort()).toEqual(["clicked 1", "clicked 2", "tracks 1", "tracks 2"]);
-    expect(await rowsOf("Discards by reason")).toEqual([["type_conflict", "1"]]);
+    expect(await rowsOf("Discarded values")).toEqual([["web", "clicked", "_size", "type_conflict", "1"]]);
+    expect(await rowsOf("Refused requests")).toEqual([["401", "unknown write key", "1"]]);
     expect(await page.locator("dl div", { hasText: "Events accepted" }).locator("dd").innerText()).toBe("3");
     const heights = await page
       .locator("svg .edge, svg .solid")
@@ -64,10 +66,10 @@ describe.skipIf(!executablePath)("the status page in Chromium", () => {
   });
 
   it("shows a failure with its remedy, and users' text as text", async () => {
-    const problem = await page.locator(".problem").innerText();
+    const problem = await page.locator(".problem").first().innerText();
     expect(problem).toContain(`sync ${MARKUP}: SOURCE_UNREADABLE`);
     expect(problem).toContain("<script>absent</script>.csv");
-    expect(await page.title()).toBe("1 problem · fabdest");
+    expect(await page.title()).toBe("3 problems · fabdest");
     expect(await page.locator("script, img, form, button, a").count()).toBe(0);
   });
 
@@ -82,7 +84,7 @@ describe.skipIf(!executablePath)("the status page in Chromium", () => {
 describe("the status port", () => {
   it("is on loopback, is read-only, holds no secret and costs no SQL", async () => {
     expect(service.statusUrl).toMatch(/^http:\/\/127\.0\.0\.1:/);
-    await until(() => service.state().jobs[0].runningSinceMs === undefined);
+    await until(() => service.state().jobs[0].running === undefined);
     await local.control.clearRequests();
     for (const path of ["/", "/metrics"]) {
       const response = await fetch(service.statusUrl + path);

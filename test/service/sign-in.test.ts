@@ -1,11 +1,13 @@
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { SignJWT } from "jose";
 import { generate } from "selfsigned";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { useLocal } from "../support/local.js";
-import { administrator, newStack, startRun } from "./harness.js";
+import { startFabdest, useLocal } from "../support/local.js";
+import { administrator, newStack, startRun, unique, until } from "./harness.js";
 
 const local = useLocal();
 
@@ -96,5 +98,59 @@ describe("the service signs in", () => {
     };
     await expectToLoad({ method: "managed", clientId: identity.clientId }, env);
     expect([...asked].sort()).toEqual(["fabric", "oneLake", "sql"]);
+  });
+});
+
+describe("a person", () => {
+  const STORAGE = ["e406a681-f3d4-42a8-90b6-c2b029497af1", "03e0da56-190b-40ad-a80c-ea378c433f7f"];
+  const FABRIC = ["00000009-0000-0000-c000-000000000000", "d2bc95fc-440e-4b0e-bafd-97182de7aef5"];
+
+  async function newApplication(...permissions) {
+    const requiredResourceAccess = permissions.map(([resourceAppId, id]) => ({
+      resourceAppId,
+      resourceAccess: [{ id, type: "Scope" }],
+    }));
+    const application = { isFallbackPublicClient: true, requiredResourceAccess };
+    return (await administrator(local).newPrincipal({ application })).identity.clientId;
+  }
+
+  /** Runs `mirror --device-code --wait`, approves every code that it shows, and counts them. */
+  async function mirrorAs(clientId, home) {
+    const { workspaceId, id } = local.manifest.mirroredDatabases.local.item;
+    const url = `${local.info.endpoints.oneLake}/${workspaceId}/${id}/Files/LandingZone`;
+    const target = ["--table", unique("t"), "--key", "id", "--landing-zone", url, "--device-code", "--wait"];
+    const env = { ...local.info.env, AZURE_CLIENT_ID: clientId, XDG_STATE_HOME: home };
+    const { child, output, done } = startFabdest(["mirror", local.file("p.csv", "id\n1\n"), ...target], { env });
+    const approved = new Set();
+    await until(async () => {
+      for (const [, code] of output.stderr.matchAll(/code ([A-F\d]{8})/g)) {
+        if (!approved.has(code)) await local.control.approveDeviceCode(code);
+        approved.add(code);
+      }
+      return child.exitCode !== null;
+    });
+    return { ...(await done), prompts: approved.size };
+  }
+
+  it("is asked once, remembered in a private file, and asked again when that is revoked or damaged", async () => {
+    const home = join(local.scratch, unique("home"));
+    const clientId = await newApplication(STORAGE, FABRIC);
+    const again = () => mirrorAs(clientId, home);
+    expect(await again()).toMatchObject({ status: 0, prompts: 1 });
+    const folder = join(home, "fabdest/sign-in-v1");
+    const [file] = readdirSync(folder).map((name) => join(folder, name));
+    expect([folder, file].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
+    expect(await again()).toMatchObject({ status: 0, prompts: 0 });
+    const [account] = Object.values(JSON.parse(readFileSync(file, "utf8")).Account);
+    await administrator(local).graph("POST", `/users/${account.local_account_id}/revokeSignInSessions`);
+    expect(await again()).toMatchObject({ status: 0, prompts: 1 });
+    writeFileSync(file, "{");
+    expect(await again()).toMatchObject({ status: 0, prompts: 1 });
+  });
+
+  it("is not asked again for a permission that the application lacks", async () => {
+    const clientId = await newApplication(STORAGE);
+    const { status, prompts, stderr } = await mirrorAs(clientId, join(local.scratch, unique("home")));
+    expect([status, prompts, stderr]).toEqual([1, 1, expect.stringContaining("Item.Read.All")]);
   });
 });

@@ -60,7 +60,7 @@ describe("fabdest status", () => {
     const { status: exit, stdout } = await fabdest(["status", "--json", ...stack.args]);
     expect(exit).toBe(1);
     expect(ofType(stdout, "job").map(({ failure }) => failure?.code)).toEqual([undefined, "SOURCE_UNREADABLE"]);
-    expect(ofType(stdout, "problem").map(({ code }) => code)).toEqual(["CAPACITY_PAUSED", "CAPACITY_PAUSED"]);
+    expect(ofType(stdout, "problem").map(({ code }) => code)).toEqual(["SOURCE_UNREADABLE", "CAPACITY_PAUSED"]);
   });
 });
 

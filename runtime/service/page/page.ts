@@ -1,6 +1,7 @@
 /** The status page: one document, without scripts, forms or other resources. */
 import { createHash } from "node:crypto";
 import { displayBytes, displayCount, displayCountOf, displayDuration, displayInstant } from "../../../core/display.js";
+import { hangs, type Problem } from "../../problems.js";
 import type { JobState } from "../scheduled-job.js";
 import type { ServiceState } from "../state.js";
 import type { Tally } from "../tally.js";
@@ -9,6 +10,7 @@ import { type Content, Html, html, table } from "./html.js";
 import { STYLE } from "./style.js";
 
 const REFRESH_SECONDS = 10;
+const MAX_DISCARD_ROWS = 20;
 
 export const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
@@ -23,20 +25,8 @@ const badge = (tone: "good" | "warn" | "bad" | "quiet", text: string): Html =>
   html`<span class="state ${tone}">${text}</span>`;
 const waitingBytes = (jobs: JobState[]): number => jobs.reduce((sum, { backlog }) => sum + (backlog?.bytes ?? 0), 0);
 
-function problems({ problems: own, jobs, mirrors }: ServiceState): Html[] {
-  const show = (title: string, problem: string, remedy?: string): Html =>
-    html`<section class="problem"><h2>${title}</h2><p>${problem}</p><p class="quiet">${remedy}</p></section>`;
-  return [
-    ...jobs.flatMap(({ kind, name, last }) =>
-      last?.failure ? [show(`${kind} ${name}: ${last.failure.code}`, last.failure.problem, last.failure.remedy)] : [],
-    ),
-    ...own.map(({ check, code, problem, remedy }) => show(`${check}: ${code}`, problem, remedy)),
-    ...mirrors.flatMap(({ name, problem, tables }) =>
-      problem
-        ? [show(`mirrored database ${name}`, problem)]
-        : tables.flatMap((each) => (each.problem ? [show(`mirrored table ${each.table}`, each.problem)] : [])),
-    ),
-  ];
+function banner({ subject, code, problem, remedy }: Problem): Html {
+  return html`<section class="problem"><h2>${subject}: ${code}</h2><p>${problem}</p><p class="quiet">${remedy}</p></section>`;
 }
 
 function figures({ jobs, expiryDays }: ServiceState, { totals }: Tally): Html {
@@ -70,11 +60,17 @@ function charts({ timeline }: Tally, nowMs: number): Html {
 function jobRow({ kind, name, running, last, nextRunMs, backlog }: JobState, nowMs: number): Content[] {
   const since = (ms: number): string => displayDuration(nowMs - ms);
   const resting = last?.failure ? badge("bad", "failing") : badge(last ? "good" : "quiet", last ? "ok" : "not run yet");
+  const isHanging = hangs(running, nowMs);
   const unplanned = backlog && !last?.failure ? "when input arrives" : "on request";
   return [
     name,
     kind,
-    running === undefined ? resting : badge(last?.failure ? "bad" : "good", `running for ${since(running.sinceMs)}`),
+    running === undefined
+      ? resting
+      : badge(
+          last?.failure || isHanging ? "bad" : "good",
+          `${isHanging ? "hanging" : "running"} for ${since(running.sinceMs)}`,
+        ),
     last?.succeededMs === undefined ? "never" : `${since(last.succeededMs)} ago`,
     nextRunMs === undefined ? unplanned : nextRunMs - nowMs < 1000 ? "now" : `in ${displayDuration(nextRunMs - nowMs)}`,
     backlog?.oldestMs === undefined ? "" : `${displayBytes(backlog.bytes)}, for ${since(backlog.oldestMs)}`,
@@ -92,15 +88,17 @@ function loads({ recentLoads }: Tally): Html {
   return table(["Time", "Job", "Table", ">Rows", ">Took"], rows, "Nothing has been loaded since the start.");
 }
 
-function discards({ discardsByReason, totals }: Tally): Html {
-  const rows = [...discardsByReason]
-    .sort(([, a], [, b]) => b - a)
-    .map(([reason, count]) => {
-      const width = `${Math.max((100 * count) / totals.discarded, 1).toFixed(1)}%`;
-      const bar = html`<svg class="share backlog" aria-hidden="true"><rect width="${width}" height="8" rx="2"/></svg>`;
-      return [reason, displayCount(count), bar];
-    });
-  return table(["Reason", ">Values", "Share"], rows, "No value has gone to rudder_discards since the start.");
+function discards(state: ServiceState): Html {
+  const rows = state.discards
+    .slice(0, MAX_DISCARD_ROWS)
+    .map(({ job, table, column, reason, count }) => [job, table, column, reason, displayCount(count)]);
+  const headings = ["Stream", "Table", "Column", "Reason", ">Values"];
+  return table(headings, rows, "No value has gone to rudder_discards in the last day.");
+}
+
+function refusals(state: ServiceState): Html {
+  const rows = state.refusals.map(({ job, status, reason, count }) => [job, status, reason, displayCount(count)]);
+  return table(["Stream", "Status", "Reason", ">Requests"], rows, "No request has been refused in the last hour.");
 }
 
 function mirroredTables({ mirrors }: ServiceState): Content {
@@ -121,7 +119,7 @@ function mirroredTables({ mirrors }: ServiceState): Content {
 }
 
 export function statusPage(state: ServiceState, tally: Tally, nowMs: number): string {
-  const found = problems(state);
+  const found = state.problems.map(banner);
   const trouble = displayCountOf(found.length, "problem");
   const verdict = found.length > 0 ? trouble : state.phase === "running" ? "Healthy" : state.phase;
   const tone = found.length > 0 ? "bad" : state.phase === "running" ? "good" : "warn";
@@ -135,6 +133,6 @@ export function statusPage(state: ServiceState, tally: Tally, nowMs: number): st
 <p class="quiet">${displayInstant(nowMs)} UTC · counts since the start, ${displayDuration(nowMs - state.startedMs)} ago</p>
 </header><main>${found}${figures(state, tally)}${charts(tally, nowMs)}
 ${section("Jobs", table(headings, jobs, "The manifest has no stream, and no sync or mirror with a source."))}
-<div class="pair">${section("Recent loads", loads(tally))}${section("Discards by reason", discards(tally))}</div>
-${mirroredTables(state)}</main></body></html>`.markup;
+<div class="pair">${section("Discarded values", discards(state))}${section("Refused requests", refusals(state))}</div>
+${mirroredTables(state)}${section("Recent loads", loads(tally))}</main></body></html>`.markup;
 }

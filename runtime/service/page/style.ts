@@ -28,7 +28,6 @@ td { border-top: 1px solid var(--line); } .number { text-align: right; } .number
 .plots { grid-template-columns: repeat(auto-fit, minmax(min(300px, 100%), 1fr)); }
 .accepted { color: var(--accepted); } .loaded { color: var(--loaded); } .backlog { color: var(--backlog); }
 svg { display: block; width: 100%; } svg text { fill: var(--quiet); font-size: 11px; } svg line { stroke: var(--line); }
-.solid, .shade, rect { fill: currentColor; } .shade { fill-opacity: .14; }
+.solid, .shade { fill: currentColor; } .shade { fill-opacity: .14; }
 .edge { fill: none; stroke: currentColor; stroke-width: 1.5; stroke-linejoin: round; }
-svg.share { width: 120px; height: 8px; }
 `;

@@ -7,7 +7,7 @@ import type { TableName } from "../../../core/names.js";
 import { Occasional } from "../../../core/occasional.js";
 import { ensureTable } from "../../../fabric/sql/catalog.js";
 import { quoteTable, quoteText } from "../../../fabric/sql/render.js";
-import { OWN_SCHEMA } from "../../../fabric/warehouse/ledger.js";
+import { OWN_SCHEMA } from "../../../fabric/warehouse/own-schema.js";
 import type { Warehouse } from "../../../fabric/warehouse/warehouse.js";
 import type { Mark } from "./topic.js";
 

@@ -33,7 +33,8 @@ export async function decompress(codec: number, bytes: Buffer): Promise<Buffer> 
     case 3:
       return (await import("lz4-napi")).decompressFrameSync(bytes);
     case 4: {
-      const plain = (await import("hyparquet-compressors")).decompressZstd(bytes);
+      const { loadCodecs } = await import("../../../fabric/parquet/hyparquet.js");
+      const plain = (await loadCodecs()).ZSTD(bytes, 0);
       return Buffer.from(plain.buffer, plain.byteOffset, plain.length);
     }
     default:
