@@ -2,8 +2,6 @@ import type { Requests } from "./fabric.js";
 import type { Usage } from "./measure.js";
 
 export interface Result extends Partial<Usage>, Partial<Requests> {
-  /** The part of the CPU time in which the calling program makes the input, as the reference's does too. */
-  callerSeconds?: number | undefined;
   /** Whatever else was measured, in words. */
   note?: string;
 }
@@ -24,6 +22,8 @@ export interface Case {
   /** The most that its CPU time may be, as a multiple of the reference's. */
   limit?: number;
   reference?: Reference;
+  /** Further peers, for comparison only. */
+  others?: Reference[];
   /** Throws unless the result is right. */
   run(count: number): Promise<Result>;
 }

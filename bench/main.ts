@@ -1,4 +1,4 @@
-/** `npm run bench -- [--scale N] [--runs N] [--alone] [GROUP or GROUP/NAME ...]`: see docs/performance.md. */
+/** `npm run bench -- [--scale N] [--runs N] [--alone | --others] [GROUP or GROUP/NAME ...]`: see docs/performance.md. */
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { messageOf } from "../core/errors.js";
@@ -9,8 +9,9 @@ import { rowCases } from "./cases/rows.js";
 import { toolCases } from "./cases/tools.js";
 import { percentile } from "./measure.js";
 
-const GROUPS = ["targets", "peers", "small", "service", "deploy", "shapes"];
-const MEMORY_LIMIT_MB = 400;
+const GROUPS = ["rows", "targets", "peers", "small", "service", "deploy", "shapes"];
+const ROWS_LIMIT_MB = 250;
+const EVENTS_LIMIT_MB = 300;
 const HEADINGS = ["Case", "Count", "CPU s", "Elapsed s", "Peak MB", "SQL", "OneLake", "Reference", "Ratio", "Result"];
 
 type Measured = Awaited<ReturnType<Reference["run"]>>;
@@ -23,45 +24,48 @@ const medianRun = <T extends Result>(runs: T[]): T | undefined => {
   return runs.find(({ cpuSeconds = 0 }) => cpuSeconds === middle);
 };
 const seconds = (value: number | undefined): string | undefined => value?.toFixed(value < 0.1 ? 3 : 2);
-const times = (ratio: number): string =>
-  ratio < 0.7 ? `1/${Number((1 / ratio).toFixed(1))}` : `${Number(ratio.toFixed(1))}x`;
+const times = (ratio: number): string => (ratio < 0.2 ? `1/${Math.round(1 / ratio)}` : `${ratio.toFixed(2)}x`);
 const printRow = (cells: unknown[]): void => console.log(`| ${cells.join(" | ")} |`);
 
-function comparison(
-  { reference, limit }: Case,
-  { cpuSeconds = 0, callerSeconds = 0 }: Result,
-  theirs: Measured | undefined,
-): string[] {
-  if (!theirs) return ["", "", ""];
-  const ratio = cpuSeconds / theirs.cpuSeconds;
-  const { workSeconds } = theirs;
-  const strictRatio = cpuSeconds / (workSeconds ?? theirs.cpuSeconds);
-  const ownRatio = (cpuSeconds - callerSeconds) / ((workSeconds ?? theirs.cpuSeconds) - callerSeconds);
-  const verdict = (most: number): string => {
-    if (strictRatio <= most) return "met";
-    if (ownRatio <= most) return "met, but not with the making of the input";
-    return ratio <= most ? "met, but not against the work alone" : "**not met**";
-  };
-  const own = callerSeconds ? `; ${times(ownRatio)} without ${seconds(callerSeconds)} for making the input` : "";
+/** The median ratio of the pairs, whole process against whole process, and against the peer's work alone. */
+function compare(ours: Result[], theirs: Measured[]): { whole: number; strict: number } {
+  const ratio = (secondsOf: (run: Measured) => number): number =>
+    percentile(
+      theirs.map((run, index) => (ours[index]?.cpuSeconds ?? 0) / secondsOf(run)),
+      0.5,
+    );
+  return { whole: ratio((run) => run.cpuSeconds), strict: ratio((run) => run.workSeconds ?? run.cpuSeconds) };
+}
+
+function comparison({ reference, limit }: Case, ours: Result[], theirs: Measured[] | undefined): string[] {
+  if (!reference || !theirs) return ["", "", ""];
+  const { whole, strict } = compare(ours, theirs);
+  const { cpuSeconds, workSeconds } = medianRun(theirs) as Measured;
+  const verdict = (most: number): string =>
+    strict <= most ? "met" : whole <= most ? "met, but not against the work alone" : "**not met**";
   return [
-    `${reference?.name} ${seconds(theirs.cpuSeconds)}${workSeconds ? ` (${seconds(workSeconds)})` : ""}`,
-    `${times(ratio)}${workSeconds ? ` (${times(strictRatio)})` : ""}${own}`,
+    `${reference.name} ${seconds(cpuSeconds)}${workSeconds ? ` (${seconds(workSeconds)})` : ""}`,
+    `${times(whole)}${workSeconds ? ` (${times(strict)})` : ""}`,
     limit ? `${times(limit)} ${verdict(limit)}` : "",
   ];
 }
 
 async function runCase(each: Case, count: number, runs: number): Promise<void> {
+  const { others = [] } = each;
+  const peers = each.reference ? [each.reference, ...others] : [];
   const ours: Result[] = [];
-  const theirs: Measured[] = [];
+  const theirs: Measured[][] = peers.map(() => []);
   // By turns, so that a busy moment falls on both sides.
   for (let run = 0; run < runs; run++) {
     ours.push(await each.run(count));
-    if (each.reference) theirs.push(await each.reference.run(count));
+    for (const [index, peer] of peers.entries()) theirs[index]?.push(await peer.run(count));
   }
   const result = medianRun(ours) as Result;
   const peak = Math.round(Math.max(...ours.map(({ peakMegabytes = 0 }) => peakMegabytes)));
-  const [reference, ratio, verdict] = comparison(each, result, medianRun(theirs));
-  const remarks = [verdict, peak >= MEMORY_LIMIT_MB && `**over ${MEMORY_LIMIT_MB} MB**`, result.note];
+  const [reference, ratio, verdict] = comparison(each, ours, theirs[0]);
+  const further = theirs.slice(1).map((all, index) => `${others[index]?.name} ${times(compare(ours, all).whole)}`);
+  const limitMegabytes = eventCases.some(({ name }) => name === each.name) ? EVENTS_LIMIT_MB : ROWS_LIMIT_MB;
+  const remarks = [verdict, ...further, peak >= limitMegabytes && `**over ${limitMegabytes} MB**`, result.note];
   const { cpuSeconds, wallSeconds, statements, oneLakeRequests } = result;
   const figures = [seconds(cpuSeconds), seconds(wallSeconds), peak || "", statements, oneLakeRequests];
   printRow([each.name, count.toLocaleString("en"), ...figures, reference, ratio, remarks.filter(Boolean).join("; ")]);
@@ -73,6 +77,7 @@ const { values, positionals } = parseArgs({
     scale: { type: "string", default: "1" },
     runs: { type: "string", default: "1" },
     alone: { type: "boolean" },
+    others: { type: "boolean" },
   },
 });
 const all = [...eventCases, ...rowCases, ...toolCases];
@@ -80,7 +85,7 @@ const chosen = (positionals.length > 0 ? positionals : GROUPS).map((wanted) =>
   all.filter(({ name }) => name === wanted || name.startsWith(`${wanted}/`)),
 );
 if (chosen.some((cases) => cases.length === 0) || !(Number(values.runs) >= 1 && Number(values.scale) > 0)) {
-  console.error(`Usage: npm run bench -- [--scale N] [--runs N] [--alone] [GROUP or GROUP/NAME ...]`);
+  console.error(`Usage: npm run bench -- [--scale N] [--runs N] [--alone | --others] [GROUP or GROUP/NAME ...]`);
   console.error(
     all
       .map(({ name }) => `  ${name}`)
@@ -99,10 +104,12 @@ printRow(HEADINGS);
 printRow(HEADINGS.map(() => "---"));
 for (const each of chosen.flat()) {
   const count = each.isFixed ? each.count : Math.ceil(each.count * Number(values.scale));
-  await runCase(values.alone ? { ...each, reference: undefined } : each, count, Number(values.runs)).catch(
-    (error: unknown) => {
-      console.error(`${each.name} failed: ${messageOf(error)}`);
-      process.exitCode = 1;
-    },
-  );
+  await runCase(
+    values.alone ? { ...each, reference: undefined } : values.others ? each : { ...each, others: [] },
+    count,
+    Number(values.runs),
+  ).catch((error: unknown) => {
+    console.error(`${each.name} failed: ${messageOf(error)}`);
+    process.exitCode = 1;
+  });
 }

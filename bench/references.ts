@@ -19,7 +19,7 @@ export function nodeScript(name: string): string[] {
 
 export function pythonScript(name: string): string[] {
   const python = program("python");
-  if (!python) throw new Error("This case needs Python with pyarrow, deltalake and dlt.");
+  if (!python) throw new Error("This case needs Python with the packages in .ci/requirements.txt.");
   return [python, join(import.meta.dirname, "peers", `${name}.py`)];
 }
 
@@ -48,11 +48,6 @@ export const parquetJs: Reference = peer("parquetjs-lite", (count, folder) => [
   folder,
 ]);
 
-export const makingObjects: Reference = peer("Making the objects", (count) => [
-  ...nodeScript("make-objects"),
-  String(count),
-]);
-
 const python =
   (name: string) =>
   (file: FileOf, types: Types = {}): Reference =>
@@ -64,6 +59,8 @@ const python =
     ]);
 
 export const pyarrow = python("pyarrow");
+export const polars = python("polars");
+export const duckdb = python("duckdb");
 export const dlt = python("dlt");
 
 /** Upserts `file` into a table that holds `earlier`. */

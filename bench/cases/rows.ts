@@ -7,15 +7,17 @@ import { startPostgres } from "../../test/support/postgres.js";
 import type { Case, Result } from "../case.js";
 import { type Database, type LocalFabric, withFabric } from "../fabric.js";
 import { inputFolder, linesFile } from "../inputs.js";
+import { makeReadings, READING_TYPES } from "../make-readings.js";
 import { FOREIGN_WORDS, makeRows, ROW_KEY, ROW_TYPES, type Values } from "../make-rows.js";
 import { expectCount, measure, type Usage } from "../measure.js";
 import {
   deltaRs,
   dlt,
+  duckdb,
   jsonParse,
-  makingObjects,
   nodeScript,
   parquetJs,
+  polars,
   pyarrow,
   pythonScript,
   type Types,
@@ -40,12 +42,16 @@ function* withChanges(rows: Iterable<Values>): Generator<Values> {
 }
 const changedCsv = (count: number): string =>
   linesFile(`changed-${count}.csv`, withChanges(makeRows(count)), String, NAMES.join());
+/** Every text is quoted, and one in ten holds a quote and a comma. */
+const quoted = (value: string | null): string | null => value && `"${value.replace(/ (?=\d*0$)/, ', ""')}"`;
 const quotedCsv = (count: number): string =>
+  linesFile(`quoted-${count}.csv`, makeRows(count, FOREIGN_WORDS), (row) => `${row.map(quoted)}\r`, `${NAMES}\r`);
+const readingsCsv = (count: number): string =>
   linesFile(
-    `quoted-${count}.csv`,
-    makeRows(count, FOREIGN_WORDS),
-    (row) => row.map((value) => value && `"${value}"`).join(),
-    NAMES.join(),
+    `readings-${count}.csv`,
+    makeReadings(count),
+    (row) => row.map((value) => (value?.includes(",") ? `"${value.replaceAll('"', '""')}"` : value)).join(),
+    Object.keys(READING_TYPES).join(),
   );
 /** As a German desktop writes it: `31.12.2026;1.234,50`. */
 const inGerman = (value: string | null): string | undefined =>
@@ -69,11 +75,19 @@ const debezium = (count: number): string =>
     (row) => `{"before":null,"after":${jsonOf(row)},"source":{"schema":"public","table":"items"},"op":"c","ts_ms":1}`,
   );
 
-async function parquet(count: number): Promise<string> {
-  const path = join(inputFolder, `parquet-${count}`, "rows.parquet");
-  if (existsSync(path)) return path;
-  mkdirSync(dirname(path));
-  await measure([...pythonScript("by_pyarrow"), csv(count), dirname(path), JSON.stringify(ROW_TYPES)]);
+const asParquet =
+  (file: (count: number) => string, types: Types) =>
+  async (count: number): Promise<string> => {
+    const path = join(`${file(count)}.d`, "rows.parquet");
+    if (existsSync(path)) return path;
+    mkdirSync(dirname(path), { recursive: true });
+    await measure([...pythonScript("by_pyarrow"), file(count), dirname(path), JSON.stringify(types)]);
+    return path;
+  };
+
+async function listsParquet(count: number): Promise<string> {
+  const path = join(inputFolder, `lists-${count}.parquet`);
+  if (!existsSync(path)) await measure([...pythonScript("make_lists"), path, String(count)]);
   return path;
 }
 
@@ -87,7 +101,7 @@ function filled(count: number, on: Database, fill: (fabric: LocalFabric) => Prom
 
 function tableFlags(types: Types): string[] {
   const columns = Object.entries(types).flatMap(([name, type]) => ["--column", `${name}:${type}`]);
-  return ["--table", "items", "--key", ROW_KEY.join(), ...columns];
+  return ["--table", "items", "--key", "id" in types ? "id" : ROW_KEY.join(), ...columns];
 }
 
 const upsertArgs = (path: string, on: Database, types: Types): string[] => [
@@ -120,12 +134,8 @@ const mirror =
   (count: number): Promise<Result> =>
     filled(count, "mirror", (fabric) => fabric.fabdest(["mirror", file(count), flag, ...tableFlags(ROW_TYPES)]));
 
-async function fromObjects(count: number): Promise<Result> {
-  const result = await filled(count, "warehouse", (fabric) =>
-    measure([...nodeScript("sync-objects"), String(count), fabric.outputs()]),
-  );
-  return { ...result, callerSeconds: (await makingObjects.run(count)).workSeconds };
-}
+const fromObjects = (count: number): Promise<Result> =>
+  filled(count, "warehouse", (fabric) => measure([...nodeScript("sync-objects"), String(count), fabric.outputs()]));
 
 async function fromPostgres(count: number): Promise<Result> {
   const postgres = await startPostgres();
@@ -164,37 +174,54 @@ async function fromOData(count: number): Promise<Result> {
   }
 }
 
-const arrow = pyarrow(csv, ROW_TYPES);
+const ROWS = 5_000_000;
+const parquet = asParquet(csv, ROW_TYPES);
+const readingsParquet = asParquet(readingsCsv, READING_TYPES);
+
+/** Each engine turns the same file into Parquet. */
+const engines = (file: Parameters<typeof pyarrow>[0], types = ROW_TYPES): Pick<Case, "reference" | "others"> => ({
+  reference: pyarrow(file, types),
+  others: [polars(file, types), duckdb(file, types)],
+});
 
 export const rowCases: Case[] = [
-  { name: "targets/mirror", count: 1_000_000, run: mirror(csv), reference: arrow, limit: 2 },
-  { name: "targets/sync", count: 1_000_000, run: sync(csv), reference: arrow, limit: 2 },
-  { name: "targets/lakehouse", count: 1_000_000, run: sync(csv, "lakehouse"), reference: arrow, limit: 2 },
-  { name: "peers/objects", count: 1_000_000, run: fromObjects, reference: parquetJs, limit: 1 / 25 },
-  { name: "peers/csv", count: 1_000_000, run: sync(csv), reference: dlt(csv, ROW_TYPES), limit: 1 / 2 },
+  { name: "rows/mirror", count: ROWS, run: mirror(csv), ...engines(csv), limit: 1 },
+  { name: "rows/sync", count: ROWS, run: sync(csv), ...engines(csv), limit: 1 },
+  { name: "rows/quoted", count: ROWS, run: sync(quotedCsv), ...engines(quotedCsv), limit: 1.25 },
+  { name: "rows/json-lines", count: ROWS, run: sync(jsonLines), ...engines(jsonLines), limit: 1.25 },
+  { name: "rows/parquet", count: ROWS, run: sync(parquet), ...engines(parquet), limit: 1.25 },
+  { name: "rows/lakehouse", count: ROWS, run: sync(csv, "lakehouse"), reference: pyarrow(csv, ROW_TYPES), limit: 1.5 },
   {
-    name: "peers/lakehouse-changes",
-    count: 1_000_000,
+    name: "rows/lakehouse-changes",
+    count: ROWS,
     run: syncChanges,
     reference: deltaRs(changedCsv, ROW_TYPES, ROW_KEY, csv),
+    limit: 1,
   },
+  { name: "rows/objects", count: 1_000_000, run: fromObjects, reference: parquetJs, limit: 1 / 30 },
+  { name: "peers/csv", count: ROWS, run: sync(csv), reference: dlt(csv, ROW_TYPES) },
   { name: "small/sync", count: 10, isFixed: true, run: sync(csv) },
   { name: "small/mirror", count: 10, isFixed: true, run: mirror(csv) },
   {
-    name: "shapes/csv-quoted-non-ascii",
-    count: 500_000,
-    run: sync(quotedCsv),
-    reference: pyarrow(quotedCsv, ROW_TYPES),
+    name: "shapes/csv-readings",
+    count: 2_000_000,
+    run: sync(readingsCsv, "warehouse", READING_TYPES),
+    ...engines(readingsCsv, READING_TYPES),
   },
   {
-    name: "shapes/csv-300-columns",
-    count: 50_000,
-    run: sync(wideCsv, "warehouse", WIDE_TYPES),
-    reference: pyarrow(wideCsv, WIDE_TYPES),
+    name: "shapes/parquet-readings",
+    count: 2_000_000,
+    run: sync(readingsParquet, "warehouse", READING_TYPES),
+    ...engines(readingsParquet, READING_TYPES),
   },
-  { name: "shapes/csv-german", count: 500_000, run: mirror(germanCsv) },
-  { name: "shapes/json-lines", count: 500_000, run: sync(jsonLines), reference: pyarrow(jsonLines, ROW_TYPES) },
-  { name: "shapes/parquet", count: 500_000, run: sync(parquet), reference: pyarrow(parquet, ROW_TYPES) },
+  { name: "shapes/parquet-lists", count: 1_000_000, run: sync(listsParquet, "warehouse", { id: "bigint" }) },
+  {
+    name: "shapes/csv-300-columns",
+    count: 200_000,
+    run: sync(wideCsv, "warehouse", WIDE_TYPES),
+    ...engines(wideCsv, WIDE_TYPES),
+  },
+  { name: "shapes/csv-german", count: 2_000_000, run: mirror(germanCsv) },
   { name: "shapes/postgres", count: 500_000, run: fromPostgres },
   { name: "shapes/odata", count: 200_000, run: fromOData },
   { name: "shapes/debezium", count: 500_000, run: mirror(debezium, "--debezium"), reference: jsonParse(debezium) },

@@ -10,12 +10,14 @@ import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
 
+PLAIN_TYPES = {"date": pa.date32(), "datetime2": pa.timestamp("us", "UTC"), "bigint": pa.int64(), "int": pa.int32(), "float": pa.float64(), "bit": pa.bool_()}
+
 
 def arrow_type(sql):
     name, *sizes = re.findall(r"\w+", sql)
     if name == "decimal":
         return pa.decimal128(*map(int, sizes))
-    return {"varchar": pa.string(), "date": pa.date32(), "bigint": pa.int64()}[name]
+    return PLAIN_TYPES.get(name, pa.string())
 
 
 def schema_of(types):

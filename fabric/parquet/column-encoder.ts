@@ -1,10 +1,11 @@
 /** Encodes one flat column as pages. Text goes by a dictionary for as long as it repeats. */
-import { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
+
 import { vectorOf } from "../../core/batch/builder.js";
 import { type Layout, layoutOf, type SparseVector, type Vector } from "../../core/batch/vector.js";
 import type { ColumnType } from "../../core/column-types.js";
 import type { Cell } from "../../core/values/cell.js";
 import type { Slabs } from "../slabs.js";
+import { ByteWriter } from "./hyparquet.js";
 import { emptied, type Page, pageOf } from "./page.js";
 import { PlainValues } from "./plain-values.js";
 import { Presence } from "./presence.js";

@@ -1,8 +1,7 @@
 /** One version 1 page: its header, and its body in Snappy's format. */
-import { Encodings, PageTypes } from "hyparquet/src/constants.js";
-import { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
-import { serializeTCompactProtocol, ThriftStruct } from "hyparquet-writer/src/thrift.js";
+
 import { compressSync } from "snappy";
+import { ByteWriter, Encodings, PageTypes, serializeTCompactProtocol, ThriftStruct } from "./hyparquet.js";
 
 /** Values as they are, the distinct values of a chunk, or indexes into those. */
 export type PageKind = "plain" | "dictionary" | "indexes";

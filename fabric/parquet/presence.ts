@@ -1,5 +1,5 @@
 /** Which rows of one page have a value: its definition levels. Rows count from the page's start. */
-import type { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
+import type { ByteWriter } from "./hyparquet.js";
 
 const NO_BITS = new Uint8Array(0);
 

@@ -1,6 +1,6 @@
-import type { SchemaElement } from "hyparquet";
 import { type Layout, layoutOf } from "../../core/batch/vector.js";
 import type { Column, ColumnType } from "../../core/column-types.js";
+import type { SchemaElement } from "./hyparquet.js";
 
 const PHYSICAL: Record<Layout, Partial<SchemaElement>> = {
   boolean: { type: "BOOLEAN" },

@@ -1,7 +1,8 @@
 /** The distinct texts of one column chunk, and the index of each value of its open page. */
-import type { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
+
 import { ByteSink, sameBytes, withRoom } from "../../core/batch/bytes.js";
 import type { Vector } from "../../core/batch/vector.js";
+import type { ByteWriter } from "./hyparquet.js";
 
 const MAX_TEXTS = 1024;
 const MAX_BYTES = 65_536;

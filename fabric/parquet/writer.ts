@@ -1,13 +1,13 @@
 /** The one Parquet writer: vectors to row groups, and row groups to files. */
-import type { ColumnChunk as ChunkMetadata, ParquetType, RowGroup as RowGroupMetadata, SchemaElement } from "hyparquet";
-import { ByteWriter } from "hyparquet-writer/src/bytewriter.js";
-import { writeMetadata } from "hyparquet-writer/src/metadata.js";
+
 import type { Vectors } from "../../core/batch/batch.js";
 import type { Vector } from "../../core/batch/vector.js";
 import type { Column } from "../../core/column-types.js";
 import type { Cell, CellBatch } from "../../core/values/cell.js";
 import { Slabs } from "../slabs.js";
 import { type ColumnChunk, ColumnEncoder } from "./column-encoder.js";
+import type { ChunkMetadata, ParquetType, RowGroupMetadata, SchemaElement } from "./hyparquet.js";
+import { ByteWriter, writeMetadata } from "./hyparquet.js";
 import { type ParquetColumn, schemaElement } from "./schema.js";
 
 export interface RowGroup {
