@@ -78,7 +78,7 @@ describe("text", () => {
     },
   );
 
-  test.skip("a stored id column of any type widens, and keeps its values' spellings", async () => {
+  test("a stored id column of any type widens, and keeps its values' spellings", async () => {
     const stream = await streamWith([
       `CREATE TABLE $.paid (${MARKS}, a_id float, b_id bit, c_id int, d_id varchar(2))`,
       "INSERT INTO $.paid (id, a_id, b_id, c_id, d_id) VALUES ('a', 1234567.5, 1, 7, 'ab')",

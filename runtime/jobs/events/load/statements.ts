@@ -3,7 +3,7 @@ import { type Column, type ColumnType, INSTANT, sameColumnType, TEXT } from "../
 import { columnFinder, STANDARD_TABLES } from "../../../../core/events/names.js";
 import type { RowKind } from "../../../../core/events/transform.js";
 import type { TableName } from "../../../../core/names.js";
-import { addColumns, cast, nameList, quoteName, quoteTable, quoteText } from "../../../../fabric/sql/render.js";
+import { cast, nameList, quoteName, quoteTable } from "../../../../fabric/sql/render.js";
 
 /** Staged beside a table's columns. No key converts to a name with a hyphen. */
 export const ROW_ORDER = "row-order";
@@ -195,27 +195,4 @@ export function leavesNull({ target, columns, kinds }: Move, name: string): stri
   const id = columns[0] as Column;
   const key = quoteName(id.name);
   return `${isNull} AND NOT EXISTS (SELECT 1 FROM ${quoteTable(target)} AS k WHERE ${same(`p.${key}`, `k.${key}`, id.type)})`;
-}
-
-const WIDER = "wider-column";
-
-/**
- * ALTER COLUMN cannot widen a bigint, and a copy of the table would lose its grants. So a new column is filled and
- * takes the old one's name.
- */
-export function wideningSteps(table: TableName, { name, type }: Column): { add: string; replace: string[] } {
-  const quoted = quoteTable(table);
-  return {
-    add: addColumns(table, [{ name: WIDER, type }]),
-    replace: [
-      `UPDATE ${quoted} SET ${quoteName(WIDER)} = ${cast(quoteName(name), type)}`,
-      `ALTER TABLE ${quoted} DROP COLUMN ${quoteName(name)}`,
-      `EXEC sp_rename N${quoteText(`${quoted}.${quoteName(WIDER)}`)}, N${quoteText(name)}, 'COLUMN'`,
-    ],
-  };
-}
-
-export function firstBeyondFloat(table: TableName, column: string): string {
-  const [name, limit] = [quoteName(column), Number.MAX_SAFE_INTEGER];
-  return `SELECT TOP 1 1 AS [found] FROM ${quoteTable(table)} WHERE ${name} > ${limit} OR ${name} < -${limit}`;
 }
