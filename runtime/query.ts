@@ -2,6 +2,7 @@ import { FabdestError } from "../core/errors.js";
 import { pick } from "../core/manifest/index.js";
 import type { SqlAddress } from "../core/manifest/items.js";
 import type { ExactValue } from "../fabric/sql/exact-values.js";
+import { checkOnlyReads } from "../fabric/sql/select-text.js";
 import type { RuntimeContext } from "./context.js";
 
 export interface QueryTarget {
@@ -13,7 +14,7 @@ export interface QueryTarget {
 
 export type QueryRow = Record<string, ExactValue>;
 
-function addressOf({ manifest }: RuntimeContext, { on = "warehouse", item }: QueryTarget): SqlAddress {
+export function addressOf({ manifest }: RuntimeContext, { on = "warehouse", item }: QueryTarget): SqlAddress {
   const items = { warehouse: manifest.warehouses, lakehouse: manifest.lakehouses, mirror: manifest.mirroredDatabases };
   const [name, { sql }] = pick<{ sql?: SqlAddress }>(items[on], item, on === "mirror" ? "mirrored database" : on);
   if (sql) return sql;
@@ -31,22 +32,14 @@ function distinctNames(names: string[]): string[] {
   });
 }
 
-const READS = /^(?:\s|--[^\n]*\n|\/\*(?:[^*]|\*(?!\/))*\*\/|[(;])*(?:select|with)\b/i;
-
-/** Runs a SELECT and hands on each row as it arrives. Whatever else the text does is rolled back. */
+/** Runs a SELECT and hands on each row as it arrives. It is rolled back too, in case it did more than read. */
 export async function streamQuery(
   context: RuntimeContext,
   sql: string,
   target: QueryTarget,
   onRow: (row: QueryRow, columns: string[]) => void,
 ): Promise<{ columns: string[]; rowCount: number }> {
-  if (!READS.test(sql)) {
-    throw new FabdestError(
-      "SETTINGS_INVALID",
-      "A query must be a SELECT.",
-      "Change tables with `fabdest sync`, or in the Pulumi program.",
-    );
-  }
+  checkOnlyReads(sql);
   const database = await context.fabric.sql(addressOf(context, target));
   let columns: string[] = [];
   let rowCount = 0;

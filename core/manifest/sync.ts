@@ -6,6 +6,8 @@ import { fileSourceSchema, postgresSourceSchema } from "./sources.js";
 const SYNC_MODES = ["upsert", "insert", "update", "mirror", "add", "remove"] as const;
 export type SyncMode = (typeof SYNC_MODES)[number];
 
+export const DEFAULT_AUDIENCE_COLUMN = "audience";
+
 const columnName = checkedBy((name) => checkName("column", name));
 const keyField = z
   .array(columnName)
@@ -18,7 +20,7 @@ export const syncTargetSchema = z.strictObject({
   on: z.enum(["warehouse", "lakehouse"]).default("warehouse"),
   /** A key of the manifest's `warehouses` or `lakehouses`. Needed only where there are several. */
   item: z.string().optional(),
-  /** `TABLE` or `SCHEMA.TABLE`; the default schema is `dbo`. It is created if it is missing. */
+  /** `TABLE` or `SCHEMA.TABLE`; the default schema is `dbo`. A mode that inserts creates it. */
   table: tableNameField,
   /** The columns that identify a row, by their names in the table, or `"*"` for the whole row. */
   key: z.union([keyField, z.literal("*")], 'List the key columns, such as ["id"], or write "*" for the whole row'),
@@ -29,8 +31,8 @@ export const syncTargetSchema = z.strictObject({
   mode: z.enum(SYNC_MODES),
   /** Confines the sync to this audience's rows, so that several audiences can share the table. */
   audience: z.string().trim().min(1).optional(),
-  /** The column that holds the audience's name. Default `audience`. */
-  audienceColumn: columnName.default("audience"),
+  /** The column that holds the audience's name. Default: the one that the table remembers, else `audience`. */
+  audienceColumn: columnName.default(DEFAULT_AUDIENCE_COLUMN),
   /** T-SQL types by the column's name in the table, such as `{ amount: "decimal(18,2)" }`. */
   columns: byColumn(columnName, columnTypeField).default({}),
   /** New names by the source's name, such as `{ "E-Mail": "email" }`. */

@@ -2,7 +2,7 @@
 import { type Column, type ColumnType, parseColumnType } from "../../core/column-types.js";
 import type { TableName } from "../../core/names.js";
 import { hasSqlNumber, NAME_TAKEN } from "./errors.js";
-import { type ColumnDefinition, createSchemaIfMissing, createTable, ifTableMissing } from "./render.js";
+import { type ColumnDefinition, createSchemaIfMissing, createTable, ifTableMissing, quoteTable } from "./render.js";
 import type { SqlRunner } from "./session.js";
 
 export interface CatalogColumn extends Column {
@@ -58,6 +58,12 @@ export async function readTables(
 export async function readColumns(sql: SqlRunner, name: TableName): Promise<CatalogColumn[] | undefined> {
   const [columns] = (await readTables(sql, name.schema, name.table)).values();
   return columns;
+}
+
+/** It stays the same through a rename, and is 0 where there is no such table. */
+export async function readTableId(sql: SqlRunner, name: TableName): Promise<number> {
+  const [row] = await sql.query<{ id: number | null }>("SELECT OBJECT_ID(@table) AS id", { table: quoteTable(name) });
+  return row?.id ?? 0;
 }
 
 /** The collation decides whether case counts, in names and in data. */

@@ -1,9 +1,10 @@
 /** Private staging tables, and the files that fill them. Those of one load are removed together. */
+
+import type { Vectors } from "../../core/batch/batch.js";
 import { type Column, parquetColumnType } from "../../core/column-types.js";
 import { FabdestError, hasCode } from "../../core/errors.js";
 import type { TableName } from "../../core/names.js";
 import type { Occasional } from "../../core/occasional.js";
-import type { CellBatch } from "../../core/values/cell.js";
 import type { OneLakeItem } from "../onelake.js";
 import { encodeRowGroups, parquetParts, type RowGroup, type Stream } from "../parquet/writer.js";
 import { ensureTable } from "../sql/catalog.js";
@@ -21,7 +22,7 @@ const KEPT_FOLDER = "Files/fabdest/kept";
 export interface StageInput {
   columns: Column[];
   /** Row groups that are already encoded need a staging lakehouse. */
-  rows: { cells: Stream<CellBatch> } | { groups: Stream<RowGroup> };
+  rows: { batches: Stream<Vectors> } | { groups: Stream<RowGroup> };
   /** Keeps the Parquet files, under `Files/fabdest/kept`. */
   keepFiles?: boolean;
 }
@@ -105,7 +106,7 @@ export class Stages {
     { rows, keepFiles }: StageInput,
   ): AsyncGenerator<Filling> {
     if (!this.staging) {
-      if ("cells" in rows) return yield* insertStatements(table, columns, rows.cells);
+      if ("batches" in rows) return yield* insertStatements(table, columns, rows.batches);
       const remedy = "Give the warehouse a staging lakehouse in the Destination.";
       throw new FabdestError("SETTINGS_INVALID", "This load needs a lakehouse for its Parquet files.", remedy);
     }
@@ -114,7 +115,7 @@ export class Stages {
     let rowCount = 0;
     for await (const part of parquetParts(
       columns,
-      "cells" in rows ? encodeRowGroups(columns, rows.cells) : rows.groups,
+      "batches" in rows ? encodeRowGroups(columns, rows.batches) : rows.groups,
     )) {
       const path = keepFiles
         ? `${KEPT_FOLDER}/${table.table}/part-${urls.length + 1}.parquet`

@@ -127,6 +127,28 @@ describe.each(ROUTES)("by %s", (route) => {
     expect(await target.count()).toBe(400);
   });
 
+  test.skipIf(route === "lakehouse")("the table remembers its audience column", async () => {
+    const target = tableOn(local, route);
+    await target.sync("add", range(1, 3), { audience: "gold", audienceColumn: "segment" });
+    await target.sync("add", range(2, 4), { audience: "silver" });
+    const rows = await target.rows("segment, id");
+    expect(rows.map(({ segment, id }) => segment[0] + id)).toEqual(["g1", "g2", "g3", "s2", "s3", "s4"]);
+    for (const settings of [{}, { constants: { segment: "gold" } }]) {
+      const unnamed = target.sync("mirror", range(2, 3), settings);
+      await expect(unnamed).rejects.toMatchObject(refusal("CHANGE_REFUSED", '"segment"', "--audience"));
+    }
+    expect(await target.sync("mirror", range(2, 3), { audience: "gold" })).toMatchObject({ deleted: 1 });
+    expect(await target.count()).toBe(5);
+  });
+
+  test.each(["update", "remove"])("%s never creates a table", async (mode) => {
+    const target = tableOn(local, route);
+    for (const source of [range(1, 2), csv("id\n"), ...(route === "lakehouse" ? [] : [csv("")])]) {
+      await expect(target.sync(mode, source)).rejects.toMatchObject(refusal("NOT_FOUND", target.table, "upsert"));
+    }
+    expect(await target.exists()).toBe(false);
+  });
+
   test("an empty file changes nothing, and a header alone makes the table", async () => {
     const target = tableOn(local, route);
     expect(await target.sync("upsert", csv(""))).toMatchObject({ read: 0, inserted: 0 });

@@ -71,6 +71,10 @@ describe.each(ROUTES)("by %s", (route) => {
         const audience = hasAudiences ? step.audience : undefined;
         const { after, counts, isRefused } = expected(table, { ...step, rows }, key === "*" ? names : key, audience);
         const running = target.sync(step.mode, objects(rows, only(TYPES)), { audience }, step);
+        if (!exists && ["update", "remove"].includes(step.mode)) {
+          await expect(running).rejects.toMatchObject({ code: "NOT_FOUND" });
+          continue;
+        }
         if (isRefused && !step.dryRun) await expect(running).rejects.toMatchObject({ code: "MASS_DELETE_REFUSED" });
         else expect(await running).toMatchObject(counts);
         if (!step.dryRun && !isRefused) [table, exists] = [after, true];

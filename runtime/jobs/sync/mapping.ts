@@ -1,14 +1,15 @@
 /** The field mapping: which columns a sync writes, and where each gets its values. */
+
+import type { SourceColumn } from "../../../core/batch/batch.js";
 import { type ColumnType, TEXT } from "../../../core/column-types.js";
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import type { SyncTarget } from "../../../core/manifest/sync.js";
-import { findColumn, requireColumn } from "../../sources/column-names.js";
-import type { RowSource, SourceColumn } from "../../sources/source.js";
-
-type Constant = SyncTarget["constants"][string];
+import type { Constant, MappedColumn } from "../../../core/mapping/mapping.js";
+import { findColumn, requireColumn } from "../../../core/mapping/names.js";
+import type { RowSource } from "../../sources/source.js";
 
 export interface Field extends SourceColumn {
-  from: { sourceIndex: number } | { constant: Constant };
+  from: MappedColumn["from"];
 }
 
 function typeOf(constant: Constant): ColumnType {
@@ -36,7 +37,7 @@ function sourceFields(source: RowSource, { rename, omit }: SyncTarget): Field[] 
   const omitted = omit.map((name) => requireColumn(source, name));
   const renamed = new Map(Object.entries(rename).map(([from, to]) => [requireColumn(source, from), to]));
   return source.columns
-    .map(({ name, type }, sourceIndex) => ({ name: renamed.get(sourceIndex) ?? name, type, from: { sourceIndex } }))
+    .map((column, sourceIndex) => ({ ...column, name: renamed.get(sourceIndex) ?? column.name, from: { sourceIndex } }))
     .filter((_, index) => !omitted.includes(index));
 }
 
@@ -54,7 +55,7 @@ export function mapFields(source: RowSource, target: SyncTarget, whenEmpty: stri
     if (taken.has(name.toLowerCase())) {
       const isAudience = target.audience !== undefined && name === target.audienceColumn;
       const remedy = isAudience
-        ? "The audience's name goes there: leave the source's column out with --omit, or give --audience-column."
+        ? "The audience's name goes there: leave the source's column out with --omit, or rename it with --rename."
         : "Leave one out with --omit, or give it another name with --rename.";
       throw new FabdestError("SETTINGS_INVALID", `Two fields would go to the column ${excerpt(name)}.`, remedy);
     }

@@ -4,18 +4,23 @@ import {
   type ColumnType,
   formatColumnType,
   MAX_COLUMNS,
-  parquetColumnType,
-  parseColumnType,
   sameColumnType,
+  TEXT,
 } from "../../../core/column-types.js";
 import { excerpt, FabdestError } from "../../../core/errors.js";
-import type { SyncTarget } from "../../../core/manifest/sync.js";
+import type { Log } from "../../../core/log.js";
+import { DEFAULT_AUDIENCE_COLUMN, type SyncTarget } from "../../../core/manifest/sync.js";
+import { type BoundColumn, bindColumns, type MappedColumn, typeHint } from "../../../core/mapping/mapping.js";
+import { findColumn, requireColumn } from "../../../core/mapping/names.js";
+import { canWiden, holds } from "../../../core/mapping/widening.js";
 import { checkName, displayTableName, parseTableName, type TableName } from "../../../core/names.js";
-import { bindColumns } from "../../sources/bind.js";
-import { findColumn, requireColumn } from "../../sources/column-names.js";
 import type { RowSource } from "../../sources/source.js";
 import { type Field, mapFields } from "./mapping.js";
 import { EFFECTS, type Effects } from "./modes.js";
+import { checkAgainstTable, refuse } from "./refusals.js";
+
+/** Where a sync got the type of a column that it made. A `found` one widens by itself, and either when declared wider. */
+export type TypeOrigin = "found" | "declared";
 
 /** A column of a table that exists. */
 export interface TableColumn extends Column {
@@ -26,13 +31,20 @@ export interface TableColumn extends Column {
   collation?: string | undefined;
   /** Of a Delta table, which cannot hold empty text in it. */
   isPartition?: boolean;
+  /** An earlier sync named its audience in it. */
+  isAudience?: boolean | undefined;
+  /** Only in a warehouse, and only where a sync made it. */
+  origin?: TypeOrigin | undefined;
 }
 
-export interface PlannedColumn extends TableColumn {
-  from: Field["from"];
-  /** What values must fit. It is narrower than `type` where the declaration is. */
+export interface PlannedColumn extends TableColumn, MappedColumn, Pick<BoundColumn, "looksLike"> {
   readAs: ColumnType;
   isKey: boolean;
+  /** The table has it, and no sync may change its type. */
+  isFixed: boolean;
+  sourceType: ColumnType | undefined;
+  /** The table's type for it, where this sync makes that `type`. */
+  widenedFrom?: ColumnType | undefined;
 }
 
 export interface Plan {
@@ -45,118 +57,102 @@ export interface Plan {
 
 /** One more column of the staging table numbers the rows. */
 const MAX_SYNC_COLUMNS = MAX_COLUMNS - 1;
-const INTEGERS = ["smallint", "int", "bigint"];
 
-/** Whether every cell of the type `narrow` is the same cell in a column of the type `wide`. */
-function holds(wide: ColumnType, narrow: ColumnType): boolean {
-  if (sameColumnType(wide, narrow)) return true;
-  const sized = narrow.name === "char" ? { ...narrow, name: "varchar" } : parquetColumnType(narrow);
-  if ("length" in wide && "length" in sized && wide.name === sized.name) {
-    return wide.length === "max" || Number(sized.length) <= wide.length;
-  }
-  if (wide.name === "decimal" && narrow.name === "decimal") {
-    return narrow.scale === wide.scale && narrow.precision <= wide.precision;
-  }
-  if ("scale" in wide && "scale" in narrow) return wide.name === narrow.name && narrow.scale <= wide.scale;
-  return INTEGERS.includes(narrow.name) && INTEGERS.indexOf(narrow.name) < INTEGERS.indexOf(wide.name);
+type Typing = Pick<PlannedColumn, "type" | "readAs" | "origin" | "widenedFrom">;
+
+/** `wanted` is the declared type, else the table's. */
+function typeStored(stored: TableColumn, wanted: ColumnType, isDeclared: boolean): Typing {
+  const origin = isDeclared && stored.origin ? "declared" : stored.origin;
+  if (holds(stored.type, wanted)) return { type: stored.type, readAs: wanted, origin };
+  if (origin && canWiden(stored.type, wanted))
+    return { type: wanted, readAs: wanted, origin, widenedFrom: stored.type };
+  const [declared, has] = [wanted, stored.type].map(formatColumnType);
+  return refuse(
+    `The column ${excerpt(stored.name)} is declared as ${declared}, but the table has it as ${has}.`,
+    `${origin ? "A sync only widens a column" : "A sync does not change this column's type"}. ` +
+      "Take the declaration out, or sync to a new column or table.",
+  );
 }
 
-function refuse(problem: string, remedy: string): never {
-  throw new FabdestError("CHANGE_REFUSED", problem, remedy);
-}
-
-function checkDeclarations(target: SyncTarget, source: RowSource, columns: Column[], existing: Column[]): void {
-  for (const [name, text] of Object.entries(target.columns)) {
-    const stored = existing[findColumn(existing, name)];
-    if (!stored && source.columns.length > 0) requireColumn({ label: source.label, columns }, name, "declared column");
-    if (!stored || holds(stored.type, parseColumnType(text))) continue;
-    refuse(
-      `The column ${excerpt(name)} is declared as ${text}, but the table has it as ${formatColumnType(stored.type)}.`,
-      "A sync never changes a column's type. Take the declaration out, or sync to a new column or table.",
-    );
-  }
-}
-
-function checkAgainstTable({ target, effects, table, columns, audience }: Plan, existing: TableColumn[]): void {
-  const name = displayTableName(table);
-  for (const column of columns) {
-    const isNew = !existing.some((stored) => stored.name === column.name);
-    if (isNew && column === audience) {
-      refuse(`${name} has no column ${excerpt(column.name)}.`, "Name its column for audiences with --audience-column.");
-    }
-    if (isNew && column.isKey && target.key !== "*") {
-      const remedy = "None of its rows could match. Correct --key, or map the column with --rename.";
-      refuse(`${name} has no key column ${excerpt(column.name)}.`, remedy);
-    }
-    if (column.isIdentity && !column.isKey) {
-      refuse(`${name} numbers its IDENTITY column ${excerpt(column.name)} itself.`, "Leave it out with --omit.");
-    }
-  }
-  const shared = existing.find((stored) => stored.name === target.audienceColumn && !stored.nullable);
-  if (shared && effects.deletesOthers && !columns.some((column) => column.name === shared.name)) {
-    refuse(`${name} holds audiences, and this mirror would delete from all of them.`, "Name one with --audience.");
-  }
+function withRememberedAudience(target: SyncTarget, existing: TableColumn[] | undefined): SyncTarget {
+  const remembered = existing?.find(({ isAudience }) => isAudience);
+  const isUnsaid = target.audienceColumn === DEFAULT_AUDIENCE_COLUMN;
+  return remembered && isUnsaid ? { ...target, audienceColumn: remembered.name } : target;
 }
 
 /** `keyTextType` is the type of a new key column that holds text of no stated length. */
 export function planSync(
-  target: SyncTarget,
+  asked: SyncTarget,
   source: RowSource,
   existing: TableColumn[] | undefined,
   keyTextType: ColumnType,
 ): Plan {
-  const effects = EFFECTS[target.mode];
-  const isWholeRow = target.key === "*";
+  const target = withRememberedAudience(asked, existing);
+  const [effects, table] = [EFFECTS[target.mode], parseTableName(target.table)];
+  if (!existing && !effects.inserts) {
+    const problem = `There is no table ${displayTableName(table)}, and the mode ${target.mode} never creates one.`;
+    throw new FabdestError("NOT_FOUND", problem, "Check --table and --on, or create it with --mode upsert.");
+  }
   const keyNames = target.key === "*" ? [] : target.key;
-  const fields = mapFields(source, target, isWholeRow ? (existing ?? []).map(({ name }) => name) : keyNames);
+  const fields = mapFields(source, target, target.key === "*" ? (existing ?? []).map(({ name }) => name) : keyNames);
   const bound = bindColumns(fields, { declared: target.columns, existing, names: keyNames });
-  checkDeclarations(target, source, bound, existing ?? []);
-  const keyIndexes = keyNames.map((name) => requireColumn({ label: source.label, columns: bound }, name, "key column"));
+  const named = { label: source.label, columns: bound };
+  const declared = Object.keys(target.columns).map((name) => {
+    const mayLack = source.columns.length === 0 || findColumn(existing ?? [], name) >= 0;
+    return mayLack ? findColumn(bound, name) : requireColumn(named, name, "declared column");
+  });
+  const keyIndexes = keyNames.map((name) => requireColumn(named, name, "key column"));
   const audienceIndex = target.audience === undefined ? -1 : fields.length - 1;
-  const declared = Object.keys(target.columns).map((name) => findColumn(bound, name));
-  const all = bound.map(({ name, type }, index): PlannedColumn => {
+  const all = bound.map(({ name, type, looksLike }, index): PlannedColumn => {
     const isNamedKey = keyIndexes.includes(index) || index === audienceIndex;
+    const isDeclared = declared.includes(index);
     const stored = existing?.find((column) => column.name === name);
-    const isUnsized = !stored && !declared.includes(index) && formatColumnType(type) === "varchar(max)";
-    const readAs = isNamedKey && isUnsized ? keyTextType : type;
-    const column = stored ?? { name: checkName("column", name), type: readAs, nullable: true };
-    const { from } = fields[index] as Field;
-    return { ...column, nullable: column.nullable && !isNamedKey, from, readAs, isKey: isNamedKey || isWholeRow };
+    const isKeyText = isNamedKey && !isDeclared && sameColumnType(type, TEXT);
+    const newType = isKeyText ? keyTextType : type;
+    const typing: Typing = stored
+      ? typeStored(stored, type, isDeclared)
+      : { type: newType, readAs: newType, origin: isDeclared || isKeyText ? "declared" : "found" };
+    const { from, type: sourceType } = fields[index] as Field;
+    return {
+      ...(stored ?? { name: checkName("column", name) }),
+      ...typing,
+      from,
+      sourceType,
+      looksLike,
+      nullable: (stored?.nullable ?? true) && !isNamedKey,
+      isKey: isNamedKey || target.key === "*",
+      isFixed: stored !== undefined && !stored.origin,
+    };
   });
   // Removing rows needs their keys alone.
-  const columns = existing && effects.matched === "delete" ? all.filter(({ isKey }) => isKey) : all;
+  const columns = effects.matched === "delete" ? all.filter(({ isKey }) => isKey) : all;
   if (columns.length > MAX_SYNC_COLUMNS) {
     const problem = `${source.label} has ${columns.length} columns, and a sync takes ${MAX_SYNC_COLUMNS}.`;
     throw new FabdestError("LIMIT_EXCEEDED", problem, "Leave some out with --omit.");
   }
-  const plan = { target, effects, table: parseTableName(target.table), columns, audience: all[audienceIndex] };
+  const plan = { target, effects, table, columns, audience: all[audienceIndex] };
   if (existing) checkAgainstTable(plan, existing);
   return plan;
 }
 
-/** The planned columns that the table lacks. Another writer may have made or changed it since the plan was made. */
-export function missingColumns({ table, columns }: Plan, current: Column[]): PlannedColumn[] {
-  const byName = new Map(current.map((column) => [column.name, column]));
-  const foldedNames = new Set(current.map(({ name }) => name.toLowerCase()));
-  return columns.filter(({ name, type }) => {
-    const stored = byName.get(name);
-    if (stored ? holds(stored.type, type) : !foldedNames.has(name.toLowerCase())) return !stored;
-    const problem = `Another writer gave ${displayTableName(table)} a different column ${excerpt(name)} while this sync ran.`;
-    return refuse(problem, "No row was changed; run again.");
-  });
+export function hintTypes({ table, columns }: Plan, log: Log): void {
+  const hint = typeHint(columns);
+  if (hint) log.warn({ table: displayTableName(table) }, hint);
 }
 
-/** For a sync that has rows to insert. */
-export function checkInsertable({ table, columns }: Plan, current: TableColumn[]): void {
-  for (const { name, nullable, isIdentity } of current) {
-    const isGiven = columns.some((column) => column.name === name);
-    if (isGiven && isIdentity) {
-      const problem = `The source has new keys, and ${displayTableName(table)} numbers its IDENTITY column ${excerpt(name)} itself.`;
-      refuse(problem, "Use --mode update, or another key.");
-    }
-    if (!isGiven && !nullable && !isIdentity) {
-      const problem = `New rows of ${displayTableName(table)} need its NOT NULL column ${excerpt(name)}, which the source lacks.`;
-      refuse(problem, "Add it to the source, or give it a value with --constant or --audience.");
-    }
-  }
+export function changedMeanwhile({ table }: Plan, column: string): FabdestError {
+  const problem = `Another writer gave ${displayTableName(table)} a different column ${excerpt(column)} while this sync ran.`;
+  return new FabdestError("CHANGE_REFUSED", problem, "No row was changed; run again.");
+}
+
+/** The planned columns that the table lacks. It throws if another writer has changed one since the plan was made. */
+export function missingColumns(plan: Plan, current: Column[]): PlannedColumn[] {
+  const byName = new Map(current.map((column) => [column.name.toLowerCase(), column]));
+  return plan.columns.filter(({ name, type, widenedFrom }) => {
+    const stored = current.find((column) => column.name === name) ?? byName.get(name.toLowerCase());
+    if (!stored) return true;
+    const isAsPlanned = holds(stored.type, type) || (widenedFrom && sameColumnType(stored.type, widenedFrom));
+    if (stored.name === name && isAsPlanned) return false;
+    throw changedMeanwhile(plan, name);
+  });
 }

@@ -1,15 +1,46 @@
-/** A source's rows as the plan's cells. A row that the table could not take ends the sync, before any change. */
-import { excerpt, FabdestError } from "../../../core/errors.js";
-import type { Cell, CellBatch } from "../../../core/values/cell.js";
-import { batchConverter, findBlankKey } from "../../sources/bind.js";
+/** A source's rows in the plan's columns. A row that the table could not take ends the sync, before any change. */
+import { type Batch, locate } from "../../../core/batch/batch.js";
+import { cellsOf } from "../../../core/batch/cells.js";
+import { findBlankKey } from "../../../core/batch/keys.js";
+import type { Vector } from "../../../core/batch/vector.js";
+import { excerpt, FabdestError, hasCode } from "../../../core/errors.js";
+import { constantCell, Mapper } from "../../../core/mapping/mapper.js";
+import type { MappedColumn } from "../../../core/mapping/mapping.js";
+import { type CellBatch, type Replaced, UnfitValue } from "../../../core/values/cell.js";
 import type { RowSource } from "../../sources/source.js";
 import type { Plan, PlannedColumn } from "./plan.js";
 
-export function constantCell({ name, readAs }: PlannedColumn, constant: unknown): Cell {
-  const convert = batchConverter({ label: "The sync's settings", spelling: { decimalMark: "." } }, [
-    { name, type: readAs, sourceIndex: 0 },
-  ]);
-  return convert({ rows: [[constant]], locate: () => "constant" }).columns[0]?.[0] as Cell;
+export { constantCell };
+
+/** Tells, batch by batch, whether a column holds each value exactly. */
+export function fitTest({ label, spelling }: RowSource, column: MappedColumn): (batch: Batch) => boolean {
+  let mapper: Mapper | undefined;
+  return (batch) => {
+    try {
+      mapper ??= new Mapper({ label, spelling, columns: [column] });
+      mapper.map(batch);
+      return true;
+    } catch (error) {
+      if (hasCode(error, "VALUE_INVALID")) return false;
+      throw error;
+    }
+  };
+}
+
+function findEmptyText(vector: Vector): number {
+  for (let row = 0; row < vector.length; row++) {
+    if (!vector.isNull(row) && vector.startOf(row) === vector.endOf(row)) return row;
+  }
+  return -1;
+}
+
+const USUAL_REMEDY = new UnfitValue("").remedy;
+
+/** A declaration is refused for a column that the sync may not change, so it is no remedy there. */
+function remedyFor({ name, isKey, isFixed }: PlannedColumn): string {
+  if (!isFixed) return `Correct the value, or declare a type that holds it, such as --column '${name}:varchar(max)'.`;
+  const elsewhere = isKey ? "to a new table" : `the field to a new column with --rename '${name}=NEW'`;
+  return `A sync does not change this column's type. Correct the value, or sync ${elsewhere}.`;
 }
 
 export class SyncRows {
@@ -20,49 +51,61 @@ export class SyncRows {
     private readonly plan: Plan,
     private readonly source: RowSource,
     private readonly signal: AbortSignal | undefined,
+    private readonly replaced: Replaced[] = [],
   ) {}
 
-  async *batches(): AsyncGenerator<CellBatch> {
-    const { columns } = this.plan;
-    const read = columns.flatMap(({ name, readAs, from }) =>
-      "sourceIndex" in from ? [{ name, type: readAs, sourceIndex: from.sourceIndex }] : [],
-    );
-    const convert = batchConverter(this.source, read);
-    const constants = columns.map((column) =>
-      "constant" in column.from ? constantCell(column, column.from.constant) : undefined,
-    );
-    for await (const batch of this.source.batches) {
+  /** Each batch is lent. */
+  async *vectors(): AsyncGenerator<Batch<PlannedColumn>> {
+    const { label, spelling, batches } = this.source;
+    const mapper = new Mapper({ label, spelling, columns: this.plan.columns }, this.replaced);
+    for await (const batch of batches) {
       this.signal?.throwIfAborted();
-      const { rowCount, columns: converted } = convert(batch);
-      let next = 0;
-      const cells = constants.map((constant) =>
-        constant === undefined ? (converted[next++] as Cell[]) : new Array<Cell>(rowCount).fill(constant),
-      );
-      this.check(cells, (row) => `${this.source.label}, ${batch.locate(row)}`);
-      yield { rowCount, columns: cells };
+      const mapped = this.map(mapper, batch);
+      this.check(mapped);
+      yield mapped;
     }
     this.signal?.throwIfAborted();
   }
 
-  private check(cells: Cell[][], locate: (row: number) => string): void {
-    const { columns, target } = this.plan;
-    const refuse = (row: number, index: number, reason: string): never => {
-      const problem = `${locate(row)}, column ${excerpt(columns[index]?.name ?? "")}: ${reason}.`;
+  async *batches(): AsyncGenerator<CellBatch> {
+    for await (const { rowCount, vectors } of this.vectors()) yield { rowCount, columns: vectors.map(cellsOf) };
+  }
+
+  private map(mapper: Mapper<PlannedColumn>, batch: Batch): Batch<PlannedColumn> {
+    try {
+      return mapper.map(batch);
+    } catch (error) {
+      if (!hasCode(error, "VALUE_INVALID") || error.remedy !== USUAL_REMEDY) throw error;
+      const unfit = this.plan.columns.filter((column) => !fitTest(this.source, column)(batch));
+      const column = unfit.find(({ name }) => error.problem.includes(`column ${excerpt(name)}`));
+      throw column ? new FabdestError(error.code, error.problem, remedyFor(column)) : error;
+    }
+  }
+
+  private check(batch: Batch<PlannedColumn>): void {
+    const { columns, vectors } = batch;
+    const refuse = (row: number, { name }: PlannedColumn, reason: string): void => {
+      if (row < 0) return;
+      const problem = `${this.source.label}, ${locate(batch, row)}, column ${excerpt(name)}: ${reason}.`;
       throw new FabdestError("VALUE_INVALID", problem, "Nothing was changed. Give it a value, or take the row out.");
     };
-    for (const [index, { name, nullable, isKey, isPartition }] of columns.entries()) {
-      const values = cells[index] as Cell[];
-      if (isPartition && values.includes("")) {
-        refuse(values.indexOf(""), index, "the value is empty text, which Delta reads as NULL in a partition column");
+    for (const [index, column] of columns.entries()) {
+      const vector = vectors[index] as Vector;
+      if (column.isPartition && vector.layout === "text") {
+        refuse(
+          findEmptyText(vector),
+          column,
+          "the value is empty text, which Delta reads as NULL in a partition column",
+        );
       }
-      if (this.withNulls.has(name) || !values.includes(null)) continue;
-      if (nullable) this.withNulls.add(name);
-      else refuse(values.indexOf(null), index, isKey ? "the key is missing" : "the value is NULL, and may not be");
+      const firstNull = this.withNulls.has(column.name) ? -1 : vector.firstNull();
+      if (!column.nullable) {
+        refuse(firstNull, column, column.isKey ? "the key is missing" : "the value is NULL, and may not be");
+      } else if (firstNull >= 0) this.withNulls.add(column.name);
     }
-    const keys = [...columns.keys()].filter((at) => columns[at]?.isKey && "sourceIndex" in columns[at].from);
-    const [first] = keys;
-    if (target.key === "*" || first === undefined) return;
-    const blank = findBlankKey(keys.map((index) => cells[index] as Cell[]));
-    if (blank >= 0) refuse(blank, first, "the key is blank");
+    const isReadKey = (column: PlannedColumn | undefined): boolean => !!column?.isKey && "sourceIndex" in column.from;
+    const first = columns.find(isReadKey);
+    if (this.plan.target.key === "*" || !first) return;
+    refuse(findBlankKey(vectors.filter((_, index) => isReadKey(columns[index]))), first, "the key is blank");
   }
 }

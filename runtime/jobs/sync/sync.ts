@@ -1,26 +1,29 @@
 /** Syncs as functions: one that is described in place, one that the manifest declares, and the service's job. */
-import { join } from "node:path";
 import type { z } from "zod";
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import { parseSettings } from "../../../core/manifest/fields.js";
 import { pick } from "../../../core/manifest/index.js";
 import { type SyncMode, syncTargetSchema } from "../../../core/manifest/sync.js";
 import { displayTableName, parseTableName } from "../../../core/names.js";
+import type { Replaced } from "../../../core/values/cell.js";
 import type { Job, RuntimeContext } from "../../context.js";
 import { openSource, type SourceOptions, type SourceSettings } from "../../sources/source.js";
+import { warnOfReplaced } from "../replaced.js";
 import { keyInSource } from "./mapping.js";
 import type { RunOptions, Verdict } from "./verdict.js";
 
 /** The settings of a declared sync, without its schedule, and with any source. */
 export type SyncRequest = z.input<typeof syncTargetSchema> & { source: SourceSettings };
 
-export interface SyncOptions extends RunOptions, Pick<SourceOptions, "onProgress"> {}
+export interface SyncOptions extends RunOptions, Pick<SourceOptions, "onProgress" | "settleSeconds"> {}
 
 export interface SyncResult extends Verdict {
   /** `SCHEMA.TABLE`. */
   table: string;
   mode: SyncMode;
   dryRun: boolean;
+  /** Values that the settings had stored as something else, where there were any. */
+  replaced?: Replaced[];
 }
 
 /**
@@ -45,17 +48,26 @@ export async function sync(
       : (await import("./warehouse/sync.js")).syncToWarehouse;
   const source = await openSource(sourceSettings, {
     expectedColumns: keyInSource(target),
-    scratchDir: join(context.stateDir, "scratch"),
+    context,
+    settleSeconds: options.settleSeconds,
     signal: options.signal,
     onProgress: options.onProgress,
   });
-  const verdict = await run(context, target, source, options).finally(() => source.close());
+  const replaced: Replaced[] = [];
+  const verdict = await run(context, target, source, { ...options, replaced }).finally(() => source.close());
   const table = displayTableName(parseTableName(target.table));
+  warnOfReplaced(context.log, table, source.label, replaced);
   if (verdict.duplicatesInTable > 0) {
     const message = `The key is not unique in ${table}: ${verdict.duplicatesInTable} more rows had one of the source's keys.`;
     context.log.warn({ table, duplicates: verdict.duplicatesInTable }, message);
   }
-  return { table, mode: target.mode, dryRun: options.dryRun === true, ...verdict };
+  return {
+    table,
+    mode: target.mode,
+    dryRun: options.dryRun === true,
+    ...verdict,
+    ...(replaced.length > 0 && { replaced }),
+  };
 }
 
 /** A sync of the manifest, as a request. Give it a source if it was declared without one. */
@@ -63,6 +75,9 @@ export function declaredSync({ manifest }: RuntimeContext, name: string): SyncRe
   const [, { schedule: _, source, ...target }] = pick(manifest.syncs, name, "sync");
   return { ...target, source: source as SourceSettings };
 }
+
+/** A scheduled run may fall in the middle of an export. */
+const SETTLE_SECONDS = 5;
 
 /** A sync of the manifest, for the service. Each run reads the whole source; none overrides the mass-delete guard. */
 export function syncJob(context: RuntimeContext, name: string): Job {
@@ -73,7 +88,7 @@ export function syncJob(context: RuntimeContext, name: string): Job {
     schedule,
     async run(signal) {
       const startMs = Date.now();
-      const result = await sync(context, declaredSync(context, name), { signal });
+      const result = await sync(context, declaredSync(context, name), { signal, settleSeconds: SETTLE_SECONDS });
       const { table, inserted, updated, deleted } = result;
       const rows = inserted + updated + deleted;
       context.report({ kind: "loaded", jobKind: "sync", job: name, table, rows, durationMs: Date.now() - startMs });

@@ -1,8 +1,10 @@
 /** The last check before a table changes. */
 import { excerpt } from "../../../core/errors.js";
 import { displayTableName } from "../../../core/names.js";
+import type { Replaced } from "../../../core/values/cell.js";
 import { type Comparison, countsOf, massDeleteRefusal, type SyncCounts } from "./modes.js";
-import { checkInsertable, type Plan, type TableColumn } from "./plan.js";
+import type { Plan, TableColumn } from "./plan.js";
+import { checkInsertable } from "./refusals.js";
 
 export interface RunOptions {
   /** Counts what would change, and changes nothing. */
@@ -11,6 +13,12 @@ export interface RunOptions {
   allowDeletes?: boolean | undefined;
   /** Stops the sync while it reads its source, with nothing changed. */
   signal?: AbortSignal | undefined;
+}
+
+/** What the sync to either kind of table is given. */
+export interface Run extends RunOptions {
+  /** Collects the values that the settings had stored as something else. */
+  replaced: Replaced[];
 }
 
 export interface Verdict extends SyncCounts {

@@ -1,5 +1,7 @@
 SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, IS_NULLABLE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = @schema AND TABLE_NAME = @table AND TABLE_NAME IN (SELECT t.TABLE_NAME FROM INFORMATION_SCHEMA.TABLES AS t WHERE t.TABLE_SCHEMA = @schema AND t.TABLE_TYPE = 'BASE TABLE') ORDER BY ORDINAL_POSITION
 
+SELECT OBJECT_ID(@table, 'U') AS id
+
 SELECT TABLE_NAME AS [name] FROM INFORMATION_SCHEMA.TABLES WHERE TABLE_SCHEMA = @schema
 
 IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = N'fabdest') EXEC(N'CREATE SCHEMA [fabdest]')
@@ -10,7 +12,13 @@ COPY INTO [fabdest].[stage] ([id], [email], [audience], [fabdest_ordinal]) FROM 
 
 IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = N'crm') EXEC(N'CREATE SCHEMA [crm]')
 
-IF OBJECT_ID(N'[crm].[members]', 'U') IS NULL CREATE TABLE [crm].[members] ([id] bigint NOT NULL, [email] varchar(max) NULL, [audience] varchar(8000) NOT NULL)
+CREATE TABLE [crm].[members] ([id] bigint NOT NULL, [email] varchar(max) NULL, [audience] varchar(8000) NOT NULL)
+
+IF OBJECT_ID(N'[fabdest].[sync_notes_v1]', 'U') IS NULL CREATE TABLE [fabdest].[sync_notes_v1] ([table_name] varchar(2000) NULL, [table_id] int NULL, [notes] varchar(max) NULL, [noted_at] datetime2(6) NULL)
+
+SELECT OBJECT_ID(@table) AS id
+
+INSERT INTO [fabdest].[sync_notes_v1] VALUES (@table, @id, @notes, SYSUTCDATETIME())
 
 SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, IS_NULLABLE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = @schema AND TABLE_NAME = @table AND TABLE_NAME IN (SELECT t.TABLE_NAME FROM INFORMATION_SCHEMA.TABLES AS t WHERE t.TABLE_SCHEMA = @schema AND t.TABLE_TYPE = 'BASE TABLE') ORDER BY ORDINAL_POSITION
 
@@ -25,6 +33,8 @@ BEGIN TRANSACTION
 UPDATE [fabdest].[fence_v1_e] SET [commits] = [commits] + 1 WHERE [target] IN ('e30e2810ce916755eebf695dff1719da') AND [moved] = 0
 
 SELECT c.[change], writer, MAX([position]) AS [position], MAX(CASE WHEN batch_id = @batchId THEN result END) AS result FROM [fabdest].[ledger_v1] JOIN (VALUES (0, N'crm', N'members')) AS c ([change], [schema], [table]) ON target_schema = c.[schema] AND target_table = c.[table] WHERE writer IN (N'once:<id>') GROUP BY c.[change], writer
+
+SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, IS_NULLABLE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = @schema AND TABLE_NAME = @table AND TABLE_NAME IN (SELECT t.TABLE_NAME FROM INFORMATION_SCHEMA.TABLES AS t WHERE t.TABLE_SCHEMA = @schema AND t.TABLE_TYPE = 'BASE TABLE') ORDER BY ORDINAL_POSITION
 
 SELECT COUNT_BIG(*) AS [keys], COUNT_BIG(NULLIF(matches, 0)) AS matchedKeys,
   COUNT_BIG(NULLIF(changes, 0)) AS changedKeys, SUM(matches) AS matchedRows, 0 AS heldRows
@@ -49,6 +59,12 @@ SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, IS_NULLABLE, CHARACTER_MAXIMUM_LENGTH
 
 SELECT [name], is_identity AS isIdentity, collation_name AS [collation] FROM sys.columns WHERE object_id = OBJECT_ID(@table) AND (is_identity = 1 OR collation_name <> CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS varchar(128)))
 
+SELECT OBJECT_ID(@table) AS id
+
+SELECT table_id, notes FROM [fabdest].[sync_notes_v1] WHERE table_name = @table OR table_id = @id ORDER BY noted_at
+
+SELECT OBJECT_ID(@table, 'U') AS id
+
 IF OBJECT_ID(N'[fabdest].[stage]', 'U') IS NULL CREATE TABLE [fabdest].[stage] ([id] bigint NULL, [email] varchar(max) NULL, [score] float NULL, [audience] varchar(8000) NULL, [fabdest_ordinal] bigint NULL)
 
 COPY INTO [fabdest].[stage] ([id], [email], [score], [audience], [fabdest_ordinal]) FROM 'https://<onelake>/<id>/<id>/Files/fabdest/staging/stage/part-1.parquet' WITH (FILE_TYPE = 'PARQUET')
@@ -65,11 +81,19 @@ FROM (SELECT COUNT_BIG(t.fabdest_found) AS matches,
 
 ALTER TABLE [crm].[members] ADD [score] float NULL
 
+IF OBJECT_ID(N'[fabdest].[sync_notes_v1]', 'U') IS NULL CREATE TABLE [fabdest].[sync_notes_v1] ([table_name] varchar(2000) NULL, [table_id] int NULL, [notes] varchar(max) NULL, [noted_at] datetime2(6) NULL)
+
+SELECT OBJECT_ID(@table) AS id
+
+INSERT INTO [fabdest].[sync_notes_v1] VALUES (@table, @id, @notes, SYSUTCDATETIME())
+
 BEGIN TRANSACTION
 
 UPDATE [fabdest].[fence_v1_e] SET [commits] = [commits] + 1 WHERE [target] IN ('e30e2810ce916755eebf695dff1719da') AND [moved] = 0
 
 SELECT c.[change], writer, MAX([position]) AS [position], MAX(CASE WHEN batch_id = @batchId THEN result END) AS result FROM [fabdest].[ledger_v1] JOIN (VALUES (0, N'crm', N'members')) AS c ([change], [schema], [table]) ON target_schema = c.[schema] AND target_table = c.[table] WHERE writer IN (N'once:<id>') GROUP BY c.[change], writer
+
+SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, IS_NULLABLE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = @schema AND TABLE_NAME = @table AND TABLE_NAME IN (SELECT t.TABLE_NAME FROM INFORMATION_SCHEMA.TABLES AS t WHERE t.TABLE_SCHEMA = @schema AND t.TABLE_TYPE = 'BASE TABLE') ORDER BY ORDINAL_POSITION
 
 SELECT COUNT_BIG(*) AS [keys], COUNT_BIG(NULLIF(matches, 0)) AS matchedKeys,
   COUNT_BIG(NULLIF(changes, 0)) AS changedKeys, SUM(matches) AS matchedRows, (SELECT COUNT_BIG(*) FROM [crm].[members] AS t WHERE t.[audience] = @audience) AS heldRows
@@ -101,6 +125,10 @@ SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, IS_NULLABLE, CHARACTER_MAXIMUM_LENGTH
 
 SELECT [name], is_identity AS isIdentity, collation_name AS [collation] FROM sys.columns WHERE object_id = OBJECT_ID(@table) AND (is_identity = 1 OR collation_name <> CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS varchar(128)))
 
+SELECT OBJECT_ID(@table) AS id
+
+SELECT table_id, notes FROM [fabdest].[sync_notes_v1] WHERE table_name = @table OR table_id = @id ORDER BY noted_at
+
 IF OBJECT_ID(N'[fabdest].[stage]', 'U') IS NULL CREATE TABLE [fabdest].[stage] ([id] bigint NULL, [audience] varchar(8000) NULL, [fabdest_ordinal] bigint NULL)
 
 COPY INTO [fabdest].[stage] ([id], [audience], [fabdest_ordinal]) FROM 'https://<onelake>/<id>/<id>/Files/fabdest/staging/stage/part-1.parquet' WITH (FILE_TYPE = 'PARQUET')
@@ -110,6 +138,8 @@ BEGIN TRANSACTION
 UPDATE [fabdest].[fence_v1_e] SET [commits] = [commits] + 1 WHERE [target] IN ('e30e2810ce916755eebf695dff1719da') AND [moved] = 0
 
 SELECT c.[change], writer, MAX([position]) AS [position], MAX(CASE WHEN batch_id = @batchId THEN result END) AS result FROM [fabdest].[ledger_v1] JOIN (VALUES (0, N'crm', N'members')) AS c ([change], [schema], [table]) ON target_schema = c.[schema] AND target_table = c.[table] WHERE writer IN (N'once:<id>') GROUP BY c.[change], writer
+
+SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, IS_NULLABLE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = @schema AND TABLE_NAME = @table AND TABLE_NAME IN (SELECT t.TABLE_NAME FROM INFORMATION_SCHEMA.TABLES AS t WHERE t.TABLE_SCHEMA = @schema AND t.TABLE_TYPE = 'BASE TABLE') ORDER BY ORDINAL_POSITION
 
 SELECT COUNT_BIG(*) AS [keys], COUNT_BIG(NULLIF(matches, 0)) AS matchedKeys,
   COUNT_BIG(NULLIF(changes, 0)) AS changedKeys, SUM(matches) AS matchedRows, 0 AS heldRows

@@ -2,6 +2,7 @@
 import { parquetColumnType, sameColumnType } from "../../../../core/column-types.js";
 import type { TableName } from "../../../../core/names.js";
 import { cast, nameList, quoteName, quoteTable } from "../../../../fabric/sql/render.js";
+import { converted } from "../../../../fabric/warehouse/conversions.js";
 import type { Plan, PlannedColumn } from "../plan.js";
 
 /** The staging table's column that numbers the source's rows. */
@@ -78,13 +79,20 @@ export function countKeys(staged: Staged): string {
   return `SELECT COUNT_BIG(*) AS [keys] FROM ${latestRows(staged)}`;
 }
 
-/** Gives one row with the fields of a `Comparison`. Fabric's MERGE reports only a total. */
-export function compare(staged: Staged, missing: PlannedColumn[]): string {
+/**
+ * Gives one row with the fields of a `Comparison`. Fabric's MERGE reports only a total. The table does not have the
+ * columns in `missing` yet, and has those in `narrow` with their old type.
+ */
+export function compare(staged: Staged, missing: PlannedColumn[] = [], narrow: PlannedColumn[] = []): string {
   const { plan } = staged;
   const table = quoteTable(plan.table);
   const updated = updatedColumns(plan);
   const read = plan.columns.filter((column) => (column.isKey || updated.includes(column)) && !missing.includes(column));
-  const found = [`1 AS ${FOUND}`, ...namesOf(read).map(quoteName)].join(", ");
+  const stored = read.map((column) => {
+    const [name, from] = [quoteName(column.name), narrow.includes(column) && column.widenedFrom];
+    return from ? `${converted(name, from, column.type)} AS ${name}` : name;
+  });
+  const found = [`1 AS ${FOUND}`, ...stored].join(", ");
   const where = plan.audience ? ` WHERE ${inAudience(plan)}` : "";
   const held = plan.effects.deletesOthers ? `(SELECT COUNT_BIG(*) FROM ${table} AS t${where})` : "0";
   return `SELECT COUNT_BIG(*) AS [keys], COUNT_BIG(NULLIF(matches, 0)) AS matchedKeys,

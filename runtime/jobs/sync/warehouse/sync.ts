@@ -1,58 +1,94 @@
 /** A sync into a warehouse. Rows stream into a private stage, and the warehouse does all the comparing. */
-import type { ColumnType } from "../../../../core/column-types.js";
+import type { Vectors } from "../../../../core/batch/batch.js";
+import { VectorBuilder } from "../../../../core/batch/builder.js";
+import { type Column, type ColumnType, formatColumnType } from "../../../../core/column-types.js";
+import { excerpt } from "../../../../core/errors.js";
 import { pick } from "../../../../core/manifest/index.js";
 import type { SyncTarget } from "../../../../core/manifest/sync.js";
-import { parseTableName } from "../../../../core/names.js";
-import type { CellBatch } from "../../../../core/values/cell.js";
+import { displayTableName, parseTableName } from "../../../../core/names.js";
+import { readColumns } from "../../../../fabric/sql/catalog.js";
+import type { SqlDatabase } from "../../../../fabric/sql/database.js";
 import type { SqlRunner } from "../../../../fabric/sql/session.js";
 import { oneOffAdvance } from "../../../../fabric/warehouse/ledger.js";
 import type { Stage } from "../../../../fabric/warehouse/stages.js";
+import { keepsEveryValue } from "../../../../fabric/warehouse/widen.js";
 import type { RuntimeContext } from "../../../context.js";
+import { HeldBatches } from "../../../sources/held-batches.js";
 import type { RowSource } from "../../../sources/source.js";
-import { type Comparison, changesRows, countsOf, NO_MATCHES } from "../modes.js";
-import { missingColumns, type PlannedColumn, planSync, type TableColumn } from "../plan.js";
+import { type Comparison, changesRows, countsOf, EFFECTS, NO_MATCHES } from "../modes.js";
+import { hintTypes, missingColumns, type Plan, planSync, type TableColumn } from "../plan.js";
 import { SyncRows } from "../rows.js";
-import { judge, type RunOptions, type Verdict } from "../verdict.js";
+import { judge, type Run, type Verdict } from "../verdict.js";
+import { withoutRetired } from "./retired.js";
 import { compare, countKeys, merge, ORDINAL, type Staged } from "./statements.js";
-import { addMissingColumns, createTable, readTable } from "./table.js";
+import { alterTable, cannotWiden, createTable, readTable, wideningOf } from "./table.js";
+import { planWidening } from "./widening.js";
 
 /** The longest text that a primary key can cover. */
 const KEY_TEXT: ColumnType = { name: "varchar", length: 8000 };
+const ORDINAL_COLUMN: Column = { name: ORDINAL, type: { name: "bigint" } };
 
-async function* numbered(batches: AsyncIterable<CellBatch>): AsyncGenerator<CellBatch> {
+async function* numbered(batches: AsyncIterable<Vectors>): AsyncGenerator<Vectors> {
+  const ordinals = new VectorBuilder(ORDINAL_COLUMN.type);
   let next = 0;
-  for await (const { rowCount, columns } of batches) {
-    const ordinals = new Array<number>(rowCount);
-    for (let row = 0; row < rowCount; row++) ordinals[row] = next++;
-    yield { rowCount, columns: [...columns, ordinals] };
+  for await (const { rowCount, vectors } of batches) {
+    ordinals.clear();
+    for (let row = 0; row < rowCount; row++) ordinals.addFixed(next++);
+    yield { rowCount, vectors: [...vectors, ordinals.vector()] };
+  }
+}
+
+async function checkDeclaredWidenings(sql: SqlRunner, plan: Plan): Promise<void> {
+  for (const widening of plan.columns.flatMap((column) => wideningOf(column) ?? [])) {
+    if (await keepsEveryValue(sql, plan.table, widening)) continue;
+    throw cannotWiden(plan, widening, "it holds a value that this would change");
   }
 }
 
 export async function syncToWarehouse(
-  { manifest, fabric }: RuntimeContext,
-  target: SyncTarget,
-  source: RowSource,
-  options: RunOptions,
+  { manifest, fabric, log }: RuntimeContext,
+  asked: SyncTarget,
+  opened: RowSource,
+  run: Run,
 ): Promise<Verdict> {
-  const warehouse = await fabric.warehouse(pick(manifest.warehouses, target.item, "warehouse")[1]);
-  const existing = await readTable(warehouse.sql, parseTableName(target.table));
-  if (!existing && source.columns.length === 0) return countsOf(target.mode, { read: 0, keys: 0, ...NO_MATCHES });
-  const plan = planSync(target, source, existing, KEY_TEXT);
-  const rows = new SyncRows(plan, source, options.signal);
-  const columns = [...plan.columns, { name: ORDINAL, type: { name: "bigint" } as const }];
-  return warehouse.withStages(async (stages) => {
-    const stage = await stages.add({ columns, rows: { cells: numbered(rows.batches()) } });
-    return apply(warehouse.sql, stage, { plan, stage: stage.table, withNulls: rows.withNulls }, existing, options);
-  });
+  const warehouse = await fabric.warehouse(pick(manifest.warehouses, asked.item, "warehouse")[1]);
+  const { sql } = warehouse;
+  const existing = await readTable(sql, parseTableName(asked.table));
+  if (!existing && opened.columns.length === 0 && EFFECTS[asked.mode].inserts) {
+    return countsOf(asked.mode, { read: 0, keys: 0, ...NO_MATCHES });
+  }
+  const target = await withoutRetired(sql, asked, opened, existing, log);
+  const declared = planSync(target, opened, existing, KEY_TEXT);
+  await checkDeclaredWidenings(sql, declared);
+  const held = new HeldBatches();
+  try {
+    const { plan, source } = await planWidening(sql, declared, opened, held);
+    const rows = new SyncRows(plan, source, run.signal, run.replaced);
+    const verdict = await warehouse.withStages(async (stages) => {
+      const columns = [...plan.columns, ORDINAL_COLUMN];
+      const stage = await stages.add({ columns, rows: { batches: numbered(rows.vectors()) } });
+      await source.verify?.();
+      return apply(sql, stage, { plan, stage: stage.table, withNulls: rows.withNulls }, existing, run);
+    });
+    hintTypes(plan, log);
+    for (const { name, type } of plan.columns.filter(({ widenedFrom }) => widenedFrom)) {
+      const table = displayTableName(plan.table);
+      const change = `${run.dryRun ? "would be" : "was"} widened to ${formatColumnType(type)}`;
+      log.warn({ table, column: name }, `The column ${excerpt(name)} of ${table} ${change}.`);
+    }
+    return verdict;
+  } finally {
+    held.close();
+  }
 }
 
 /** Every row is staged by now, so the source was complete and each value fits. */
 async function apply(
-  sql: SqlRunner,
+  sql: SqlDatabase,
   stage: Stage,
   staged: Staged,
   existing: TableColumn[] | undefined,
-  options: RunOptions,
+  run: Run,
 ): Promise<Verdict> {
   const { plan } = staged;
   const { audience } = plan.target;
@@ -62,21 +98,23 @@ async function apply(
     const numbers = Object.entries(row).map(([name, count]) => [name, Number(count)]);
     return { read: stage.rowCount, ...NO_MATCHES, ...Object.fromEntries(numbers) };
   };
-  const judgeWith = async (runner: SqlRunner, current: TableColumn[], missing: PlannedColumn[]): Promise<Verdict> =>
-    judge(plan, current, await comparisonBy(runner, compare(staged, missing)), options);
 
-  if (options.dryRun && !existing) return judge(plan, [], await comparisonBy(sql, countKeys(staged)), options);
+  if (run.dryRun && !existing) return judge(plan, [], await comparisonBy(sql, countKeys(staged)), run);
   const current = existing ?? (await createTable(sql, plan));
   const missing = missingColumns(plan, current);
-  if (options.dryRun || missing.length > 0) {
-    // Columns are added outside the transaction, so a sync that will be refused must learn that first.
-    const verdict = await judgeWith(sql, current, missing);
-    if (options.dryRun) return verdict;
-    await addMissingColumns(sql, plan, current);
+  const narrow = plan.columns.filter(({ widenedFrom }) => widenedFrom);
+  if (run.dryRun || missing.length + narrow.length > 0) {
+    // Columns change outside the transaction, so a sync that will be refused must learn that first.
+    const verdict = judge(plan, current, await comparisonBy(sql, compare(staged, missing, narrow)), run);
+    if (run.dryRun) return verdict;
   }
+  await alterTable(sql, plan, current);
   // The counts, the guard and the MERGE see one snapshot. After a lost reply, the ledger has the counts.
   return stage.commit(plan.table, [oneOffAdvance()], async (session) => {
-    const verdict = await judgeWith(session, current, []);
+    // Had another sync widened a column since the plan was made, the MERGE could round or respell these values.
+    if (plan.columns.some(({ isFixed }) => !isFixed))
+      missingColumns(plan, (await readColumns(session, plan.table)) ?? []);
+    const verdict = judge(plan, current, await comparisonBy(session, compare(staged)), run);
     if (changesRows(verdict)) await session.execute(merge(staged), parameters);
     return verdict;
   });

@@ -1,0 +1,69 @@
+/** Why a plan does not suit its table. Each remedy is one that the table then accepts. */
+import { excerpt, FabdestError } from "../../../core/errors.js";
+import { displayTableName } from "../../../core/names.js";
+import type { Plan, TableColumn } from "./plan.js";
+
+export function refuse(problem: string, remedy: string): never {
+  throw new FabdestError("CHANGE_REFUSED", problem, remedy);
+}
+
+/** A table from before the audience column was remembered is known by a NOT NULL column of that name. */
+function audienceColumnOf({ target }: Plan, existing: TableColumn[]): TableColumn | undefined {
+  return (
+    existing.find(({ isAudience }) => isAudience) ??
+    existing.find(({ name, nullable }) => name === target.audienceColumn && !nullable)
+  );
+}
+
+export function checkAgainstTable(plan: Plan, existing: TableColumn[]): void {
+  const { target, effects, table, columns, audience } = plan;
+  const name = displayTableName(table);
+  for (const column of columns) {
+    const isNew = !existing.some((stored) => stored.name === column.name);
+    if (isNew && column === audience) {
+      const remedy =
+        "If another of its columns holds audiences, give it as --audience-column. Else sync to a new table.";
+      refuse(`${name} has no column ${excerpt(column.name)}.`, remedy);
+    }
+    if (isNew && column.isKey && target.key !== "*") {
+      const remedy = "None of its rows could match. Correct --key, or map the column with --rename.";
+      refuse(`${name} has no key column ${excerpt(column.name)}.`, remedy);
+    }
+    if (column.isIdentity && !column.isKey) {
+      const remedy = "sourceIndex" in column.from ? "Leave it out with --omit." : "Give it no constant.";
+      refuse(`${name} numbers its IDENTITY column ${excerpt(column.name)} itself.`, remedy);
+    }
+  }
+  const shared = audienceColumnOf(plan, existing);
+  if (!shared || shared.name === audience?.name) return;
+  if (audience && shared.isAudience) {
+    const problem = `${name} has its audiences in ${excerpt(shared.name)}, and not in ${excerpt(audience.name)}.`;
+    refuse(problem, "Leave --audience-column out.");
+  }
+  // A source that has the column itself speaks for every audience. A constant names one, and does not confine the mirror.
+  const isRead = columns.some((column) => column.name === shared.name && column.isKey && "sourceIndex" in column.from);
+  if (effects.deletesOthers && !isRead) {
+    const problem = `${name} holds audiences in ${excerpt(shared.name)}, and this mirror would delete from all of them.`;
+    const isGiven = columns.some((column) => column.name === shared.name);
+    refuse(problem, `Name one with --audience${isGiven ? ", and give that column no other value" : ""}.`);
+  }
+}
+
+/** For a sync that has rows to insert. */
+export function checkInsertable(plan: Plan, current: TableColumn[]): void {
+  const table = displayTableName(plan.table);
+  for (const column of current) {
+    const { name, nullable, isIdentity, isAudience } = column;
+    const isGiven = plan.columns.some((planned) => planned.name === name);
+    if (isGiven && isIdentity) {
+      const problem = `The source has new keys, and ${table} numbers its IDENTITY column ${excerpt(name)} itself.`;
+      refuse(problem, "Use --mode update, or another key.");
+    }
+    if (isGiven || isIdentity || (nullable && !isAudience)) continue;
+    if (column === audienceColumnOf(plan, current)) {
+      refuse(`New rows of ${table} need an audience in ${excerpt(name)}.`, "Name one with --audience.");
+    }
+    const problem = `New rows of ${table} need its NOT NULL column ${excerpt(name)}, which the source lacks.`;
+    refuse(problem, "Add it to the source, or give it a value with --constant.");
+  }
+}
