@@ -19,6 +19,16 @@ export interface RunOptions {
 export interface Run extends RunOptions {
   /** Collects the values that the settings had stored as something else. */
   replaced: Replaced[];
+  cursor?: CursorMove | undefined;
+}
+
+/** What a sync with a cursor commits with its rows. The table keeps the text without looking into it. */
+export interface CursorMove {
+  /** Tells this sync's cursor from others of the same table. */
+  name: string;
+  /** What the run started from. Undefined where it read everything. */
+  previous: string | undefined;
+  next: string;
 }
 
 export interface Verdict extends SyncCounts {
