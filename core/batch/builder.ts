@@ -4,6 +4,7 @@ import type { ColumnType } from "../column-types.js";
 import type { Cell } from "../values/cell.js";
 import { ByteSink, viewOf, withRoom } from "./bytes.js";
 import { writeFixed } from "./cells.js";
+import { appendRuns, bytesOfRuns } from "./packing.js";
 import { type Layout, layoutOf, NULL, type SparseVector, VALUE, Vector, widthOf } from "./vector.js";
 
 const KEPT_BYTES = 2 ** 22;
@@ -80,13 +81,13 @@ export class VectorBuilder {
   /** The rows from `from` up to `to` of a vector of the same layout. */
   addRows(vector: Vector, from = 0, to: number = vector.length): void {
     const { width } = this;
-    if (width === 0) {
-      for (let row = from; row < to; row++) this.addRow(vector, row);
-      return;
-    }
     const length = this.length + to - from;
     this.reserveRows(length);
-    this.sink.append(vector.view, from * width, to * width);
+    if (width > 0) this.sink.append(vector.view, from * width, to * width);
+    else {
+      this.sink.reserve(bytesOfRuns(vector, from, to));
+      appendRuns(vector, from, to, this.sink, this.offsets.subarray(this.length + 1));
+    }
     if (vector.validity) this.validity.set(vector.validity.subarray(from, to), this.length);
     else this.validity.fill(VALUE, this.length, length);
     this.hasOnlyValues &&= !vector.validity;

@@ -5,33 +5,68 @@
 import { Buffer } from "node:buffer";
 import type { ColumnType } from "../column-types.js";
 import { type ByteSink, copyBytes, viewOf } from "./bytes.js";
-import { layoutOf, Vector, widthOf } from "./vector.js";
+import { layoutOf, NULL, Vector, widthOf } from "./vector.js";
 
 const HEAD_BYTES = 8;
 
 /** Offsets are read in place, which an `Int32Array` can do only at a multiple of four. */
 const aligned = (bytes: number): number => (bytes + 3) & ~3;
 
-function packTexts(vector: Vector, sink: ByteSink): void {
-  const { length, starts, ends, view } = vector;
+/** What the texts or bytes of the rows from `from` up to `to` take. */
+export function bytesOfRuns({ starts, ends, validity }: Vector, from: number, to: number): number {
   let total = 0;
-  for (let row = 0; row < length; row++)
-    if (!vector.isNull(row)) total += (ends[row] as number) - (starts[row] as number);
-  sink.reserve((length + 1) * 4 + aligned(total));
-  const { view: into, length: offsetsAt } = sink;
-  const valuesAt = offsetsAt + (length + 1) * 4;
-  let offset = 0;
-  for (let row = 0; row < length; row++) {
-    into.setInt32(offsetsAt + row * 4, offset, true);
-    if (vector.isNull(row)) continue;
-    copyBytes(view, starts[row] as number, ends[row] as number, into, valuesAt + offset);
-    offset += (ends[row] as number) - (starts[row] as number);
+  for (let row = from; row < to; row++) {
+    if (validity === undefined || validity[row] !== NULL) total += (ends[row] as number) - (starts[row] as number);
   }
-  into.setInt32(valuesAt - 4, offset, true);
-  sink.length = valuesAt + aligned(total);
+  return total;
 }
 
-/** Appends a multiple of four bytes to the sink. The vectors may differ in length. */
+/**
+ * Appends the texts or bytes of these rows to a sink that has room for them. `offsets` gets where each ends, counted from
+ * `base` in the sink. Values that already follow each other are copied at once.
+ */
+export function appendRuns(
+  vector: Vector,
+  from: number,
+  to: number,
+  sink: ByteSink,
+  offsets: Int32Array,
+  base = 0,
+): void {
+  const { view, starts, ends, validity } = vector;
+  const { view: into } = sink;
+  let at = sink.length;
+  let runStart = 0;
+  let runEnd = 0;
+  for (let row = from; row < to; row++) {
+    if (validity === undefined || validity[row] !== NULL) {
+      const start = starts[row] as number;
+      if (start !== runEnd) {
+        copyBytes(view, runStart, runEnd, into, at);
+        at += runEnd - runStart;
+        runStart = start;
+      }
+      runEnd = ends[row] as number;
+    }
+    offsets[row - from] = at + runEnd - runStart - base;
+  }
+  copyBytes(view, runStart, runEnd, into, at);
+  sink.length = at + runEnd - runStart;
+}
+
+function packTexts(vector: Vector, sink: ByteSink): void {
+  const { length } = vector;
+  const [offsetBytes, valueBytes] = [(length + 1) * 4, aligned(bytesOfRuns(vector, 0, length))];
+  sink.reserve(offsetBytes + valueBytes);
+  const offsets = new Int32Array(sink.bytes.buffer, sink.bytes.byteOffset + sink.length, length + 1);
+  offsets[0] = 0;
+  const valuesAt = sink.length + offsetBytes;
+  sink.length = valuesAt;
+  appendRuns(vector, 0, length, sink, offsets.subarray(1), valuesAt);
+  sink.length = valuesAt + valueBytes;
+}
+
+/** Appends a multiple of four bytes to a sink that holds a multiple of four. The vectors may differ in length. */
 export function packVectors(vectors: Vector[], sink: ByteSink): void {
   for (const vector of vectors) {
     const { length, validity, width } = vector;

@@ -1,31 +1,46 @@
 /** Some rows of a vector or a batch. The result shares memory with what it came from, and is valid for as long. */
 import { Buffer } from "node:buffer";
 import { type Batch, originOf } from "./batch.js";
-import { copyBytes, viewOf } from "./bytes.js";
+import { viewOf } from "./bytes.js";
 import { Vector } from "./vector.js";
 
-function taken<T extends Int32Array | Uint8Array>(from: T, rows: ArrayLike<number>, into: T): T {
+function takenBytes(from: Uint8Array, rows: Int32Array): Uint8Array {
+  const into = new Uint8Array(rows.length);
   for (let at = 0; at < rows.length; at++) into[at] = from[rows[at] as number] as number;
   return into;
 }
 
-/** The rows may repeat, and be in any order. */
-export function takeVector(vector: Vector, rows: ArrayLike<number>): Vector {
-  const { type, width, view } = vector;
-  const { length } = rows;
-  const validity = vector.validity && taken(vector.validity, rows, new Uint8Array(length));
-  if (width === 0) {
-    const starts = taken(vector.starts, rows, new Int32Array(length));
-    const ends = taken(vector.ends, rows, new Int32Array(length));
-    return new Vector(type, length, { bytes: vector.bytes, view, starts, ends, validity });
-  }
-  const bytes = Buffer.allocUnsafe(length * width);
+function takenWords(from: DataView, width: number, rows: Int32Array): Buffer {
+  const bytes = Buffer.allocUnsafe(rows.length * width);
   const into = viewOf(bytes);
-  for (let at = 0; at < length; at++) {
-    const start = (rows[at] as number) * width;
-    copyBytes(view, start, start + width, into, at * width);
+  for (let word = 0; word < width; word += 4) {
+    for (let at = 0; at < rows.length; at++) {
+      into.setInt32(at * width + word, from.getInt32((rows[at] as number) * width + word, true), true);
+    }
   }
-  return new Vector(type, length, { bytes, view: into, validity });
+  return bytes;
+}
+
+/** The rows may repeat, and be in any order. */
+export function takeVector(vector: Vector, given: ArrayLike<number>): Vector {
+  const { type, width, view, bytes } = vector;
+  const rows = given instanceof Int32Array ? given : Int32Array.from(given);
+  const { length } = rows;
+  const validity = vector.validity && takenBytes(vector.validity, rows);
+  if (width > 0) {
+    return new Vector(type, length, {
+      bytes: width === 1 ? Buffer.from(takenBytes(bytes, rows).buffer) : takenWords(view, width, rows),
+      validity,
+    });
+  }
+  const places = new Int32Array(length * 2);
+  const { starts, ends } = vector;
+  for (let at = 0; at < length; at++) {
+    const row = rows[at] as number;
+    places[at] = starts[row] as number;
+    places[length + at] = ends[row] as number;
+  }
+  return new Vector(type, length, { bytes, view, starts: places, ends: places.subarray(length), validity });
 }
 
 export function sliceVector(vector: Vector, from: number, to: number): Vector {
@@ -44,7 +59,7 @@ export function takeRows<B extends Batch>(batch: B, rows: ArrayLike<number>): B 
     ...batch,
     rowCount: rows.length,
     vectors: vectors.map((vector) => takeVector(vector, rows)),
-    operations: operations && taken(operations, rows, new Uint8Array(rows.length)),
+    operations: operations && takenBytes(operations, Int32Array.from(rows)),
     origins: { unit: origins.unit, at },
   };
 }

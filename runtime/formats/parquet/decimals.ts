@@ -8,36 +8,45 @@ import { formatDecimal } from "../../../core/values/numbers.js";
 
 export type DecimalType = ColumnType & { name: "decimal" };
 
-/** The last 32 bits before `end` of a big-endian integer that is not empty. Before its start lies its sign. */
-function wordBefore(view: DataView, start: number, end: number): number {
-  if (end - start >= 4) return view.getInt32(end - 4);
-  let word = view.getInt8(start) >> 7;
-  for (let at = start; at < end; at++) word = (word << 8) | view.getUint8(at);
-  return word;
+/** Of a big-endian integer of `size` bytes: the word that starts `below` bytes above its low end. Above it lies its sign. */
+function wordOf(view: DataView, start: number, size: number, below: number): number {
+  const rest = size - below;
+  if (rest >= 4) return view.getInt32(start + rest - 4);
+  if (rest <= 0) return view.getInt8(start) >> 7;
+  if (size >= 4) return view.getInt32(start) >> (32 - rest * 8);
+  return (
+    ((view.getInt8(start) << 16) | (view.getUint8(start + (size >> 1)) << 8) | view.getUint8(start + size - 1)) >>
+    (24 - size * 8)
+  );
 }
 
-/** Undefined where a value is wider than its type says. */
-function resized(stored: Vector, type: DecimalType): Vector | undefined {
-  const { view, length, starts, ends, width: storedWidth } = stored;
-  const width = widthOf(layoutOf(type));
+/** Whether each value fits this width, as it must unless the file is at odds with its own schema. */
+function allFit({ view, length, starts, ends }: Vector, width: number): boolean {
+  for (let row = 0; row < length; row++) {
+    const start = starts[row] as number;
+    const size = (ends[row] as number) - start;
+    if (size === 0) return false;
+    for (let below = width; below < size; below += 4) {
+      if (wordOf(view, start, size, below) !== wordOf(view, start, size, width - 4) >> 31) return false;
+    }
+  }
+  return true;
+}
+
+function fromBytes({ view, length, starts, ends }: Vector, type: DecimalType, width: number): Vector {
   const bytes = Buffer.allocUnsafe(length * width);
   const into = viewOf(bytes);
-  const isLittleEndian = width < 16;
-  for (let row = 0; row < length; row++) {
-    const start = storedWidth === 0 ? (starts[row] as number) : row * storedWidth;
-    const size = storedWidth === 0 ? (ends[row] as number) - start : storedWidth;
-    if (size === 0) return undefined;
-    // From the lowest word up. Those that do not fit must only repeat the sign of the last that does.
-    for (let done = 0, sign = 0; done < width || done < size; done += 4) {
-      const word =
-        done >= size
-          ? sign
-          : storedWidth === 0
-            ? wordBefore(view, start, start + size - done)
-            : view.getInt32(start + done, true);
-      if (done < width) into.setInt32(row * width + (isLittleEndian ? done : 12 - done), word, isLittleEndian);
-      else if (word !== sign) return undefined;
-      sign = word >> 31;
+  for (let row = 0, at = 0; row < length; row++, at += width) {
+    const start = starts[row] as number;
+    const size = (ends[row] as number) - start;
+    if (width === 16) {
+      into.setInt32(at, wordOf(view, start, size, 12));
+      into.setInt32(at + 4, wordOf(view, start, size, 8));
+      into.setInt32(at + 8, wordOf(view, start, size, 4));
+      into.setInt32(at + 12, wordOf(view, start, size, 0));
+    } else {
+      into.setInt32(at, wordOf(view, start, size, 0), true);
+      if (width === 8) into.setInt32(at + 4, wordOf(view, start, size, 4), true);
     }
   }
   return new Vector(type, length, { bytes, view: into });
@@ -58,6 +67,9 @@ function asText(stored: Vector, scale: number): Vector {
 
 export function readDecimals(stored: Vector, type: DecimalType): Vector {
   if (type.precision > 38) return asText(stored, type.scale);
-  if (stored.layout === layoutOf(type)) return stored.with({}, type);
-  return resized(stored, type) ?? asText(stored, type.scale);
+  const layout = layoutOf(type);
+  if (stored.layout === layout) return stored.with({}, type);
+  // An integer of another width stays as it is, under the precision that goes with that width.
+  if (stored.width > 0) return stored.with({}, { ...type, precision: stored.width === 4 ? 9 : 18 });
+  return allFit(stored, widthOf(layout)) ? fromBytes(stored, type, widthOf(layout)) : asText(stored, type.scale);
 }

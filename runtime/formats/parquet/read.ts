@@ -73,17 +73,3 @@ export async function readParquet(file: ByteRanges, label: string, options: Parq
     return damaged(error);
   }
 }
-
-/** For callers that hold a file as hyparquet's `AsyncBuffer`. */
-export function openParquet(
-  file: { byteLength: number; slice(start: number, end: number): ArrayBuffer | Promise<ArrayBuffer> },
-  label: string,
-  options: ParquetOptions = {},
-): Promise<ParquetRows> {
-  const read = async (target: Uint8Array, position: number): Promise<number> => {
-    const bytes = new Uint8Array(await file.slice(position, position + target.length));
-    target.set(bytes);
-    return bytes.length;
-  };
-  return readParquet({ size: file.byteLength, read }, label, options);
-}

@@ -1,5 +1,6 @@
 /** The wanted columns of a file, row group by row group. */
 import type { Vectors } from "../../../core/batch/batch.js";
+import { bytesOfRuns } from "../../../core/batch/packing.js";
 import { sliceVector } from "../../../core/batch/select.js";
 import { excerpt } from "../../../core/errors.js";
 import type { ColumnMetaData, RowGroupMetadata } from "../../../fabric/parquet/hyparquet.js";
@@ -21,11 +22,7 @@ const MAX_BATCH_ROWS = 8192;
 const MAX_BATCH_TEXT_BYTES = 4 * 2 ** 20;
 
 function textBytesOf({ vectors, rowCount }: Vectors): number {
-  let total = 0;
-  for (const { width, starts, ends } of vectors) {
-    if (width === 0) for (let row = 0; row < rowCount; row++) total += (ends[row] as number) - (starts[row] as number);
-  }
-  return total;
+  return vectors.reduce((sum, vector) => sum + (vector.width === 0 ? bytesOfRuns(vector, 0, rowCount) : 0), 0);
 }
 
 /** A long text in a dictionary costs us nothing, however many rows have it, but whoever takes the batch may copy them. */

@@ -2,10 +2,11 @@ import { viewOf } from "../../../core/batch/bytes.js";
 
 /** The `width` bits from this bit on, of which there are at most 32. Past the end they are zeros. */
 export function bitsAt(bytes: Uint8Array, bit: number, width: number): number {
-  const [at, shift] = [Math.floor(bit / 8), bit % 8];
+  const at = bit >>> 3;
+  const shift = bit & 7;
   let value = (bytes[at] ?? 0) >>> shift;
   for (let got = 8 - shift, next = at + 1; got < width; got += 8) value |= (bytes[next++] ?? 0) << got;
-  return width === 32 ? value : value & (2 ** width - 1);
+  return width === 32 ? value : value & ~(-1 << width);
 }
 
 /** The widest value that one unaligned word is sure to hold. */
@@ -60,10 +61,12 @@ export class Runs {
     let { bit } = this;
     const endBit = bit + (to - from) * width;
     if (endBit > bytes.length * 8) throw new Error("a page lacks a value");
-    if (width <= WORD_BITS && endBit + 32 <= bytes.length * 8) {
-      const mask = (1 << width) - 1;
-      for (let at = from; at < to; at++, bit += width) into[at] = (view.getInt32(bit >>> 3, true) >>> (bit & 7)) & mask;
-    } else for (let at = from; at < to; at++, bit += width) into[at] = bitsAt(bytes, bit, width);
+    // Whole words are read for as long as they lie within the page.
+    const quickEnd = width > WORD_BITS ? from : Math.min(to, from + Math.floor((bytes.length * 8 - 32 - bit) / width));
+    const mask = (1 << width) - 1;
+    let at = from;
+    for (; at < quickEnd; at++, bit += width) into[at] = (view.getInt32(bit >>> 3, true) >>> (bit & 7)) & mask;
+    for (; at < to; at++, bit += width) into[at] = bitsAt(bytes, bit, width);
     this.bit = endBit;
   }
 
