@@ -83,7 +83,7 @@ export async function listParts(folder: Folder, access: Access = {}): Promise<Li
         "If only the files beside it count, name them with a pattern, such as *.csv.",
       );
   }
-  const files = filesAmong(entries, folder.path);
+  const files = folder.pattern?.includes("/") ? await findFiles(folder, access) : filesAmong(entries, folder.path);
   return files.length > 0
     ? files
     : refuse(`has no file${folder.pattern ? ` named ${folder.pattern}` : ""}`, "Check the path.");

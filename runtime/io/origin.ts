@@ -13,7 +13,7 @@ export interface Location {
 export interface Access {
   signal?: AbortSignal | undefined;
   /** Reaches the stack's lakehouses, and signs in to Azure's stores. */
-  context?: Pick<RuntimeContext, "manifest" | "fabric"> | undefined;
+  context?: Pick<RuntimeContext, "manifest" | "fabric" | "log"> | undefined;
 }
 
 /** One state of a file. */

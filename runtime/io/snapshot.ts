@@ -1,19 +1,15 @@
 /** An input as one still thing: opened once, so that what is identified is exactly what is read. */
 import { createHash } from "node:crypto";
 import { basename } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { FabdestError } from "../../core/errors.js";
-import { parseStorePath } from "../../core/manifest/stores.js";
+import { parseStorePath, shownPath } from "../../core/manifest/stores.js";
 import { gunzip, startsAsGzip } from "./gzip.js";
 import { type ByteRanges, chunksOf, type Input, type InputOptions, peek } from "./input.js";
 import type { Access, Location, Origin } from "./origin.js";
 import { placeOf } from "./place.js";
 import { ScratchFile } from "./scratch.js";
+import { type SettleOptions, settled } from "./settle.js";
 
-export interface SnapshotOptions extends Access {
-  /** Waits until the file has not changed for this long. */
-  settleSeconds?: number | undefined;
-}
+export interface SnapshotOptions extends Access, SettleOptions {}
 
 export interface Identity {
   /** Of the content after gzip. */
@@ -28,8 +24,6 @@ const HEAD_BYTES = 64;
 const HEAD_CHUNK_BYTES = 4096;
 /** Each range of an object is a request. */
 const OBJECT_CHUNK_BYTES = 2 ** 23;
-/** A file that is still changing after this many waits fails the run, so that someone hears of it. */
-const MAX_SETTLE_WAITS = 12;
 
 async function peekHead(bytes: AsyncIterable<Buffer>): Promise<[head: Buffer, whole: AsyncIterable<Buffer>]> {
   const size = (read: Buffer[]): number => read.reduce((sum, chunk) => sum + chunk.length, 0);
@@ -52,31 +46,13 @@ async function* counted(
   signal?.throwIfAborted();
 }
 
-async function openSettled(location: Location, options: SnapshotOptions): Promise<Origin> {
-  const { settleSeconds = 0, signal } = options;
-  const place = await placeOf(location, options);
-  let earlierVersion: string | undefined;
-  for (let waits = 0; ; waits++) {
-    const origin = await place.open();
-    if (origin.kind === "pipe" || origin.version === earlierVersion) return origin;
-    const waitMs = settleSeconds * 1000 - Math.max(Date.now() - origin.modifiedMs, 0);
-    if (waitMs <= 0) return origin;
-    await origin.close();
-    if (waits === MAX_SETTLE_WAITS) {
-      const problem = `${origin.label} is still being written.`;
-      throw new FabdestError("SOURCE_CHANGED", problem, "Write it under another name, and rename it when complete.");
-    }
-    earlierVersion = origin.version;
-    await sleep(waitMs, undefined, { signal });
-  }
-}
-
 /** A file, a pipe or an object of a store. Any read of one that has changed throws SOURCE_CHANGED. */
 export class Snapshot {
   readonly label: string;
   readonly modifiedMs: number;
   /** The content after gzip, once it had to be kept. */
   private copy: ScratchFile | undefined;
+  private readonly scratchFiles: ScratchFile[] = [];
 
   private constructor(
     private readonly origin: Origin,
@@ -94,7 +70,7 @@ export class Snapshot {
 
   static async open(location: Location, options: SnapshotOptions = {}): Promise<Snapshot> {
     const name = basename(parseStorePath(location.path)?.key ?? location.path);
-    const origin = await openSettled(location, options);
+    const origin = await settled(shownPath(location.path), (await placeOf(location, options)).open, options);
     try {
       const [rawHead, raw] = await peekHead(
         origin.kind === "pipe" ? origin.chunks : chunksOf(origin, HEAD_CHUNK_BYTES),
@@ -159,8 +135,15 @@ export class Snapshot {
     if (this.origin.kind !== "pipe") await this.origin.verify();
   }
 
+  /** For what a format makes of the input. It is closed with the snapshot. */
+  scratchFile(): ScratchFile {
+    const file = new ScratchFile();
+    this.scratchFiles.push(file);
+    return file;
+  }
+
   async close(): Promise<void> {
-    this.copy?.close();
+    for (const file of [this.copy, ...this.scratchFiles]) file?.close();
     await this.origin.close();
   }
 

@@ -1,6 +1,6 @@
 /** Chooses the reader for a file or for standard input. */
-import { parseSettings } from "../../core/manifest/fields.js";
-import { type FileFormat, type FileSource, fileSourceSchema } from "../../core/manifest/sources.js";
+import type { FileFormat, FileSource } from "../../core/manifest/sources.js";
+import type { Spelling } from "../../core/values/cell.js";
 import type { Rows } from "../formats/rows.js";
 import { withNullsAs } from "../formats/table/nulls.js";
 import { withFoundTypes, withTypeHints } from "../formats/table/text-types.js";
@@ -12,31 +12,39 @@ import type { RowSource, SourceOptions } from "./source.js";
 
 type Format = NonNullable<FileFormat["format"]>;
 
-const FOREIGN_FORMATS: [start: string, name: string][] = [
-  ["PK\x03\x04", "a ZIP archive or an Excel workbook"],
-  ["\xd0\xcf\x11\xe0", "an Excel workbook"],
-];
+export interface OpenFile extends RowSource {
+  format: Format;
+}
 
 /** A CSV header may start with PARE too, but not with a control character after it. */
 const isEncryptedParquet = (head: Buffer): boolean =>
   head.toString("latin1", 0, 4) === "PARE" && (head[4] === 0x15 || head[7] === 0);
 
-function formatOf({ path, encoding }: FileSource, { head, label }: Snapshot): Format {
+function formatOf({ encoding }: FileSource, { head, label, name }: Snapshot): Format {
   const start = head.toString("latin1");
-  const foreign = FOREIGN_FORMATS.find(([magic]) => start.startsWith(magic));
-  if (foreign) throw unreadable(`${label} is ${foreign[1]}.`, "Unpack it, or save the sheet as CSV UTF-8.");
-  const extension = /\.(\w+)(?:\.gz)?$/.exec(path.toLowerCase())?.[1] ?? "";
+  if (start.startsWith("PK\x03\x04")) return "xlsx";
+  if (start.startsWith("\xd0\xcf\x11\xe0"))
+    throw unreadable(`${label} is an .xls workbook, or one with a password.`, "Save it as .xlsx without a password.");
+  const extension = /\.(\w+)(?:\.gz)?$/.exec(name.toLowerCase())?.[1] ?? "";
   if (extension === "csv" || extension === "tsv") return "csv";
+  if (extension === "xlsx") return "xlsx";
   if (["json", "jsonl", "ndjson"].includes(extension)) return "json";
   if (extension === "parquet" || start.startsWith("PAR1\x15") || isEncryptedParquet(head)) return "parquet";
   return startsAsJson(new TextDecoder(encoding).decode(head)) ? "json" : "csv";
 }
 
-async function readRows(snapshot: Snapshot, settings: FileSource, options: SourceOptions): Promise<Rows> {
+async function readRows(
+  snapshot: Snapshot,
+  format: Format,
+  settings: FileSource,
+  options: SourceOptions,
+): Promise<Rows> {
   const { label } = snapshot;
-  switch (settings.format ?? formatOf(settings, snapshot)) {
+  switch (format) {
     case "parquet":
       return (await import("../formats/parquet/read.js")).readParquet(await snapshot.ranges(options), label, options);
+    case "xlsx":
+      return (await import("../formats/xlsx/read.js")).readXlsx(snapshot, settings, options);
     case "json":
     case "jsonl":
       return (await import("../formats/json/read.js")).readJson(snapshot, settings, options);
@@ -48,17 +56,23 @@ async function readRows(snapshot: Snapshot, settings: FileSource, options: Sourc
   }
 }
 
-export async function openFile(given: FileSource, options: SourceOptions): Promise<RowSource> {
-  const settings = parseSettings(fileSourceSchema, given, "the source");
+export const spellingOf = ({ dateOrder, decimalMark, cutFractions }: FileFormat): Spelling => ({
+  dateOrder,
+  decimalMark,
+  cutFractions,
+});
+
+export async function openFile(settings: FileSource, options: SourceOptions): Promise<OpenFile> {
   const snapshot = options.snapshot ?? (await Snapshot.open(settings, options));
   const close = async (): Promise<void> => (options.snapshot ? undefined : snapshot.close());
-  const { dateOrder, decimalMark, cutFractions, nulls, inferTypes } = settings;
-  const spelling = { dateOrder, decimalMark, cutFractions };
+  const { nulls, inferTypes } = settings;
+  const spelling = spellingOf(settings);
   const key = options.expectedColumns ?? [];
-  const open = async (): Promise<Rows> => withNullsAs(await readRows(snapshot, settings, options), nulls);
   try {
+    const format = settings.format ?? formatOf(settings, snapshot);
+    const open = async (): Promise<Rows> => withNullsAs(await readRows(snapshot, format, settings, options), nulls);
     const rows = await (inferTypes ? withFoundTypes(open, spelling, key) : withTypeHints(await open(), spelling, key));
-    return { ...rows, label: snapshot.label, spelling, verify: () => snapshot.verify(), close };
+    return { ...rows, format, label: snapshot.label, spelling, verify: () => snapshot.verify(), close };
   } catch (error) {
     await close();
     throw error;

@@ -1,8 +1,10 @@
 /** The one interface through which syncs and mirrors read rows. */
 import type { SourceColumn } from "../../core/batch/batch.js";
-import type { FileSource, PostgresSource } from "../../core/manifest/sources.js";
+import { parseSettings } from "../../core/manifest/fields.js";
+import { type FileSource, fileSourceSchema, type PostgresSource } from "../../core/manifest/sources.js";
 import type { Spelling } from "../../core/values/cell.js";
 import type { InputOptions } from "../io/input.js";
+import { folderAt } from "../io/listing.js";
 import type { Snapshot, SnapshotOptions } from "../io/snapshot.js";
 import { bothWays } from "./row-batches.js";
 
@@ -66,10 +68,17 @@ export async function openSource(settings: SourceSettings, options: SourceOption
   return { ...source, batches: batches() };
 }
 
+/** One file, or the parts that a folder or a pattern names. */
+async function openPath(settings: FileSource, options: SourceOptions): Promise<RowSource> {
+  const folder = options.snapshot ? undefined : await folderAt(settings, options);
+  if (folder) return (await import("./parts.js")).openParts(folder, settings, options);
+  return (await import("./file.js")).openFile(settings, options);
+}
+
 async function openByKind(settings: SourceSettings, options: SourceOptions): Promise<RowSource> {
   switch (settings.kind) {
     case "file":
-      return (await import("./file.js")).openFile(settings, options);
+      return openPath(parseSettings(fileSourceSchema, settings, "the source"), options);
     case "postgres":
       return (await import("./postgres/query.js")).openPostgres(settings, options);
     case "objects":
