@@ -21,4 +21,4 @@ else:
 output = f"{folder}/rows.parquet"
 rows.write_parquet(output, compression="snappy")
 seconds = time.process_time() - start
-print(json.dumps({"rows": database.read_parquet(output).count("*").fetchone()[0], "workSeconds": seconds}))
+print(json.dumps({"rows": database.read_parquet(output).count("*").fetchall()[0][0], "workSeconds": seconds}))
