@@ -12,6 +12,19 @@ export function bitsAt(bytes: Uint8Array, bit: number, width: number): number {
 /** The widest value that one unaligned word is sure to hold. */
 const WORD_BITS = 25;
 
+function unpackWords(
+  view: DataView,
+  firstBit: number,
+  width: number,
+  into: Uint8Array | Int32Array,
+  from: number,
+  to: number,
+): void {
+  const mask = ~(-1 << width);
+  for (let at = from, bit = firstBit; at < to; at++, bit += width)
+    into[at] = (view.getInt32(bit >>> 3, true) >> (bit & 7)) & mask;
+}
+
 /** Small numbers in Parquet's mixture of repeated and bit-packed runs, decoded a few at a time. */
 export class Runs {
   private readonly view: DataView;
@@ -57,17 +70,14 @@ export class Runs {
   }
 
   private unpack(into: Uint8Array | Int32Array, from: number, to: number): void {
-    const { bytes, view, width } = this;
-    let { bit } = this;
-    const endBit = bit + (to - from) * width;
-    if (endBit > bytes.length * 8) throw new Error("a page lacks a value");
+    const { bytes, view, width, bit } = this;
+    this.bit += (to - from) * width;
+    if (this.bit > bytes.length * 8) throw new Error("a page lacks a value");
     // Whole words are read for as long as they lie within the page.
-    const quickEnd = width > WORD_BITS ? from : Math.min(to, from + Math.floor((bytes.length * 8 - 32 - bit) / width));
-    const mask = (1 << width) - 1;
-    let at = from;
-    for (; at < quickEnd; at++, bit += width) into[at] = (view.getInt32(bit >>> 3, true) >>> (bit & 7)) & mask;
-    for (; at < to; at++, bit += width) into[at] = bitsAt(bytes, bit, width);
-    this.bit = endBit;
+    const inWords =
+      width > WORD_BITS ? 0 : Math.max(Math.min(to - from, ((bytes.length * 8 - 32 - bit) / width) | 0), 0);
+    unpackWords(view, bit, width, into, from, from + inWords);
+    for (let at = from + inWords; at < to; at++) into[at] = bitsAt(bytes, bit + (at - from) * width, width);
   }
 
   private openRun(): void {
