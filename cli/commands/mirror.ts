@@ -5,10 +5,11 @@ import type { Runtime } from "../../runtime/connect.js";
 import type { MirrorResult } from "../../runtime/jobs/mirror/run.js";
 import { addNames, given, positiveInteger } from "../arguments.js";
 import type { LandingZoneOptions } from "../landing-zone-target.js";
+import type { CaptureFlags } from "../postgres-capture.js";
 import { fileFormatOf, type SourceOptions, withSourceOptions } from "../source-options.js";
 import { withRuntime, withTargetOptions } from "../target-options.js";
 
-interface Options extends LandingZoneOptions, SourceOptions {
+interface Options extends LandingZoneOptions, SourceOptions, CaptureFlags {
   name?: string;
   table?: string;
   key?: string[];
@@ -35,6 +36,8 @@ interface Options extends LandingZoneOptions, SourceOptions {
   json?: boolean;
 }
 
+const isPostgres = (path: string | undefined): boolean => /^postgres(ql)?:\/\//.test(path ?? "");
+
 async function sourceOf(
   runtime: Runtime,
   path: string | undefined,
@@ -42,7 +45,7 @@ async function sourceOf(
   declared: MirrorInput["source"],
 ): Promise<MirrorInput["source"]> {
   const files = declared?.kind === "file" || declared?.kind === "folder" ? declared : undefined;
-  if (path === undefined && !files) return declared;
+  if (isPostgres(path) || (path === undefined && !files)) return declared;
   const messages = given({ sourceTable: options.debeziumTable, decimals: options.debeziumDecimals });
   const isDebezium = options.debezium || Object.keys(messages).length > 0;
   const debezium = isDebezium ? { ...files?.debezium, ...messages } : files?.debezium;
@@ -106,6 +109,9 @@ async function run(runtime: Runtime, path: string | undefined, options: Options)
   const [name, declared] = isDeclared ? pick<MirrorInput>(runtime.manifest.mirrors, options.name, "mirror") : [];
   await checkOutputs(runtime, name === undefined ? undefined : { kind: "mirror", name });
   const settings = await settingsOf(runtime, path, options, declared ?? {});
+  if (isPostgres(path) || settings.source?.kind === "postgres") {
+    return (await import("../postgres-capture.js")).runCapture(runtime, path, options, { name, settings, summary });
+  }
   const { wait, waitSeconds, rebuild, again, nextFile } = options;
   const result = await withProgress((onProgress) =>
     mirror(runtime, settings, { name, wait, waitSeconds, rebuild, again, nextFile, onProgress }),
@@ -117,7 +123,7 @@ async function run(runtime: Runtime, path: string | undefined, options: Options)
 export function mirrorCommand(): Command {
   const command = new Command("mirror")
     .description("publish rows and changes to a mirrored database")
-    .argument("[file]", "a file, a folder of files, or - for standard input (default: the declared mirror's source)")
+    .argument("[source]", "a file, a folder, - for standard input, or postgres://… (default: the declared mirror's)")
     .option("--table <[schema.]table>", "the table, which is made if it is not there")
     .option("--key <a,b>", "the columns that identify a row (default: the table's key)", addNames)
     .option("--name <mirror>", "a mirror of the manifest; flags override its settings")
@@ -141,6 +147,14 @@ export function mirrorCommand(): Command {
     .option("--parts <pattern>", "how the parts of one extract are named, such as 'MARA_*_#.csv'")
     .option("--no-parts", "each of a folder's files is a whole extract")
     .option("--json", "print the result as JSON")
+    .optionsGroup("PostgreSQL:")
+    .option(
+      "--tables <s.a,s.b>",
+      "the tables to mirror; * matches anything, and ! in front leaves tables out",
+      addNames,
+    )
+    .option("--slot <name>", "the replication slot and publication (default: from the database's name)")
+    .option("--drop-slot", "remove both from PostgreSQL, so that it keeps no more WAL; the mirrored tables stay")
     .optionsGroup("SAP and Debezium:")
     .option("--sap", "read SAP's spellings of dates, times, amounts and flags")
     .option("--year0 <date|null>", "what 00000000 becomes (default: null)")
@@ -163,7 +177,11 @@ export function mirrorCommand(): Command {
     .option("--device-code", "sign in as a user, in a browser")
     .option("--default-schema <name>", "the mirrored database's, if it is not dbo and Fabric cannot be asked");
   return withTargetOptions(withSourceOptions(command)).action(async (path: string | undefined, options: Options) => {
-    if (path !== undefined && options.table === undefined && options.name === undefined) {
+    const isFile = path !== undefined && !isPostgres(path);
+    if (isFile && (options.tables || options.slot || options.dropSlot)) {
+      command.error("error: --tables, --slot and --drop-slot need a postgres:// URL");
+    }
+    if (isFile && options.table === undefined && options.name === undefined) {
       command.error("error: say where the rows go, with --table or --name");
     }
     const work = (runtime: Runtime): Promise<void> => run(runtime, path, options);

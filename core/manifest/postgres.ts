@@ -1,16 +1,22 @@
 /** Tables of a PostgreSQL database, mirrored over one replication slot. */
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { byColumn, columnTypeField, secretField } from "./fields.js";
+import { splitTableName } from "../names.js";
+import { byColumn, checkedBy, columnTypeField, secretField } from "./fields.js";
 
 const slotField = z.string().regex(/^[a-z0-9_]{1,63}$/, "Write up to 63 lower-case letters, digits and underscores");
 
 export const postgresCaptureSchema = z.strictObject({
   kind: z.literal("postgres"),
   /** `postgres://user:password@host:port/database`. The user needs the REPLICATION attribute. */
-  url: secretField,
-  /** Each is `SCHEMA.TABLE`, or `TABLE` in `public`; `*` matches anything. A table keeps its schema and name. */
-  tables: z.array(z.string().min(1)).min(1),
+  url: secretField.refine(
+    (url) => typeof url !== "string" || /^\s*postgres(ql)?:\/\//.test(url),
+    "Write postgres://user:password@host:port/database",
+  ),
+  /** Each is `SCHEMA.TABLE`, or `TABLE` in `public`. `*` matches anything, and `!` in front leaves tables out. */
+  tables: z
+    .array(checkedBy((entry) => splitTableName(entry.replace(/^!/, ""))))
+    .refine((entries) => entries.some((entry) => !entry.startsWith("!")), "Name at least one table"),
   /** Names the replication slot and the publication. Default: from the mirror's name and the mirrored database. */
   slot: slotField.optional(),
   /** T-SQL types in place of PostgreSQL's own, by `SCHEMA.TABLE.COLUMN`, `TABLE.COLUMN` or `COLUMN`. */

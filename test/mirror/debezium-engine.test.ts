@@ -100,7 +100,7 @@ describe.skipIf(!jars || !initdb)("real Debezium", () => {
   const asText = (found) => found.map((row) => Object.values(row).map((value) => value?.toString() ?? null));
 
   it("gives a table that equals the source, in every common type", async () => {
-    await mirrored("kinds");
+    expect((await mirrored("kinds")).skipped).toBeGreaterThan(2);
     const source = await postgres.execute(
       `SELECT id, n, ${list(([, , shown], name) => `${shown(name)} AS ${name}`)} FROM kinds ORDER BY 1`,
     );

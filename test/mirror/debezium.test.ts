@@ -148,8 +148,8 @@ describe("Debezium", () => {
       { source, databaseName: "d", schemaName: null, ddl: "ALTER TABLE orders ADD x int", tableChanges: [] },
       { op: "m", source, ts_ms: 1, message: {} },
     ];
-    expect(await stream("noisy", [...notices, event("c", { id: 1 })])).toMatchObject({ upserts: 1 });
-    expect(await stream("noisy", notices)).toMatchObject({ upserts: 0 });
+    expect(await stream("noisy", [...notices, event("c", { id: 1 })])).toMatchObject({ upserts: 1, skipped: 5 });
+    expect(await stream("noisy", notices)).toMatchObject({ upserts: 0, skipped: 5 });
     expect(await all("noisy")).toEqual([["1"]]);
     const document = { after: '{"_id": 1}', op: "c", source: { connector: "mongodb", collection: "c" }, ts_ms: 1 };
     expect((await failure(stream("noisy", [document]))).message).toMatch(/MongoDB/);
@@ -177,6 +177,15 @@ describe("Debezium", () => {
     for (const key of [[], ["id"]]) expect((await failure(stream("grown", grown, { key }))).message).toMatch(refusal);
     await stream("grown", grown, { key: ["id", "line"] }, { rebuild: true });
     expect(await rows("grown")).toHaveLength(2);
+  });
+
+  it("takes the schema's present types in a rebuild", async () => {
+    const snapshot = (n, at, row) => [typed({ id: { type: "int32" }, n, at }, event("r", { id: 1, at: 1000, ...row }))];
+    await stream("widened", snapshot({ type: "int32" }, { type: "int64" }, { n: 1 }));
+    const wide = snapshot({ type: "int64" }, { type: "int64", name: "io.debezium.time.Timestamp" }, { n: 5e9 });
+    expect((await failure(stream("widened", wide))).code).toBe("VALUE_INVALID");
+    await stream("widened", wide, {}, { rebuild: true });
+    expect(await all("widened")).toEqual([[1, "5000000000", "1970-01-01T00:00:01.000Z"]]);
   });
 
   it("refuses a truncate, and a mix of tables until one is chosen", async () => {

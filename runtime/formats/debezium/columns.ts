@@ -1,10 +1,11 @@
 /** Decodes a row's values, by the message's schema or else by the types of the table's columns. */
-import type { Column, ColumnType } from "../../../core/column-types.js";
+import type { ColumnType } from "../../../core/column-types.js";
 import { excerpt } from "../../../core/errors.js";
 import type { DebeziumSettings } from "../../../core/manifest/debezium.js";
 import { valueInvalid } from "../../../core/mapping/mapper.js";
 import { findColumn } from "../../../core/mapping/names.js";
 import { UnfitValue } from "../../../core/values/cell.js";
+import type { ReadRequest } from "../../sources/change-source.js";
 import type { Row } from "./shapes.js";
 import { type Decode, decodeFromType, encodingFromSchema, type FieldSchema } from "./values.js";
 
@@ -22,7 +23,7 @@ export class ColumnDecoder {
 
   constructor(
     private readonly settings: DebeziumSettings,
-    private readonly columns: Column[],
+    private readonly table: Pick<ReadRequest, "columns" | "rebuilding">,
   ) {}
 
   decoded(row: Row, fields: FieldSchema[] | undefined, where: () => string): Row {
@@ -46,7 +47,8 @@ export class ColumnDecoder {
   }
 
   private typeInTable(name: string): ColumnType | undefined {
-    return this.columns[findColumn(this.columns, name)]?.type;
+    const { columns } = this.table;
+    return columns[findColumn(columns, name)]?.type;
   }
 
   private inOneSpelling(name: string, value: unknown): unknown {
@@ -67,13 +69,15 @@ export class ColumnDecoder {
     const id = `${field.type} ${items.type} ${items.name} ${items.parameters?.scale} ${field.field}`;
     if (!this.bySchema.has(id)) {
       const name = String(field.field);
-      const { type, decode } = encodingFromSchema(field);
+      const inTable = this.typeInTable(name);
+      // In a column of integers, a time keeps the connector's own count. A rebuild gives dates their own type back.
+      const isCount =
+        isInteger(inTable) && (this.table.rebuilding ? /\.time\.\w*Time$/ : /\.time\./).test(field.name ?? "");
+      const { type, decode } = encodingFromSchema(isCount ? { type: "int64" } : field);
       const before = this.types.get(name);
       const isNarrower = WIDENING.slice(0, Math.max(0, WIDENING.indexOf(before?.name ?? ""))).includes(type.name);
       if (!isNarrower) this.types.set(name, type);
-      // A time that is declared as an integer keeps the connector's own count.
-      const isCount = /\.time\./.test(field.name ?? "") && isInteger(this.typeInTable(name));
-      this.bySchema.set(id, isCount ? undefined : decode);
+      this.bySchema.set(id, decode);
     }
     return this.bySchema.get(id);
   }

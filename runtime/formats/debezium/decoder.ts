@@ -23,7 +23,7 @@ export interface DebeziumMessage {
 type Where = () => string;
 
 const OPERATIONS = new Map<unknown, RecordChange["operation"]>([
-  ["r", "insert"],
+  ["r", "load"],
   ["c", "insert"],
   ["u", "update"],
   ["d", "delete"],
@@ -46,9 +46,9 @@ export class DebeziumDecoder {
 
   constructor(
     private readonly settings: DebeziumSettings,
-    private readonly table: Pick<ReadRequest, "key" | "columns">,
+    private readonly table: Omit<ReadRequest, "positions" | "signal">,
   ) {
-    this.columns = new ColumnDecoder(settings, table.columns);
+    this.columns = new ColumnDecoder(settings, table);
     this.placeholder = new Placeholder(settings.placeholder);
   }
 
@@ -89,8 +89,11 @@ export class DebeziumDecoder {
     const keyFields = this.keyFieldsOf(image);
     const idOf = (row: Row): string => JSON.stringify(keyFields.map((name) => textOf(row[name])));
     const keyOnly = (row: Row): Row => Object.fromEntries(keyFields.map((name) => [name, row[name]]));
+    const timeMs = [(envelope.source as Row | undefined)?.ts_ms, envelope.ts_ms].find(
+      (time) => typeof time === "number",
+    );
     const push = (kind: RecordChange["operation"], row: Row): void =>
-      void changes.push({ operation: kind, row: this.columns.decoded(row, fields, where), at });
+      void changes.push({ operation: kind, row: this.columns.decoded(row, fields, where), at, timeMs });
     // A changed key comes as a delete and a create, which share their place in the log.
     const logPlace = isRow(envelope.source) && envelope.source.lsn ? `at ${envelope.source.lsn}` : undefined;
     const id = idOf(image);
@@ -116,8 +119,8 @@ export class DebeziumDecoder {
     const known = this.table.key.length > 0 ? this.table.key : (this.messageKey ?? names);
     const shared = matchNames(names, known).filter((index) => index >= 0).length;
     // A declared key may be other columns altogether, but not a part of the source's.
-    const isPart = shared === known.length || this.messageKey !== undefined;
-    if (shared < names.length && isPart) {
+    const mayDiffer = this.table.isKeyDeclared && shared < known.length && !this.messageKey;
+    if (shared < names.length && !mayDiffer) {
       const listed = (all: string[]): string => all.map(excerpt).join(", ");
       const reason = `has the key ${listed(names)}, so rows would overwrite each other under the key ${listed(known)}`;
       throw refusal(where, reason, `Take a snapshot, give --key ${names.join()} (key), and ${REBUILD}.`);

@@ -1,7 +1,7 @@
 /** A file of Debezium messages: their values alone, or with their keys as tools that dump a topic write them. */
 import { messageOf, printable } from "../../../core/errors.js";
+import { parseJson } from "../../../core/json/values.js";
 import type { DebeziumSettings } from "../../../core/manifest/debezium.js";
-import { parseJson } from "../../../core/values/json.js";
 import { type Input, unreadable } from "../../io/input.js";
 import type { ChangeBatch, ChangeRows, ReadRequest } from "../../sources/change-source.js";
 import { jsonRecords } from "../json/records.js";
@@ -66,7 +66,8 @@ export function debeziumRows(
     batches: batches(),
     spelling: { decimalMark: "." },
     sparse: true,
-    isDated: true,
+    isMessages: true,
+    skipped: () => decoder.takeSkipped(),
     key: () => decoder.messageKey,
   };
 }

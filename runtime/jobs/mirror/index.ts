@@ -19,12 +19,18 @@ export type MirrorOptions = RunOptions & Pick<FileOptions, "onProgress">;
 /** The settings of a mirror, or the name of one in the manifest. */
 export type MirrorTarget = MirrorInput | string;
 
-function resolve(context: RuntimeContext, target: MirrorTarget, options: RunOptions): [MirrorSettings, RunOptions] {
+export function resolve(
+  context: RuntimeContext,
+  target: MirrorTarget,
+  options: RunOptions,
+): [MirrorSettings, RunOptions] {
   if (typeof target !== "string") return [parseSettings(mirrorSchema, target, "the mirror's settings"), options];
   return [pick(context.manifest.mirrors, target, "mirror")[1], { name: target, ...options }];
 }
 
 const SCHEDULED_SETTLE_SECONDS = 5;
+/** After a PostgreSQL table's load has failed. */
+const SCHEDULED_REST_SECONDS = 900;
 
 async function sourceOf(
   context: RuntimeContext,
@@ -45,7 +51,11 @@ async function sourceOf(
     case "odp":
       return (await import("../../sources/odp/source.js")).odpSource(settings, source, context.fabric.retryContext);
     case "postgres":
-      throw new FabdestError("SETTINGS_INVALID", "The mirror has many tables.", "Name one.");
+      throw new FabdestError(
+        "SETTINGS_INVALID",
+        "A PostgreSQL mirror has many tables.",
+        "Use mirrorPostgres() for it.",
+      );
     case undefined:
       throw new FabdestError("SETTINGS_INVALID", "The mirror has no source.", "Declare one, or name a file.");
   }
@@ -105,7 +115,6 @@ export async function mirrorChanges<Position>(
 /** The mirror of that name in the manifest, for the service. One without a source has nothing to do. */
 export function mirrorJob(context: RuntimeContext, name: string): Job {
   const settings = scheduled(pick(context.manifest.mirrors, name, "mirror")[1]);
-  // A source remembers things between runs, such as a password that SAP refused.
   let source: JobSource | undefined;
   return {
     kind: "mirror",
@@ -113,6 +122,15 @@ export function mirrorJob(context: RuntimeContext, name: string): Job {
     schedule: settings.schedule,
     async run(signal) {
       if (!settings.source) return;
+      if (settings.source.kind === "postgres") {
+        const { captureChanges } = await import("./postgres/capture.js");
+        await captureChanges(
+          context,
+          { ...settings, source: settings.source },
+          { name, signal, restSeconds: SCHEDULED_REST_SECONDS },
+        );
+        return;
+      }
       source ??= await sourceOf(context, settings, { name });
       await runChangeSource(context, settings, source, { name, signal, time: await extractionTime(context, settings) });
     },

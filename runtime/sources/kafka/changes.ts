@@ -1,12 +1,13 @@
 /** A Debezium topic as a mirror's source. Its offsets are saved by the rename that publishes the rows. */
+import { isUtf8 } from "node:buffer";
 import { FabdestError, messageOf, printable } from "../../../core/errors.js";
+import { parseJsonBytes } from "../../../core/json/values.js";
 import { debeziumSchema } from "../../../core/manifest/debezium.js";
 import type { ChangeTopic } from "../../../core/manifest/mirror.js";
 import { REBUILD } from "../../../core/mirror/shape.js";
-import { parseJson } from "../../../core/values/json.js";
 import type { RetryContext } from "../../../fabric/retry.js";
 import { DebeziumDecoder, type DebeziumMessage } from "../../formats/debezium/decoder.js";
-import { newerFormat } from "../../jobs/events/record.js";
+import { newerFormat } from "../../queue/record.js";
 import type { ChangeBatch, ChangeSet, ChangeSource, Positions, ReadRequest } from "../change-source.js";
 import type { Message } from "./batches.js";
 import { type Bounds, type Mark, Topic } from "./topic.js";
@@ -15,7 +16,6 @@ const VERSION = 1;
 /** Of messages in one publish, so that a long catch-up keeps its progress. */
 const SET_BYTES = 256 * 2 ** 20;
 const BATCH_BYTES = 128 * 1024;
-const UTF8 = new TextDecoder("utf-8", { fatal: true });
 
 interface Position extends Mark {
   version: number;
@@ -64,9 +64,10 @@ async function refill(cursor: Cursor): Promise<void> {
 
 function parseMessage({ key, value, offset }: Message, label: string): DebeziumMessage {
   try {
+    if (value && !isUtf8(value)) throw new Error("it is not UTF-8");
     // A key that another converter wrote, such as plain text, names no columns.
-    const named = key?.[0] === "{".charCodeAt(0) ? parseJson(key.toString()) : undefined;
-    return { key: named, value: value ? parseJson(UTF8.decode(value)) : null, at: offset };
+    const named = key?.[0] === "{".charCodeAt(0) ? parseJsonBytes(key) : undefined;
+    return { key: named, value: value ? parseJsonBytes(value) : null, at: offset };
   } catch (cause) {
     const problem = `${label}, offset ${offset}: the message is not JSON: ${messageOf(cause)}.`;
     const remedy = "Use Kafka Connect's JSON converter for keys and values; Avro and Protobuf are not read.";
@@ -136,10 +137,12 @@ async function* setsOf(
     yield {
       label: `Kafka topic ${source.topic}`,
       isExtract: false,
+      isComplete: partitions.every(({ low }) => low === 0),
       open: () => ({
         columns: [],
         batches: batches(),
         sparse: true,
+        isMessages: true,
         spelling: { decimalMark: "." },
         key: () => decoder.messageKey,
         skipped: () => decoder.takeSkipped(),

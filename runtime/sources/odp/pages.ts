@@ -1,6 +1,6 @@
 /** OData v2's pages of JSON. */
 import { FabdestError } from "../../../core/errors.js";
-import { parseJson } from "../../../core/values/json.js";
+import { parseJson } from "../../../core/json/values.js";
 import { unreadable } from "../../io/input.js";
 import type { OdpClient } from "./client.js";
 

@@ -2,7 +2,7 @@
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import type { OdpSource } from "../../../core/manifest/odp.js";
 import { requireColumn } from "../../../core/mapping/names.js";
-import { describesChange } from "../../jobs/mirror/operations.js";
+import { describesChange } from "../../../core/mirror/change-columns.js";
 import type { EntitySet, Property } from "./metadata.js";
 import type { Entity } from "./pages.js";
 

@@ -28,8 +28,8 @@ export function sqlState(error: unknown): string | undefined {
 /** The cause is left out, as it may hold the URL. */
 export function postgresFailure(error: unknown, problem: string, remedy: string): FabdestError {
   if (error instanceof FabdestError) return error;
-  // A broken connection, a conflict, a lack of resources or a shutdown may pass.
-  const transient = /^(08|40|53|57|$)/.test(sqlState(error) ?? "");
+  // A broken connection, a conflict, a lack of resources, a lock or a shutdown may pass.
+  const transient = /^(08|40|53|55P03|57|$)/.test(sqlState(error) ?? "");
   return new FabdestError("SOURCE_UNREADABLE", `${problem}: ${printable(messageOf(error))}.`, remedy, { transient });
 }
 

@@ -1,1 +1,0 @@
-export { describesChange } from "../../../core/mirror/change-columns.js";
