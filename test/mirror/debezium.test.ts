@@ -180,7 +180,7 @@ describe("Debezium", () => {
   });
 
   it("takes the schema's present types in a rebuild", async () => {
-    const snapshot = (n, at, row) => [typed({ id: { type: "int32" }, n, at }, event("r", { id: 1, at: 1000, ...row }))];
+    const snapshot = (n, at, row) => [typed({ id: { type: "int32" }, n, at }, event("r", { id: 1, ...row, at: 1000 }))];
     await stream("widened", snapshot({ type: "int32" }, { type: "int64" }, { n: 1 }));
     const wide = snapshot({ type: "int64" }, { type: "int64", name: "io.debezium.time.Timestamp" }, { n: 5e9 });
     expect((await failure(stream("widened", wide))).code).toBe("VALUE_INVALID");
