@@ -8,6 +8,12 @@ export * from "./jobs/events/index.js";
 export { connectLandingZone, type LandingZoneAccess } from "./jobs/mirror/bare-url.js";
 export type { Change, ChangeFeed, FeedOptions } from "./jobs/mirror/changes.js";
 export { type MirrorOptions, type MirrorTarget, mirror, mirrorChanges } from "./jobs/mirror/index.js";
+export {
+  type CaptureOptions,
+  type CaptureResult,
+  dropPostgresSlot,
+  mirrorPostgres,
+} from "./jobs/mirror/postgres/index.js";
 export type { MirrorResult } from "./jobs/mirror/run.js";
 export { type MirroredDatabaseStatus, type MirroredTableStatus, mirrorStatus } from "./jobs/mirror/status.js";
 export type { SyncCounts } from "./jobs/sync/modes.js";
