@@ -17,7 +17,8 @@ export function nameProblem(kind: "schema" | "table" | "column", name: string): 
   if (kind === "column") return undefined;
   if (/[/\\]/.test(name)) return "holds a slash";
   if (name.endsWith(".")) return "ends in a dot";
-  return kind === "table" && name.startsWith("#") ? "starts with #, which marks a temporary table" : undefined;
+  const sign = kind === "table" ? /["'#%+:?`]/.exec(name)?.[0] : undefined;
+  return sign && `holds ${sign}, which the name of a Delta table must not`;
 }
 
 export function checkName(kind: "schema" | "table" | "column", name: string): string {

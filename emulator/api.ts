@@ -110,6 +110,8 @@ export interface EmulatorSettings {
   writeConflicts: WriteConflicts;
   /** Added to each SQL statement that reads or changes a table, or begins or ends a transaction. */
   statementMs: number;
+  /** The deployer's permission in Graph, `Application.ReadWrite.*`. With `OwnedBy` it changes only what it owns. */
+  applicationPermission: "All" | "OwnedBy";
 }
 
 /** What tests can do to an emulator, in this process or another. */

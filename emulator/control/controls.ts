@@ -25,6 +25,7 @@ const settingsSchema = z
     keepLastMirroredFile: z.boolean(),
     writeConflicts: z.enum(["file", "table"]),
     statementMs: duration,
+    applicationPermission: z.enum(["All", "OwnedBy"]),
   })
   .partial();
 

@@ -17,6 +17,7 @@ import {
   type View,
   wantsUpsert,
 } from "./odata.js";
+import { listOwners, ownersIn, requireOwner } from "./owners.js";
 
 export const instant = z.iso.datetime({ offset: true }).transform((text) => Date.parse(text));
 
@@ -98,6 +99,10 @@ export function applicationOf(tenant: Tenant, { params }: Call): Application {
   return found(findApplication(tenant, params.key), params.key);
 }
 
+export function ownApplicationOf(tenant: Tenant, call: Call): Application {
+  return requireOwner(tenant, call, applicationOf(tenant, call));
+}
+
 function readCertificate(
   tenant: Tenant,
   input: z.output<typeof certificateSchema>,
@@ -127,9 +132,12 @@ export function applicationRoutes(route: Route, tenant: Tenant): void {
       throw alreadyTaken("uniqueName");
   };
 
-  const create = ({ keyCredentials = [], ...properties }: z.output<typeof applicationSchema>): Answer => {
+  const create = (call: Call, uniqueName?: string): Answer => {
+    const { ownerIds, body } = ownersIn(tenant, call, uniqueName === undefined ? "post" : "upsert");
+    const { keyCredentials = [], ...given } = parse(applicationSchema, body);
+    const properties = uniqueName === undefined ? given : { ...given, uniqueName };
     checkUniqueName(properties.uniqueName);
-    const application = newApplication(properties, tenant.now(), tenant.afterLag());
+    const application: Application = { ...newApplication(properties, tenant.now(), tenant.afterLag()), ownerIds };
     application.certificates = keyCredentials.map((input) => readCertificate(tenant, input));
     state.applications.push(application);
     return { status: 201, body: applicationView(tenant, application) };
@@ -152,7 +160,9 @@ export function applicationRoutes(route: Route, tenant: Tenant): void {
     return list(tenant, call, views, ["id", "displayName", "appId", "uniqueName"]);
   });
 
-  route("POST /applications", ({ body }) => create(parse(applicationSchema, body)));
+  route("POST /applications", (call) => create(call));
+
+  route("GET /applications/:key/owners?$select", (call) => listOwners(tenant, call, applicationOf(tenant, call)));
 
   route("GET /applications/:key?$select", (call) => ({
     body: select(applicationView(tenant, applicationOf(tenant, call)), call),
@@ -160,14 +170,14 @@ export function applicationRoutes(route: Route, tenant: Tenant): void {
 
   route("PATCH /applications/:key", (call) => {
     const application = findApplication(tenant, call.params.key);
-    if (application) return update(application, call.body);
+    if (application) return update(requireOwner(tenant, call, application), ownersIn(tenant, call, "upsert").body);
     const key = parseKey(call.params.key, ["appId", "uniqueName"]);
     if (key.name !== "uniqueName" || !wantsUpsert(call)) throw notFound(key.value);
-    return create({ ...parse(applicationSchema, call.body), uniqueName: key.value });
+    return create(call, key.value);
   });
 
   route("DELETE /applications/:key", (call) => {
-    const application = applicationOf(tenant, call);
+    const application = ownApplicationOf(tenant, call);
     const principals = state.servicePrincipals.filter(({ appId }) => appId === application.appId);
     for (const object of [application, ...principals]) object.deletedAtMs ??= tenant.now();
     return NO_CONTENT;

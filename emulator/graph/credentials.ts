@@ -5,7 +5,7 @@ import type { Call, Route } from "../http/router.js";
 import { DAY_MS, newPassword } from "../tenant/records.js";
 import type { Application, FederatedCredential } from "../tenant/state.js";
 import { same, type Tenant } from "../tenant/tenant.js";
-import { applicationOf, instant, passwordView } from "./applications.js";
+import { applicationOf, instant, ownApplicationOf, passwordView } from "./applications.js";
 import { found, LIST_PARAMETERS, list, NO_CONTENT, select, type View } from "./odata.js";
 
 const addPasswordSchema = z.strictObject({
@@ -28,7 +28,7 @@ const federatedSchema = z.strictObject({
 
 export function passwordRoutes(route: Route, tenant: Tenant): void {
   route("POST /applications/:key/addPassword", (call) => {
-    const application = applicationOf(tenant, call);
+    const application = ownApplicationOf(tenant, call);
     const input = parse(addPasswordSchema, call.body ?? {}).passwordCredential;
     const startMs = input.startDateTime ?? tenant.now();
     const endMs = input.endDateTime ?? startMs + 730 * DAY_MS;
@@ -44,7 +44,7 @@ export function passwordRoutes(route: Route, tenant: Tenant): void {
   });
 
   route("POST /applications/:key/removePassword", (call) => {
-    const application = applicationOf(tenant, call);
+    const application = ownApplicationOf(tenant, call);
     const { keyId } = parse(z.strictObject({ keyId: z.guid() }), call.body);
     const password = tenant.visible(application.passwords).find((candidate) => same(candidate.keyId, keyId));
     if (!password) throw new BadInput(`No password credential found with keyId as ${keyId}.`);
@@ -85,7 +85,7 @@ export function federatedCredentialRoutes(route: Route, tenant: Tenant): void {
   });
 
   route(`POST ${path}`, (call) => {
-    const application = applicationOf(tenant, call);
+    const application = ownApplicationOf(tenant, call);
     const credential = { ...parse(federatedSchema, call.body), id: randomUUID(), visibleAtMs: tenant.afterLag() };
     checkDistinct(application, credential);
     application.federatedCredentials.push(credential);
@@ -98,13 +98,13 @@ export function federatedCredentialRoutes(route: Route, tenant: Tenant): void {
     const credential = credentialOf(call);
     const changed = { ...credential, ...parse(federatedSchema.partial(), call.body) };
     if (changed.name !== credential.name) throw new BadInput("The name of a federated credential cannot be changed.");
-    checkDistinct(applicationOf(tenant, call), changed);
+    checkDistinct(ownApplicationOf(tenant, call), changed);
     Object.assign(credential, changed);
     return NO_CONTENT;
   });
 
   route(`DELETE ${path}/:credential`, (call) => {
-    const application = applicationOf(tenant, call);
+    const application = ownApplicationOf(tenant, call);
     const credential = credentialOf(call);
     application.federatedCredentials = application.federatedCredentials.filter((other) => other !== credential);
     return NO_CONTENT;

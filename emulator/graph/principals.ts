@@ -17,6 +17,7 @@ import {
   type View,
   wantsUpsert,
 } from "./odata.js";
+import { listOwners, ownersIn, requireOwner } from "./owners.js";
 
 const propertiesSchema = z.strictObject({ ...annotations, accountEnabled: z.boolean().optional() });
 
@@ -55,14 +56,26 @@ export function principalRoutes(route: Route, tenant: Tenant): void {
     return new BadInput(`The appId '${appId}' of the service principal does not reference a valid application object.`);
   };
 
-  const create = (appId: string, properties: ServicePrincipal["properties"]): Answer => {
+  const create = (
+    call: Call,
+    appId: string,
+    properties: ServicePrincipal["properties"],
+    ownerIds: string[],
+  ): Answer => {
     const application = tenant.application(appId);
     if (!application) throw unknownApplication(appId);
+    requireOwner(tenant, call, application);
     if (state.servicePrincipals.some((other) => other.appId === application.appId && other.deletedAtMs === undefined)) {
       const message = `The service principal cannot be created because the name ${appId} is already in use.`;
       throw new Refusal(409, "Request_MultipleObjectsWithSameKeyValue", message);
     }
-    const principal = { id: randomUUID(), appId: application.appId, visibleAtMs: tenant.afterLag(), properties };
+    const principal = {
+      id: randomUUID(),
+      appId: application.appId,
+      visibleAtMs: tenant.afterLag(),
+      properties,
+      ownerIds,
+    };
     state.servicePrincipals.push(principal);
     return { status: 201, body: principalView(tenant, principal) };
   };
@@ -72,29 +85,33 @@ export function principalRoutes(route: Route, tenant: Tenant): void {
     return list(tenant, call, views, ["id", "appId", "displayName"]);
   });
 
-  route("POST /servicePrincipals", ({ body }) => {
+  route("POST /servicePrincipals", (call) => {
+    const { ownerIds, body } = ownersIn(tenant, call, "post");
     const { appId, ...properties } = parse(propertiesSchema.extend({ appId: z.guid() }), body);
-    return create(appId, properties);
+    return create(call, appId, properties, ownerIds);
   });
+
+  route("GET /servicePrincipals/:key/owners?$select", (call) => listOwners(tenant, call, principalOf(call)));
 
   route("GET /servicePrincipals/:key?$select", (call) => ({
     body: select(principalView(tenant, principalOf(call)), call),
   }));
 
   route("PATCH /servicePrincipals/:key", (call) => {
-    const properties = parse(propertiesSchema, call.body);
+    const { ownerIds, body } = ownersIn(tenant, call, "upsert");
+    const properties = parse(propertiesSchema, body);
     const principal = find(call);
     if (principal) {
-      Object.assign(principal.properties, properties);
+      Object.assign(requireOwner(tenant, call, principal).properties, properties);
       return NO_CONTENT;
     }
     const key = parseKey(call.params.key, ["appId"]);
     if (key.name !== "appId" || !wantsUpsert(call)) throw notFound(key.value);
-    return create(key.value, properties);
+    return create(call, key.value, properties, ownerIds);
   });
 
   route("DELETE /servicePrincipals/:key", (call) => {
-    principalOf(call).deletedAtMs = tenant.now();
+    requireOwner(tenant, call, principalOf(call)).deletedAtMs = tenant.now();
     return NO_CONTENT;
   });
 

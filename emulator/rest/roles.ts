@@ -17,7 +17,7 @@ const assignmentSchema = roleSchema.extend({
 });
 
 /** What the directory knows of a principal, or undefined where it has none of that type and id. */
-function principalDetails(tenant: Tenant, id: string, type: PrincipalType): object | undefined {
+export function principalDetails(tenant: Tenant, id: string, type: PrincipalType): object | undefined {
   const { user, groups, servicePrincipals } = tenant.state;
   if (type === "User") {
     return (
@@ -32,9 +32,16 @@ function principalDetails(tenant: Tenant, id: string, type: PrincipalType): obje
   return principal && { displayName: tenant.nameOf(principal), servicePrincipalDetails: { aadAppId: principal.appId } };
 }
 
+/** Fabric's examples give an assignment its principal's id, but nothing promises that, so here it is another. */
+function assignmentId({ principalId }: RoleAssignment): string {
+  return principalId.replace(/^[\da-f]{8}/, (start) =>
+    (~Number.parseInt(start, 16) >>> 0).toString(16).padStart(8, "0"),
+  );
+}
+
 function assignmentOf(workspace: Workspace, call: Call): RoleAssignment {
   const id = guidOf(call, "assignment");
-  const assignment = workspace.roles.find(({ principalId }) => principalId === id);
+  const assignment = workspace.roles.find((each) => assignmentId(each) === id);
   if (!assignment) throw new Refusal(404, "EntityNotFound", "The requested resource could not be found.");
   return assignment;
 }
@@ -47,11 +54,10 @@ function checkAnotherAdmin(workspace: Workspace, assignment: RoleAssignment): vo
 
 export function roleRoutes(route: Route, tenant: Tenant): void {
   const path = "/workspaces/:workspace/roleAssignments";
-  const view = ({ principalId: id, type, role }: RoleAssignment): object => ({
-    id,
-    principal: { id, type, ...principalDetails(tenant, id, type) },
-    role,
-  });
+  const view = (assignment: RoleAssignment): object => {
+    const { principalId: id, type, role } = assignment;
+    return { id: assignmentId(assignment), principal: { id, type, ...principalDetails(tenant, id, type) }, role };
+  };
 
   route(`GET ${path}?continuationToken`, (call) =>
     paged(tenant, call, workspaceOf(tenant, call, "Member").roles.map(view)),
@@ -72,7 +78,11 @@ export function roleRoutes(route: Route, tenant: Tenant): void {
       throw new BadInput("A workspace holds at most 1,000 role assignments.");
     const assignment = { principalId: principal.id, type: principal.type, role };
     workspace.roles.push(assignment);
-    return { status: 201, headers: { location: `${call.url.href}/${principal.id}` }, body: view(assignment) };
+    return {
+      status: 201,
+      headers: { location: `${call.url.href}/${assignmentId(assignment)}` },
+      body: view(assignment),
+    };
   });
 
   route(`GET ${path}/:assignment`, (call) => ({ body: view(assignmentOf(workspaceOf(tenant, call, "Member"), call)) }));

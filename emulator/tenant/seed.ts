@@ -29,7 +29,7 @@ const OPEN_MIRRORING = {
 
 const DESKTOP_SIGN_IN: Partial<ApplicationProperties> = {
   isFallbackPublicClient: true,
-  requiredResourceAccess: [RESOURCES.onelake, RESOURCES.graph].map(({ appId, permissionId }) => ({
+  requiredResourceAccess: [RESOURCES.onelake, RESOURCES.graph, RESOURCES.fabric].map(({ appId, permissionId }) => ({
     resourceAppId: appId,
     resourceAccess: [{ id: permissionId, type: "Scope" }],
   })),

@@ -50,6 +50,7 @@ export interface Replicated {
 export interface DirectoryObject extends Replicated {
   id: string;
   deletedAtMs?: number;
+  ownerIds?: string[];
 }
 
 export interface ApplicationProperties {

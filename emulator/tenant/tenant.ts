@@ -27,6 +27,7 @@ const DEFAULT_SETTINGS: EmulatorSettings = {
   pageSize: 100,
   mirroringPollMs: 200,
   keepLastMirroredFile: true,
+  applicationPermission: "All",
   writeConflicts: "file",
   statementMs: 0,
 };

@@ -3,7 +3,11 @@ import type { Tenant } from "./tenant.js";
 
 /** What a token can be for. `appId` is the resource's own application, by which delegated permissions name it. */
 export const RESOURCES = {
-  fabric: { audience: "https://api.fabric.microsoft.com", appId: "00000009-0000-0000-c000-000000000000" },
+  fabric: {
+    audience: "https://api.fabric.microsoft.com",
+    appId: "00000009-0000-0000-c000-000000000000",
+    permissionId: "d2bc95fc-440e-4b0e-bafd-97182de7aef5",
+  },
   sql: { audience: "https://database.windows.net", appId: "022907d3-0f1b-48f7-badc-1ba6abab6d66" },
   management: { audience: "https://management.azure.com", appId: "797f4846-ba00-4fd7-ba43-dac1f8f63013" },
   onelake: {

@@ -2,7 +2,7 @@
 import { ApiError } from "../failures.js";
 import type { ApiRequest, JsonApi } from "../json-api.js";
 import { unlessAbsent } from "./absent.js";
-import { CREATE_IF_MISSING, listDirectory, literal } from "./directory.js";
+import { CREATE_IF_MISSING, type Directory, listDirectory, literal, ownedByCaller } from "./directory.js";
 import { throughLag, unlessAlready } from "./lag.js";
 
 export interface Password {
@@ -60,12 +60,13 @@ export function requireApplication(graph: JsonApi, clientId: string): Promise<Ap
  * repeat safe. Undefined where the name belongs to an application that has since been renamed or deleted.
  */
 export async function ensureApplication(
-  graph: JsonApi,
+  directory: Directory,
   uniqueName: string,
   displayName: string,
 ): Promise<ApplicationInfo | undefined> {
+  const { graph } = directory;
   const path = `/applications(uniqueName=${literal(uniqueName)})`;
-  const body = { displayName, signInAudience: "AzureADMyOrg" };
+  const body = { displayName, signInAudience: "AzureADMyOrg", ...(await ownedByCaller(directory)) };
   const request = { method: "PATCH", path, headers: CREATE_IF_MISSING, body } as const;
   try {
     const application = await throughLag(

@@ -26,10 +26,10 @@ export async function chooseCapacity(rest: JsonApi, nameOrId: string | undefined
   throw new FabdestError("SETTINGS_INVALID", problem, remedy);
 }
 
-/** Passes also where the caller may not see the capacity. */
-export async function requireActiveCapacity(rest: JsonApi, capacityId: string | undefined): Promise<void> {
+/** Passes also where the caller may not see the capacity, and then gives false. */
+export async function requireActiveCapacity(rest: JsonApi, capacityId: string | undefined): Promise<boolean> {
   const capacity = (await listCapacities(rest)).find(({ id }) => sameText(id, capacityId));
-  if (capacity?.state !== "Inactive") return;
+  if (capacity?.state !== "Inactive") return capacity !== undefined;
   const problem = `The capacity ${excerpt(capacity.displayName)} is paused.`;
   throw new FabdestError("CAPACITY_PAUSED", problem, REMEDIES.CAPACITY_PAUSED);
 }

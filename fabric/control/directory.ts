@@ -1,4 +1,5 @@
 /** Microsoft Graph: how objects are addressed, service principals and groups. */
+import type { FabricClient } from "../client.js";
 import type { JsonApi } from "../json-api.js";
 import { unlessAbsent } from "./absent.js";
 import { throughLag, unlessAlready } from "./lag.js";
@@ -10,7 +11,19 @@ export interface ServicePrincipalInfo {
   appOwnerOrganizationId?: string;
 }
 
+export type Directory = Pick<FabricClient, "graph" | "tokens">;
+
 export const CREATE_IF_MISSING = { prefer: "create-if-missing" };
+
+/**
+ * Names the caller as owner of what a request creates. Graph does not promise that for an upsert, and the permission
+ * Application.ReadWrite.OwnedBy allows no next step without it. Only its token tells a service principal its own id.
+ */
+export async function ownedByCaller({ graph, tokens }: Directory): Promise<object> {
+  const claims = (await tokens.get("graph")).token.split(".")[1] ?? "";
+  const id = /"oid":\s*"([\da-f-]{36})"/i.exec(Buffer.from(claims, "base64url").toString())?.[1];
+  return id ? { "owners@odata.bind": [`${graph.baseUrl}/directoryObjects/${id}`] } : {};
+}
 
 /** An OData string, ready for a URL. */
 export function literal(text: string): string {
@@ -39,10 +52,16 @@ export function getServicePrincipal(graph: JsonApi, clientId: string): Promise<S
 }
 
 /** An upsert, so that a repeat makes no twin. */
-export function ensureServicePrincipal(graph: JsonApi, clientId: string): Promise<ServicePrincipalInfo> {
+export function ensureServicePrincipal(directory: Directory, clientId: string): Promise<ServicePrincipalInfo> {
+  const { graph } = directory;
   const path = principalPath(clientId);
   return throughLag(graph, async () => {
-    const request = { method: "PATCH", path, headers: CREATE_IF_MISSING, body: {} } as const;
+    const request = {
+      method: "PATCH",
+      path,
+      headers: CREATE_IF_MISSING,
+      body: await ownedByCaller(directory),
+    } as const;
     return (
       (await getServicePrincipal(graph, clientId)) ??
       (await graph.sendOnce<ServicePrincipalInfo | undefined>(request)).body ??

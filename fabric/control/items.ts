@@ -6,7 +6,7 @@ import type { JsonApi } from "../json-api.js";
 import { listAll, outcomeOf, waitFor } from "../rest.js";
 import { unlessAbsent } from "./absent.js";
 import { requireActiveCapacity } from "./capacities.js";
-import type { Named } from "./named.js";
+import { type Named, sameText } from "./named.js";
 import { getWorkspace, workspacePath } from "./workspaces.js";
 
 export const ITEM_NOUNS = { warehouses: "warehouse", lakehouses: "lakehouse", mirroredDatabases: "mirrored database" };
@@ -32,17 +32,32 @@ export function listItems(rest: JsonApi, workspaceId: string, kind: ItemKind | "
   return listAll(rest, `${workspacePath(workspaceId)}/${kind}`);
 }
 
-/** Undefined only where the item is gone. Live items also answer 404 while their capacity is paused. */
-export async function getItem(rest: JsonApi, kind: ItemKind, address: ItemAddress): Promise<ItemInfo | undefined> {
-  let item: ItemInfo | undefined;
-  try {
-    item = await unlessAbsent(rest.get<ItemInfo>(itemPath(kind, address)));
-    return item;
-  } finally {
-    // Whatever Fabric said, a paused capacity is the better explanation, and this one names it.
-    const workspace = item ? undefined : await getWorkspace(rest, address.workspaceId);
-    if (workspace) await requireActiveCapacity(rest, workspace.capacityId);
+/** Whether the workspace lists its items without this one, and another of them answers, as none does in a pause. */
+async function othersAnswerWithout(rest: JsonApi, { workspaceId, id }: ItemAddress): Promise<boolean> {
+  const listed = (await unlessAbsent(listItems(rest, workspaceId, "items"))) ?? [];
+  if (listed.some((item) => sameText(item.id, id))) return false;
+  for (const kind of Object.keys(ITEM_NOUNS) as ItemKind[]) {
+    const other = listed.find(({ type }) => sameText(`${type}s`, kind));
+    if (other) return (await unlessAbsent(rest.get(itemPath(kind, { workspaceId, id: other.id })))) !== undefined;
   }
+  return false;
+}
+
+/** Undefined only where the item is certain to be gone. Live items also answer 404 while their capacity is paused. */
+export async function getItem(rest: JsonApi, kind: ItemKind, address: ItemAddress): Promise<ItemInfo | undefined> {
+  const answer = unlessAbsent(rest.get<ItemInfo>(itemPath(kind, address)));
+  const item = await answer.catch(() => undefined);
+  if (item) return item;
+  // Whatever Fabric said, a paused capacity is the better explanation, and this one names it.
+  const workspace = await getWorkspace(rest, address.workspaceId);
+  const isKnownToRun = workspace && (await requireActiveCapacity(rest, workspace.capacityId));
+  await answer;
+  if (!workspace || isKnownToRun || (await othersAnswerWithout(rest, address))) return undefined;
+  throw new FabdestError(
+    "CAPACITY_PAUSED",
+    `The ${ITEM_NOUNS[kind]} ${address.id} does not answer, and this identity cannot see whether its capacity is paused.`,
+    "Resume the capacity. If the item was deleted, make this identity a contributor of the capacity, which lets it tell.",
+  );
 }
 
 export function sqlHostOf({ properties }: ItemInfo): string | undefined {

@@ -1,4 +1,4 @@
-/** A principal holds one role on a workspace, and the assignment has the principal's id. */
+/** A principal holds one role on a workspace. */
 import type { JsonApi } from "../json-api.js";
 import { listAll } from "../rest.js";
 import { unlessAbsent } from "./absent.js";
@@ -14,16 +14,25 @@ export interface Grant {
   role: (typeof ROLES)[number];
 }
 
+export interface HeldGrant extends Grant {
+  /** Fabric does not promise that this is the principal's. */
+  id: string;
+}
+
 const grantsPath = (workspaceId: string): string => `${workspacePath(workspaceId)}/roleAssignments`;
 
 /** The caller must be a Member or an Admin: a Contributor cannot read even its own role. */
-export async function findGrant(rest: JsonApi, workspaceId: string, principalId: string): Promise<Grant | undefined> {
-  const grants = await listAll<Grant>(rest, grantsPath(workspaceId));
+export async function findGrant(
+  rest: JsonApi,
+  workspaceId: string,
+  principalId: string,
+): Promise<HeldGrant | undefined> {
+  const grants = await listAll<HeldGrant>(rest, grantsPath(workspaceId));
   return grants.find(({ principal }) => sameText(principal.id, principalId));
 }
 
 /** Gives the role that the principal held already, if any. */
-export function grantUnlessHeld(rest: JsonApi, workspaceId: string, grant: Grant): Promise<Grant | undefined> {
+export function grantUnlessHeld(rest: JsonApi, workspaceId: string, grant: Grant): Promise<HeldGrant | undefined> {
   return throughLag(rest, async () => {
     const held = await findGrant(rest, workspaceId, grant.principal.id);
     if (!held) await rest.sendOnce({ method: "POST", path: grantsPath(workspaceId), body: grant });
@@ -31,10 +40,19 @@ export function grantUnlessHeld(rest: JsonApi, workspaceId: string, grant: Grant
   });
 }
 
-export async function changeRole(rest: JsonApi, workspaceId: string, { principal, role }: Grant): Promise<void> {
-  await rest.send({ method: "PATCH", path: `${grantsPath(workspaceId)}/${principal.id}`, body: { role } });
+const grantPath = (workspaceId: string, { id }: HeldGrant): string =>
+  `${grantsPath(workspaceId)}/${encodeURIComponent(id)}`;
+
+export async function changeRole(
+  rest: JsonApi,
+  workspaceId: string,
+  held: HeldGrant,
+  role: Grant["role"],
+): Promise<void> {
+  await rest.send({ method: "PATCH", path: grantPath(workspaceId, held), body: { role } });
 }
 
 export async function revokeRole(rest: JsonApi, workspaceId: string, principalId: string): Promise<void> {
-  await unlessAbsent(rest.send({ method: "DELETE", path: `${grantsPath(workspaceId)}/${principalId}` }));
+  const held = await unlessAbsent(findGrant(rest, workspaceId, principalId));
+  if (held) await unlessAbsent(rest.send({ method: "DELETE", path: grantPath(workspaceId, held) }));
 }

@@ -3,7 +3,7 @@ import type * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import { FabdestError } from "../../core/errors.js";
 import * as api from "../../fabric/control/applications.js";
-import { listNamed } from "../../fabric/control/directory.js";
+import { type Directory, listNamed } from "../../fabric/control/directory.js";
 import { findNamed } from "../../fabric/control/named.js";
 import type { JsonApi } from "../../fabric/json-api.js";
 import { type Definition, failuresOf, idField, type Origin } from "../engine/definition.js";
@@ -27,7 +27,7 @@ export const applicationSchema = z.strictObject({
   name: z.string().trim().min(1).max(120),
   /**
    * Let a person sign in through it from a desktop or by device code, with the delegated permissions that mirroring as
-   * a user needs: Azure Storage `user_impersonation` and Graph `User.Read`. Default false.
+   * a user needs: Azure Storage `user_impersonation`, Graph `User.Read` and Fabric `Item.Read.All`. Default false.
    */
   desktopSignIn: z.boolean().default(false),
   /** The PEM certificates by which it signs in, without their keys. List two while you rotate. Default: left alone. */
@@ -39,10 +39,11 @@ type Inputs = z.output<typeof applicationSchema>;
 export type ApplicationArgs = ArgsOf<typeof applicationSchema>;
 
 const REDIRECT_URIS = ["http://localhost", "https://login.microsoftonline.com/common/oauth2/nativeclient"];
-/** Permission ids by the API that defines them: Azure Storage, then Graph. */
+/** Permission ids by the API that defines them: Azure Storage, Graph, then Fabric. */
 const DELEGATED = new Map([
   ["e406a681-f3d4-42a8-90b6-c2b029497af1", "03e0da56-190b-40ad-a80c-ea378c433f7f"],
   ["00000003-0000-0000-c000-000000000000", "e1fe6dd8-ba31-4d61-89e7-88639da4683d"],
+  ["00000009-0000-0000-c000-000000000000", "d2bc95fc-440e-4b0e-bafd-97182de7aef5"],
 ]);
 
 /** A unique name never changes, so its start tells the stack even after the application has been renamed. */
@@ -122,12 +123,12 @@ async function find(graph: JsonApi, inputs: Inputs & Origin): Promise<api.Applic
   return findNamed(candidates, name, "application")?.application;
 }
 
-async function createOrFind(graph: JsonApi, inputs: Inputs & Origin): Promise<api.ApplicationInfo> {
+async function createOrFind(directory: Directory, inputs: Inputs & Origin): Promise<api.ApplicationInfo> {
   const { name } = inputs;
-  const found = await find(graph, inputs);
+  const found = await find(directory.graph, inputs);
   if (found) return found;
   for (let generation = 1; generation <= 20; generation++) {
-    const made = await api.ensureApplication(graph, uniqueNamePrefix(inputs) + digest(name, generation), name);
+    const made = await api.ensureApplication(directory, uniqueNamePrefix(inputs) + digest(name, generation), name);
     if (made) return made;
   }
   const problem = `Deleted or renamed applications hold every unique name that ${name} could have.`;
@@ -149,9 +150,9 @@ export const application: Definition<Inputs, { objectId: string }> = {
       if (adopted) requireNoOtherCertificate(adopted, news);
     }),
 
-  async create(inputs, { fabric: { graph } }) {
-    const current = await createOrFind(graph, inputs);
-    await settle(graph, current, inputs);
+  async create(inputs, { fabric }) {
+    const current = await createOrFind(fabric, inputs);
+    await settle(fabric.graph, current, inputs);
     return { id: current.appId, objectId: current.id };
   },
 

@@ -48,7 +48,7 @@ async function grant(rest: JsonApi, inputs: Inputs): Promise<Made> {
   const wanted = { principal: { id: inputs.principalId, type: inputs.principalType }, role: inputs.role };
   const held = await api.grantUnlessHeld(rest, inputs.workspaceId, wanted);
   requireSameOrAdopted(held, inputs);
-  if (held && held.role !== wanted.role) await api.changeRole(rest, inputs.workspaceId, wanted);
+  if (held && held.role !== wanted.role) await api.changeRole(rest, inputs.workspaceId, held, wanted.role);
   return { made: !held };
 }
 

@@ -22,8 +22,7 @@ export const servicePrincipal: Definition<z.output<typeof schema>, { tenantId: s
 
   async create({ clientId }, deployer) {
     const existing = await api.getServicePrincipal(deployer.fabric.graph, clientId);
-    const { id, appOwnerOrganizationId } =
-      existing ?? (await api.ensureServicePrincipal(deployer.fabric.graph, clientId));
+    const { id, appOwnerOrganizationId } = existing ?? (await api.ensureServicePrincipal(deployer.fabric, clientId));
     const tenantId = deployer.tenantId ?? appOwnerOrganizationId;
     if (tenantId) return { id, tenantId, adopted: existing !== undefined };
     throw new FabdestError("SETTINGS_INVALID", "Entra did not name the tenant.", "Set AZURE_TENANT_ID.");

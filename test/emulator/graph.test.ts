@@ -1,4 +1,4 @@
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { uniqueName, useEmulator } from "./clients.js";
 
 const local = useEmulator();
@@ -108,4 +108,19 @@ it("refuses everyone but the deployer", async () => {
     status: 403,
     body: { error: { code: "Authorization_RequestDenied" } },
   });
+});
+
+it("lets Application.ReadWrite.OwnedBy change only what names the caller as its owner", async () => {
+  await local.control.configure({ applicationPermission: "OwnedBy" });
+  onTestFinished(() => local.control.configure({ applicationPermission: "All" }));
+  const { principalId } = local.deployer;
+  const owned = { "owners@odata.bind": [`${local.info.endpoints.graph}/directoryObjects/${principalId}`] };
+  const upsert = async (path, body) => (await graph("PATCH", path, body, UPSERT)).body;
+  const application = (body) => upsert(`/applications(uniqueName='${uniqueName()}')`, { displayName: "App", ...body });
+  const [orphan, own] = [await application({}), await application(owned)];
+  expect((await graph("POST", `/applications/${orphan.id}/addPassword`, {})).status).toBe(403);
+  expect((await graph("POST", `/applications/${own.id}/addPassword`, {})).status).toBe(200);
+  expect((await graph("GET", `/applications/${own.id}/owners`)).body.value).toEqual([{ id: principalId }]);
+  const principal = await upsert(`/servicePrincipals(appId='${own.appId}')`, {});
+  expect((await graph("DELETE", `/servicePrincipals/${principal.id}`)).status).toBe(403);
 });

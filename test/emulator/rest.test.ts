@@ -140,7 +140,10 @@ describe("workspaces", () => {
   it("enforce roles, held directly or through a group", async () => {
     const workspace = await local.newWorkspace();
     const principal = await local.newPrincipal();
-    const own = `${workspace}/roleAssignments/${principal.principalId}`;
+    const assignmentOf = async ({ principalId }) => {
+      const { value } = (await fabric("GET", `${workspace}/roleAssignments`)).body;
+      return `${workspace}/roleAssignments/${value.find((each) => each.principal.id === principalId).id}`;
+    };
     const addItem = () => outcome(principal.fabric("POST", `${workspace}/lakehouses`, { displayName: uniqueName() }));
     expect((await principal.fabric("GET", "/workspaces")).body.value).toEqual([]);
     expect(await outcome(local.grant(workspace, principal.clientId, "Viewer"))).toBe("400 PrincipalNotFound");
@@ -152,6 +155,9 @@ describe("workspaces", () => {
 
     await local.grant(workspace, await local.newGroupOf(principal), "Contributor", "Group");
     expect(await addItem()).toBe("201");
+    const own = await assignmentOf(principal);
+    const byPrincipal = `${workspace}/roleAssignments/${principal.principalId}`;
+    expect(await outcome(fabric("GET", byPrincipal))).toBe("404 EntityNotFound");
     expect(await outcome(principal.fabric("GET", own))).toBe("403 InsufficientPrivileges");
 
     await fabric("PATCH", own, { role: "Member" });
@@ -159,7 +165,7 @@ describe("workspaces", () => {
     expect(await outcome(principal.fabric("POST", `${workspace}/roleAssignments`, promotion))).toBe(
       "403 InsufficientPrivileges",
     );
-    expect((await fabric("DELETE", `${workspace}/roleAssignments/${local.deployer.principalId}`)).status).toBe(400);
+    expect((await fabric("DELETE", await assignmentOf(local.deployer))).status).toBe(400);
   });
 
   it("page their items, and catch a token that was encoded twice", async () => {

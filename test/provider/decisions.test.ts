@@ -2,7 +2,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseColumnType } from "../../core/column-types.js";
+import { FabdestError } from "../../core/errors.js";
 import { endpointsSchema } from "../../core/manifest/connection.js";
+import { parseTableName } from "../../core/names.js";
+import { getItem } from "../../fabric/control/items.js";
 import { admits, withGroup, withoutGroup } from "../../fabric/control/tenant-settings.js";
 import { providerFor } from "../../provider/host.js";
 import { checkSqlHost } from "../../provider/tables/connection.js";
@@ -68,5 +71,35 @@ describe("a stored client secret", () => {
 
   test("from a newer release is refused", async () => {
     await expect(diff({ stateVersion: 2 })).rejects.toThrow("Upgrade the package");
+  });
+});
+
+test.each([..."\"'#%+:?`"])("a table's name may not hold %s", (sign) => {
+  expect(() => parseTableName(`crm.a${sign}b`)).toThrow("Delta");
+});
+
+describe("an item that answers 404, on a capacity that the deployer cannot see,", () => {
+  const [ours, other] = [
+    { id: "a", type: "Warehouse" },
+    { id: "b", type: "Lakehouse" },
+  ];
+  const find = (answers) => {
+    const all = { "/workspaces/w": { capacityId: "hidden" }, "/capacities": { value: [] }, ...answers };
+    const get = async (path) => all[path] ?? Promise.reject(new FabdestError("NOT_FOUND", "404.", ""));
+    return getItem({ get }, "warehouses", { workspaceId: "w", id: "a" });
+  };
+  const listing = (...value) => ({ "/workspaces/w/items": { value } });
+
+  test.each([
+    ["the list fails too", {}],
+    ["the list is empty", listing()],
+    ["it is still listed", { ...listing(ours, other), "/workspaces/w/lakehouses/b": other }],
+    ["its neighbour is silent too", listing(other)],
+  ])("is not taken for deleted where %s", async (_, answers) => {
+    await expect(find(answers)).rejects.toMatchObject({ code: "CAPACITY_PAUSED" });
+  });
+
+  test("is gone where it is not listed and its neighbour answers", async () => {
+    expect(await find({ ...listing(other), "/workspaces/w/lakehouses/b": other })).toBeUndefined();
   });
 });

@@ -29,7 +29,8 @@ describe.skipIf(!pulumiCli)("a Destination", () => {
   const signsIn = async ({ destination }) =>
     (await tenant.clients.requestToken(destination.identity, "https://graph.microsoft.com/.default")).status === 200;
 
-  beforeAll(() => {
+  beforeAll(async () => {
+    await local.control.configure({ applicationPermission: "OwnedBy" });
     const config = { "fabric:clientSecret": { value: local.info.deployer.clientSecret, secret: true } };
     project = pulumiProject(local, { config, env: { AZURE_CLIENT_SECRET: "", FABDEST_RETRIES: "10" } }).write(
       program(),
@@ -146,7 +147,8 @@ describe.skipIf(!pulumiCli)("a Destination", () => {
 
   test("finds real drift and repairs it", async () => {
     const path = `/workspaces/${outputs.workspaceId}`;
-    await tenant.fabric("PATCH", `${path}/roleAssignments/${outputs.principalId}`, { role: "Admin" });
+    const { id } = await tenant.assignmentOf(outputs.workspaceId, outputs.principalId);
+    await tenant.fabric("PATCH", `${path}/roleAssignments/${id}`, { role: "Admin" });
     await tenant.fabric("PATCH", path, { displayName: "By hand" });
     await tenant.fabric("DELETE", `${path}/lakehouses/${outputs.destination.lakehouses.lakehouse.item.id}`);
     // The deleted lakehouse holds its name for the first attempt.

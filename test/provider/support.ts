@@ -29,8 +29,11 @@ export function useTenant() {
         .filter(({ type }) => type !== "SQLEndpoint")
         .map(({ displayName }) => displayName)
         .sort(),
-    roleOf: async (workspaceId, principalId) =>
-      (await tenant.list(`/workspaces/${workspaceId}/roleAssignments`)).find(({ id }) => id === principalId)?.role,
+    assignmentOf: async (workspaceId, principalId) =>
+      (await tenant.list(`/workspaces/${workspaceId}/roleAssignments`)).find(
+        ({ principal }) => principal.id === principalId,
+      ),
+    roleOf: async (workspaceId, principalId) => (await tenant.assignmentOf(workspaceId, principalId))?.role,
     applications: async (name) =>
       (await tenant.graph("GET", `/applications?$filter=${encodeURIComponent(`displayName eq '${name}'`)}`)).value,
     requests: async (pattern) => (await local.control.requests()).filter(({ text }) => pattern.test(text)),
