@@ -126,6 +126,8 @@ export interface EmulatorControl {
   setCapacityPaused(paused: boolean, capacityId?: string): Promise<void>;
   addCapacity(capacity: { displayName: string; region: string }): Promise<{ id: string }>;
   addGroup(group: { displayName: string }): Promise<{ id: string }>;
+  /** Shares an item as a person does in the portal, since no API can. `Read` lets them connect, and no more. */
+  shareItem(share: { itemId: string; principalId: string; permission: "Read" | "ReadData" }): Promise<void>;
   /** Signs the tenant's one user in for a device code. The user is a Contributor on the ready workspace. */
   approveDeviceCode(userCode: string): Promise<void>;
   /** Moves the emulator's clock forward, which ages tokens, secrets and the 30-day API call. */

@@ -94,6 +94,7 @@ function remoteControl(owner: Owner): EmulatorControl {
     setCapacityPaused: method("setCapacityPaused"),
     addCapacity: method("addCapacity"),
     addGroup: method("addGroup"),
+    shareItem: method("shareItem"),
     approveDeviceCode: method("approveDeviceCode"),
     advanceClock: method("advanceClock"),
     applyMirroring: method("applyMirroring"),

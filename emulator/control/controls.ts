@@ -4,7 +4,7 @@ import type { UserSignIn } from "../entra/users.js";
 import type { Replication } from "../replication.js";
 import type { TdsServer } from "../tds/contract.js";
 import { newCapacity, newGroup } from "../tenant/records.js";
-import type { Tenant } from "../tenant/tenant.js";
+import { byId, type Tenant } from "../tenant/tenant.js";
 import type { Traffic } from "../traffic.js";
 
 const duration = z
@@ -55,6 +55,12 @@ const faultSchema = z
     'The effects "status" and "ignoreHeader" are for HTTP services, and "error" is for sql',
   );
 
+const shareSchema = z.strictObject({
+  itemId: z.guid(),
+  principalId: z.guid().toLowerCase(),
+  permission: z.enum(["Read", "ReadData"]),
+});
+
 function checked<T>(schema: z.ZodType<T>, value: unknown): T {
   const result = schema.safeParse(value);
   if (!result.success) throw new Error(z.prettifyError(result.error));
@@ -104,6 +110,13 @@ export function createControl({ tenant, traffic, users, replication, tds }: Part
       state.groups.push(group);
       tenant.save();
       return { id: group.id };
+    },
+    async shareItem(input) {
+      const { itemId, ...share } = checked(shareSchema, input);
+      const item = byId(state.items, itemId);
+      if (!item) throw new Error(`There is no item ${itemId}.`);
+      item.shares = [...(item.shares ?? []).filter(({ principalId }) => principalId !== share.principalId), share];
+      tenant.save();
     },
     approveDeviceCode: async (userCode) => users.approve(userCode),
     async advanceClock(seconds) {

@@ -17,7 +17,7 @@ const assignmentSchema = roleSchema.extend({
 });
 
 /** What the directory knows of a principal, or undefined where it has none of that type and id. */
-export function principalDetails(tenant: Tenant, id: string, type: PrincipalType): object | undefined {
+function principalDetails(tenant: Tenant, id: string, type: PrincipalType): object | undefined {
   const { user, groups, servicePrincipals } = tenant.state;
   if (type === "User") {
     return (
@@ -58,6 +58,22 @@ export function roleRoutes(route: Route, tenant: Tenant): void {
     const { principalId: id, type, role } = assignment;
     return { id: assignmentId(assignment), principal: { id, type, ...principalDetails(tenant, id, type) }, role };
   };
+
+  // Those who reach an item through a workspace role are listed with those with whom it is shared.
+  route("GET /admin/workspaces/:workspace/items/:item/users?type", (call) => {
+    const workspace = tenant.workspace(guidOf(call, "workspace"));
+    const item = workspace && byId(tenant.items(workspace.id), guidOf(call, "item"));
+    if (!workspace || !item) throw new Refusal(404, "ItemNotFound", "The requested item was not found.");
+    const accessDetails = [...workspace.roles, ...(item.shares ?? [])].flatMap(({ principalId: id }) =>
+      (["User", "Group", "ServicePrincipal"] as const).flatMap((type) => {
+        const details = principalDetails(tenant, id, type);
+        return details
+          ? { principal: { id, type, ...details }, itemAccessDetails: { type: item.type, permissions: ["Read"] } }
+          : [];
+      }),
+    );
+    return { body: { accessDetails } };
+  });
 
   route(`GET ${path}?continuationToken`, (call) =>
     paged(tenant, call, workspaceOf(tenant, call, "Member").roles.map(view)),

@@ -15,6 +15,8 @@ export interface Column {
   nullable: boolean;
   collation: Collation;
   identity?: boolean;
+  /** The masking function, as the catalog spells it. */
+  mask?: string | undefined;
 }
 
 export interface Constraint {
@@ -47,7 +49,52 @@ export interface Table {
   modifiedAtMs: number;
 }
 
-export type Entry = Schema | Table;
+/** A view or an inline function. */
+export interface Module extends Omit<Table, "kind"> {
+  kind: "view" | "function";
+  /** The batch that made it. */
+  definition: string;
+  /** Those that it reads by three-part names, also through other views. */
+  databases: string[];
+}
+
+/** A row filter on one table. */
+export interface Policy extends Omit<Table, "kind"> {
+  kind: "policy";
+  isEnabled: boolean;
+  functionId: number;
+  tableId: number;
+  columnIds: number[];
+}
+
+export interface Principal {
+  kind: "principal";
+  id: number;
+  databaseId: string;
+  name: string;
+  type: "DATABASE_ROLE" | "SQL_USER" | "EXTERNAL_USER" | "EXTERNAL_GROUP";
+  /** Its object id in Entra. */
+  directoryId?: string;
+  /** The roles that it is a member of. */
+  roleIds: number[];
+}
+
+export interface Permission {
+  kind: "permission";
+  id: number;
+  databaseId: string;
+  name: "SELECT" | "UNMASK";
+  state: "GRANT" | "GRANT_WITH_GRANT_OPTION" | "DENY";
+  granteeId: number;
+  scope: "DATABASE" | "SCHEMA" | "OBJECT_OR_COLUMN";
+  /** The schema's or the object's id, and the column's or 0. */
+  majorId: number;
+  minorId: number;
+}
+
+/** These share the names of a schema. */
+export type SchemaObject = Table | Module | Policy;
+export type Entry = Schema | SchemaObject | Principal | Permission;
 export type Namespace = Pick<SqlDatabase, "id" | "collation">;
 
 /** Each session keeps its #temp tables in a namespace whose id starts with this. */
@@ -106,10 +153,31 @@ export class Catalog {
     return this.schemas(database).find((schema) => keyOf(database, schema.name) === keyOf(database, name));
   }
 
-  table(database: Namespace, schema: string, name: string): Table | undefined {
+  objects(database: Namespace): SchemaObject[] {
+    return this.within(database).filter((entry) => "schema" in entry);
+  }
+
+  ofKind<Kind extends Entry["kind"]>(database: Pick<Namespace, "id">, kind: Kind): (Entry & { kind: Kind })[] {
+    return this.within(database).filter((entry): entry is Entry & { kind: Kind } => entry.kind === kind);
+  }
+
+  object(database: Namespace, schema: string, name: string): SchemaObject | undefined {
     const key = keyOf(database, schema, name);
     const entry = (this.changes.has(key) ? this.changes : this.snapshot).get(key);
-    return entry?.kind === "table" ? entry : undefined;
+    return entry && "schema" in entry ? entry : undefined;
+  }
+
+  table(database: Namespace, schema: string, name: string): Table | undefined {
+    const object = this.object(database, schema, name);
+    return object?.kind === "table" ? object : undefined;
+  }
+
+  /** The other databases that this SQL may read through views. */
+  databasesBehind(database: Namespace, sql: string): string[] {
+    const reaching = this.ofKind(database, "view").filter(({ databases }) => databases.length > 0);
+    return reaching
+      .filter(({ name }) => sql.toLowerCase().includes(name.toLowerCase()))
+      .flatMap(({ databases }) => databases);
   }
 
   put(database: Namespace, entry: Entry): void {
@@ -120,11 +188,17 @@ export class Catalog {
     this.changes.set(entryKey(database, entry), undefined);
   }
 
-  private within(database: Namespace): Entry[] {
-    return [...this.entries().values()].filter(({ databaseId }) => databaseId === database.id);
+  private within({ id }: Pick<Namespace, "id">): Entry[] {
+    const entries = this.changes.size > 0 ? this.entries() : this.snapshot;
+    return [...entries.values()].filter(({ databaseId }) => databaseId === id);
   }
 }
 
+/** No schema has an empty name, so principals and permissions clash with no object. */
 export function entryKey(database: Namespace, entry: Entry): string {
-  return entry.kind === "table" ? keyOf(database, entry.schema, entry.name) : keyOf(database, entry.name);
+  if (entry.kind === "schema") return keyOf(database, entry.name);
+  if (entry.kind === "principal") return keyOf(database, "", entry.kind, entry.name);
+  if (entry.kind !== "permission") return keyOf(database, entry.schema, entry.name);
+  const { kind, granteeId, name, scope, majorId, minorId } = entry;
+  return keyOf(database, "", kind, [granteeId, name, scope, majorId, minorId].join());
 }

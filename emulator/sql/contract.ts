@@ -71,13 +71,25 @@ export interface SqlSettings {
   statementMs: number;
 }
 
+/** Who sends a session's statements. */
+export interface Caller {
+  /** As USER_NAME() gives it. */
+  name: string;
+  isPerson: boolean;
+  /** Its own object id, and those of its groups. */
+  directoryIds: string[];
+  /** What its workspace role or the item's sharing gives it. Undefined where it may not even connect. */
+  standingIn(database: SqlDatabase): "control" | "readData" | "connect" | undefined;
+}
+
 /** The tenant, as the engine sees it. */
 export interface SqlTenant {
   settings(): SqlSettings;
   /** A database of the same workspace, for three-part names. */
   findDatabase(workspaceId: string, name: string): SqlDatabase | undefined;
-  /** Whether the principal is a Contributor or higher there. */
-  canWrite(principalId: string, workspaceId: string): boolean;
+  caller(principalId: string): Caller;
+  /** A person by sign-in name, or groups and applications by display name. */
+  findInDirectory(name: string): { id: string; isGroup: boolean }[];
   /** The local files behind one COPY INTO location. Throws the `SqlError` that Fabric gives for a refusal. */
   copySources(principalId: string, location: string, target: SqlDatabase): Promise<string[]>;
   /** Brings a lakehouse's tables up to date with its Delta logs. Awaited before a statement reads the database. */

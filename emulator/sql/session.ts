@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { DuckDBConnection } from "@duckdb/node-api";
 import pLimit from "p-limit";
-import { type Namespace, temporaryPrefix } from "./catalog.js";
+import { type Catalog, type Namespace, temporaryPrefix } from "./catalog.js";
 import { binaryCollation } from "./collation.js";
 import {
   type SqlDatabase,
@@ -140,8 +140,11 @@ export class Session implements SqlSession {
     await this.queue(() => transaction.rollback());
   }
 
+  get catalog(): Catalog {
+    return this.explicit?.transaction?.catalog ?? this.store.catalog;
+  }
+
   temporaryTableIds(): number[] {
-    const catalog = this.explicit?.transaction?.catalog ?? this.store.catalog;
-    return catalog.tables(this.temporary).map(({ id }) => id);
+    return this.catalog.tables(this.temporary).map(({ id }) => id);
   }
 }

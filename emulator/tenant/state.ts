@@ -131,6 +131,7 @@ interface ItemBase extends Named {
   createdAtMs: number;
   /** When its SQL database can be used. */
   readyAtMs: number;
+  shares?: { principalId: string; permission: "Read" | "ReadData" }[];
 }
 
 export interface Warehouse extends ItemBase {

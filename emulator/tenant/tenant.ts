@@ -135,7 +135,7 @@ export class Tenant {
   }
 
   /** The principal and every group that it is in, directly or not. */
-  private identitiesOf(principalId: string): Set<string> {
+  identitiesOf(principalId: string): Set<string> {
     const ids = new Set([principalId]);
     for (const id of ids) for (const group of this.groupsOf(id)) ids.add(group.id);
     return ids;

@@ -13,7 +13,7 @@ export async function openEndpoints() {
   const tenant = {
     settings: () => settings,
     findDatabase: () => undefined,
-    canWrite: () => true,
+    caller: () => ({ standingIn: () => "control" }),
     refreshEndpoint: async () => {},
   };
   const openSql = () => createSqlEngine({ dir: join(dir, "sql"), tenant });

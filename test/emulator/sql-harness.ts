@@ -19,7 +19,13 @@ export const settings = { writeConflicts: "file", statementMs: 0 };
 export const tenant: SqlTenant = {
   settings: () => settings,
   findDatabase: (_, name) => [warehouse, caseInsensitive, lakehouse].find((known) => known.name === name),
-  canWrite: (principalId) => principalId !== "viewer",
+  caller: (name) => ({
+    name,
+    isPerson: name !== "service",
+    directoryIds: [name],
+    standingIn: () => (({ viewer: "readData", analyst: "connect" }) as const)[name] ?? "control",
+  }),
+  findInDirectory: (name) => (["viewer", "analyst"].includes(name) ? [{ id: name, isGroup: false }] : []),
   copySources: async (_, location) => [location],
   refreshEndpoint: async () => {},
 };

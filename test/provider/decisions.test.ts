@@ -86,7 +86,8 @@ describe("an item that answers 404, on a capacity that the deployer cannot see,"
   const find = (answers) => {
     const all = { "/workspaces/w": { capacityId: "hidden" }, "/capacities": { value: [] }, ...answers };
     const get = async (path) => all[path] ?? Promise.reject(new FabdestError("NOT_FOUND", "404.", ""));
-    return getItem({ get }, "warehouses", { workspaceId: "w", id: "a" });
+    const send = async ({ path }) => ({ body: await get(path) });
+    return getItem({ get, send }, "warehouses", { workspaceId: "w", id: "a" });
   };
   const listing = (...value) => ({ "/workspaces/w/items": { value } });
 

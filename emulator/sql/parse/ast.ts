@@ -151,6 +151,7 @@ export interface ColumnDefinition {
   nullable?: boolean;
   collation?: string;
   identity?: boolean;
+  mask?: string;
 }
 
 export interface TableOptions {
@@ -164,6 +165,8 @@ export type Alteration =
   | { kind: "addColumns"; columns: ColumnDefinition[] }
   | { kind: "dropColumns"; names: string[] }
   | { kind: "alterColumn"; column: ColumnDefinition }
+  /** Without a mask, it drops the one that the column has. */
+  | { kind: "setMask"; column: string; mask: string | undefined }
   | { kind: "addConstraint"; name: string; type: ConstraintType; columns: string[]; references?: ObjectName }
   | { kind: "dropConstraint"; name: string };
 
@@ -181,6 +184,52 @@ export interface Declaration {
   value?: Expression;
 }
 
+export type Securable =
+  | { kind: "database" }
+  | { kind: "schema"; name: string }
+  | { kind: "object"; name: ObjectName; columns: string[] | undefined };
+
+/** Of a view or an inline function. */
+export interface ModuleBody {
+  columns: string[] | undefined;
+  parameters: Declaration[];
+  isSchemaBound: boolean;
+  commonTables: CommonTable[];
+  query: Query;
+  databases: string[];
+}
+
+export type AccessStatement =
+  | {
+      kind: "defineModule";
+      type: "view" | "function";
+      mode: "CREATE" | "ALTER" | "either";
+      name: ObjectName;
+      definition: string;
+      module: ModuleBody;
+    }
+  | { kind: "dropModule"; type: "view" | "function" | "policy"; name: ObjectName; ifExists: boolean }
+  | {
+      kind: "createPolicy";
+      name: ObjectName;
+      predicate: ObjectName;
+      columns: string[];
+      table: ObjectName;
+      isEnabled: boolean;
+    }
+  | { kind: "switchPolicy"; name: ObjectName; isEnabled: boolean }
+  | { kind: "createRole"; name: string }
+  | { kind: "dropRole"; name: string; ifExists: boolean }
+  | { kind: "membership"; role: string; change: "ADD" | "DROP"; member: string }
+  | {
+      kind: "permission";
+      state: "GRANT" | "GRANT_WITH_GRANT_OPTION" | "DENY" | "REVOKE";
+      permission: "SELECT" | "UNMASK";
+      on: Securable;
+      grantee: string;
+      cascades: boolean;
+    };
+
 export interface ProcedureArgument {
   name?: string;
   value: Expression;
@@ -190,6 +239,7 @@ export type Statement =
   | DataStatement
   | CopyStatement
   | SchemaStatement
+  | { kind: "access"; statement: AccessStatement }
   | { kind: "truncate"; target: ObjectName }
   | { kind: "block"; statements: Statement[] }
   | { kind: "if"; condition: Condition; consequent: Statement; alternative?: Statement }

@@ -1,5 +1,6 @@
 import { SqlError } from "../contract.js";
 import { notEmulated, unsupported } from "../errors.js";
+import { atModule, parseAccessStatement, parseModule } from "./access.js";
 import type { Batch, Declaration, ProcedureArgument, Statement } from "./ast.js";
 import { Cursor } from "./cursor.js";
 import { parseSchemaStatement } from "./ddl.js";
@@ -13,6 +14,9 @@ export function parseBatch(sql: string): Batch {
   skipSemicolons(cursor);
   if (cursor.at("CREATE", "SCHEMA")) {
     statements.push(parseSchemaStatement(cursor));
+    skipSemicolons(cursor);
+  } else if (atModule(cursor)) {
+    statements.push({ kind: "access", statement: parseModule(cursor, sql) });
     skipSemicolons(cursor);
   } else statements.push(...parseStatements(cursor));
   if (!cursor.atEnd) throw cursor.unexpected();
@@ -55,6 +59,8 @@ function parseBareStatement(cursor: Cursor): Statement {
     throw new SqlError(111, "'CREATE SCHEMA' must be the first statement in a query batch.", 15);
   }
   if (["SELECT", "WITH", "INSERT", "UPDATE", "DELETE", "MERGE", "("].includes(key)) return parseDataStatement(cursor);
+  const statement = parseAccessStatement(cursor);
+  if (statement) return { kind: "access", statement };
   if (["CREATE", "ALTER", "DROP"].includes(key)) return parseSchemaStatement(cursor);
   if (key === "COPY") return parseCopy(cursor);
   if (cursor.accept("TRUNCATE", "TABLE")) return { kind: "truncate", target: cursor.objectName() };
@@ -84,7 +90,7 @@ function parseBareStatement(cursor: Cursor): Statement {
   const jump = cursor.acceptOneOf("BREAK", "CONTINUE", "RETURN");
   if (jump) return { kind: "jump", to: jump };
   if (key === "SAVE") throw unsupported("SAVE TRANSACTION");
-  if (["GRANT", "DENY", "REVOKE", "PRINT", "RAISERROR", "USE", "WAITFOR", "BULK", "KILL"].includes(key)) {
+  if (["PRINT", "RAISERROR", "USE", "WAITFOR", "BULK", "KILL"].includes(key)) {
     throw notEmulated(key);
   }
   throw cursor.unexpected();
@@ -177,6 +183,7 @@ function atSimpleValue(cursor: Cursor): boolean {
 }
 
 function parseExecute(cursor: Cursor): Statement {
+  if (cursor.at("AS")) throw unsupported("EXECUTE AS");
   if (cursor.at("(")) {
     const text = cursor.parenthesised(() => parseExpression(cursor));
     const pieces = text.kind === "arithmetic" ? [text.first, ...text.rest.map(({ operand }) => operand)] : [text];

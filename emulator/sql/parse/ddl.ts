@@ -60,6 +60,13 @@ function refuseInlineConstraint(cursor: Cursor): void {
   throw new SqlError(24584, `The ${word} keyword is not supported in a column list in this edition of SQL Server.`);
 }
 
+function parseMask(cursor: Cursor): string {
+  cursor.expect("WITH", "(", "FUNCTION", "=");
+  const mask = cursor.string();
+  cursor.expect(")");
+  return mask;
+}
+
 function parseColumn(cursor: Cursor): ColumnDefinition {
   refuseInlineConstraint(cursor);
   const name = cursor.name();
@@ -70,6 +77,7 @@ function parseColumn(cursor: Cursor): ColumnDefinition {
     if (column.nullable === undefined && cursor.accept("NULL")) column.nullable = true;
     else if (column.nullable === undefined && cursor.accept("NOT", "NULL")) column.nullable = false;
     else if (!column.collation && cursor.accept("COLLATE")) column.collation = cursor.take("word");
+    else if (column.nullable === undefined && !column.mask && cursor.accept("MASKED")) column.mask = parseMask(cursor);
     else if (cursor.at("IDENTITY", "(")) throw new SqlError(24742, "An IDENTITY seed or increment is not supported.");
     else if (!column.identity && cursor.accept("IDENTITY")) column.identity = true;
     else return column;
@@ -81,8 +89,12 @@ function parseAlteration(cursor: Cursor): Alteration {
   if (cursor.accept("ADD")) return { kind: "addColumns", columns: cursor.list(() => parseColumn(cursor)) };
   if (cursor.accept("DROP", "COLUMN")) return { kind: "dropColumns", names: cursor.list(() => cursor.name()) };
   if (cursor.accept("DROP", "CONSTRAINT")) return { kind: "dropConstraint", name: cursor.name() };
-  if (cursor.accept("ALTER", "COLUMN")) return { kind: "alterColumn", column: parseColumn(cursor) };
-  throw unsupportedAlteration();
+  if (!cursor.accept("ALTER", "COLUMN")) throw unsupportedAlteration();
+  if (cursor.peek(2).key !== "MASKED" || !["ADD", "DROP"].includes(cursor.peek(1).key)) {
+    return { kind: "alterColumn", column: parseColumn(cursor) };
+  }
+  const [column, change] = [cursor.name(), cursor.expectOneOf("ADD", "DROP"), cursor.expect("MASKED")];
+  return { kind: "setMask", column, mask: change === "ADD" ? parseMask(cursor) : undefined };
 }
 
 export function unsupportedAlteration(reason = ""): SqlError {

@@ -9,7 +9,7 @@ export interface Token {
 }
 
 const patterns: [Token["kind"], RegExp][] = [
-  ["symbol", /<>|<=|>=|!=|[-+*/%=<>(),;&|^~]|\.(?!\d)/y],
+  ["symbol", /::|<>|<=|>=|!=|[-+*/%=<>(),;&|^~]|\.(?!\d)/y],
   ["variable", /@[\p{L}\p{N}_@#$]+/uy],
   ["word", /\$action|[\p{L}_#][\p{L}\p{N}_@#$]*/uy],
   ["binary", /0x[\da-f]*/iy],

@@ -1,4 +1,6 @@
 /** ALTER TABLE and sp_rename. */
+import { checkedMask } from "../access/masks.js";
+import { refuseBound } from "../access/modules.js";
 import { type Column, storageColumn, storageName, type Table } from "../catalog.js";
 import { findNamed } from "../collation.js";
 import { SqlError } from "../contract.js";
@@ -12,7 +14,7 @@ import type { Location } from "../translate/scope.js";
 import { padded } from "../translate/text.js";
 import { duckType, familyOf, isMax, isText, lengthOf, scaleOf, type Type, wholeDigits } from "../types.js";
 import { cast } from "../values.js";
-import { type Context, isReadOnly } from "./context.js";
+import { type Context, isReadOnly, requirePermission } from "./context.js";
 import { checkObjectName, defineColumn, requireTableChange } from "./create.js";
 
 type Target = Location & { table: Table };
@@ -45,7 +47,8 @@ function widens(from: Type, to: Type): boolean {
 async function alterColumn(target: Target, definition: ColumnDefinition, context: Context): Promise<Partial<Table>> {
   const { table, database } = target;
   const old = columnOf(target, definition.name);
-  const { type, nullable, collation, identity } = defineColumn(definition, database.collation);
+  const { type, nullable, collation, identity, mask } = defineColumn(definition, database.collation);
+  refuseBound(context, table, 5074, old);
   if (old.identity || identity || table.clusterColumnIds.includes(old.id)) {
     throw unsupportedAlteration(`'${old.name}' is an IDENTITY or clustering column.`);
   }
@@ -60,17 +63,27 @@ async function alterColumn(target: Target, definition: ColumnDefinition, context
       `ALTER TABLE ${storageName(table)} ALTER ${name} TYPE ${duckType(type)} USING ${padded(cast(name, type), type)}`,
     );
   }
-  return { columns: table.columns.map((column) => (column === old ? { ...old, type, nullable } : column)) };
+  // A mask that the statement does not restate is dropped, without a word.
+  return { columns: table.columns.map((column) => (column === old ? { ...old, type, nullable, mask } : column)) };
+}
+
+function setMask(target: Target, name: string, text: string | undefined): Partial<Table> {
+  const old = columnOf(target, name);
+  if (text === undefined && old.mask === undefined)
+    throw new SqlError(16007, `The column '${name}' does not have a data masking function.`);
+  const mask = text === undefined ? undefined : checkedMask(text, name, old.type);
+  return { columns: target.table.columns.map((column) => (column === old ? { ...old, mask } : column)) };
 }
 
 /** The values stay in DuckDB, unseen, as they stay in Fabric's Parquet files. */
-function dropColumns(target: Target, names: string[]): Partial<Table> {
+function dropColumns(target: Target, names: string[], context: Context): Partial<Table> {
   const { table } = target;
   const dropped = names.map((name) => columnOf(target, name));
   for (const column of dropped) {
     if (table.clusterColumnIds.includes(column.id))
       throw new SqlError(24779, `The clustering column '${column.name}' cannot be dropped.`);
     refuseKeyColumn(table, column);
+    refuseBound(context, table, 5074, column);
   }
   const columns = table.columns.filter((column) => !dropped.includes(column));
   if (columns.length > 0) return { columns };
@@ -87,7 +100,7 @@ function addConstraint(
 ): Partial<Table> {
   const { table, database } = target;
   const { name, type, references } = alteration;
-  const neighbours = transaction.catalog.tables(database).filter(({ schema }) => schema === table.schema);
+  const neighbours = transaction.catalog.objects(database).filter(({ schema }) => schema === table.schema);
   if (findNamed(objectsOf(neighbours), name, database.collation)) throw alreadyExists(name);
   if (alteration.columns.length > 32) throw new SqlError(1904, `The key '${name}' has more than 32 columns.`);
   if (references && !translation.locate(references)?.table) {
@@ -132,7 +145,8 @@ export async function alterTable(name: ObjectName, alteration: Alteration, conte
   }
   const target = translation.requireTable(name);
   const { table, database } = target;
-  requireTableChange(context, target, "Alter", table.name);
+  if (alteration.kind === "setMask") requirePermission(context, target, "ALTER", table.name);
+  else requireTableChange(context, target, "Alter", table.name);
   if (!table.distributed) throw unsupportedAlteration("A non-distributed #temp table cannot be altered.");
   const change = (changes: Partial<Table>): void => changeTable(transaction, database, table, changes);
   switch (alteration.kind) {
@@ -146,7 +160,9 @@ export async function alterTable(name: ObjectName, alteration: Alteration, conte
     case "alterColumn":
       return change(await alterColumn(target, alteration.column, context));
     case "dropColumns":
-      return change(dropColumns(target, alteration.names));
+      return change(dropColumns(target, alteration.names, context));
+    case "setMask":
+      return change(setMask(target, alteration.column, alteration.mask));
     case "addConstraint":
       return change(addConstraint(target, alteration, context));
     case "dropConstraint":
@@ -171,10 +187,11 @@ export function rename(oldName: string, requestedName: string, objectType: strin
   }
   if (isReadOnly(location)) throw new SqlError(24718, "Renaming is not supported for this table type.");
   requireTableChange(context, location, "Alter", table.name);
+  refuseBound(context, table, 15336, column);
   const { database } = location;
   const holder = column
     ? findNamed(table.columns, name, database.collation)
-    : transaction.catalog.table(database, table.schema, name);
+    : transaction.catalog.object(database, table.schema, name);
   if (holder && holder !== (column ?? table)) {
     throw new SqlError(
       15335,

@@ -1,7 +1,8 @@
+import { shown } from "../access/masks.js";
 import type { Table } from "../catalog.js";
 import { SqlError, type SqlTenant, type SqlValue } from "../contract.js";
 import type { Transaction, WriteKind } from "../store.js";
-import type { Location, Relation, Translation } from "../translate/scope.js";
+import { isItem, type Location, type Relation, type Translation } from "../translate/scope.js";
 import { cast, fromDuck } from "../values.js";
 
 /** What one statement runs with. */
@@ -13,13 +14,13 @@ export interface Context {
 }
 
 export function requirePermission(
-  { tenant, principalId }: Context,
+  { translation }: Context,
   { database }: Pick<Location, "database">,
   permission: string,
   object: string,
 ): void {
   // Only the namespace of #temp tables has no workspace.
-  if (database.workspaceId === undefined || tenant.canWrite(principalId, database.workspaceId)) return;
+  if (!isItem(database) || translation.environment.caller.standingIn(database) === "control") return;
   throw new SqlError(
     229,
     `The ${permission} permission was denied on the object '${object}', database '${database.name}'.`,
@@ -46,7 +47,7 @@ export function beginWrite(context: Context, target: Location & { table: Table }
 export async function readRows({ transaction, translation }: Context, relation: Relation): Promise<SqlValue[][]> {
   const { sql, fields } = translation.bind(relation);
   const result = await transaction.run(
-    `SELECT ${fields.map((field) => cast(field.sql, field.type)).join(", ")} FROM ${sql}`,
+    `SELECT ${fields.map((field) => cast(shown(field).sql, field.type)).join(", ")} FROM ${sql}`,
   );
   return (await result.getRows()).map((row) => row.map(fromDuck));
 }

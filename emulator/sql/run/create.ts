@@ -1,4 +1,6 @@
 /** Creating and dropping schemas and tables. */
+import { checkedMask } from "../access/masks.js";
+import { refuseBound } from "../access/modules.js";
 import { isBuiltIn, type Table, temporaryPrefix } from "../catalog.js";
 import { findNamed, resolveCollation } from "../collation.js";
 import { type Collation, SqlError } from "../contract.js";
@@ -46,7 +48,8 @@ export function defineColumn(definition: ColumnDefinition, databaseDefault: Coll
   if (definition.collation && !isText(type))
     throw new SqlError(447, `Type ${type.name} is invalid for COLLATE clause.`);
   const collation = resolveCollation(definition.collation ?? databaseDefault, databaseDefault);
-  return { name, type, nullable: definition.nullable ?? !identity, collation, identity };
+  const mask = definition.mask === undefined ? undefined : checkedMask(definition.mask, name, type);
+  return { name, type, nullable: definition.nullable ?? !identity, collation, identity, mask };
 }
 
 export function addSchema(name: string, context: Context): void {
@@ -69,7 +72,7 @@ export function dropSchema(name: string, ifExists: boolean, context: Context): v
     );
   if (isBuiltIn(schema)) throw new SqlError(15150, `Cannot drop the schema '${name}'.`);
   requirePermission(context, { database }, "DROP", name);
-  const table = catalog.tables(database).find((candidate) => candidate.schema === schema.name);
+  const table = catalog.objects(database).find((candidate) => candidate.schema === schema.name);
   if (table)
     throw new SqlError(3729, `Cannot drop schema '${name}' because it is being referenced by object '${table.name}'.`);
   catalog.remove(database, schema);
@@ -110,7 +113,7 @@ export function addTable(
     );
   }
   checkObjectName("table", name.name);
-  const neighbours = transaction.catalog.tables(database).filter((table) => table.schema === schema.name);
+  const neighbours = transaction.catalog.objects(database).filter((table) => table.schema === schema.name);
   if (findNamed(objectsOf(neighbours), name.name, database.collation)) throw alreadyExists(name.name);
   const columns = define(database.collation);
   const definition = {
@@ -159,6 +162,7 @@ export async function dropTables(names: ObjectName[], ifExists: boolean, context
     const location = context.translation.locate(name);
     if (location?.table) {
       requireTableChange(context, location, "Drop", name.name);
+      refuseBound(context, location.table, 3729);
       await dropTable(context.transaction, location.database, location.table);
     } else if (!ifExists) {
       throw new SqlError(

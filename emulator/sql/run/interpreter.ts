@@ -1,5 +1,7 @@
 /** Runs a batch: its variables, its control flow and the batches that it executes in turn. */
 import { setTimeout as sleep } from "node:timers/promises";
+import { shown } from "../access/masks.js";
+import { runAccessStatement } from "../access/statement.js";
 import { SqlError, type SqlOutput, type SqlParameter, type SqlValue } from "../contract.js";
 import { notEmulated, unsupported } from "../errors.js";
 import type { Condition, Expression, ProcedureArgument, Statement } from "../parse/ast.js";
@@ -32,6 +34,7 @@ export class Interpreter {
     const { database, temporary, tenant } = session;
     this.environment = {
       database,
+      caller: tenant.caller(session.principalId),
       temporary,
       findDatabase: (name) => (name === database.name ? database : tenant.findDatabase(database.workspaceId, name)),
       variable: (name) => this.variable(name),
@@ -40,7 +43,11 @@ export class Interpreter {
 
   async run(text: string): Promise<void> {
     const { statements, databases } = parseBatch(text);
-    for (const name of new Set([this.session.database.name, ...databases])) {
+    for (const name of new Set([
+      this.session.database.name,
+      ...databases,
+      ...this.session.catalog.databasesBehind(this.session.database, text),
+    ])) {
       const database = this.environment.findDatabase(name);
       if (database && database.kind !== "warehouse") await this.session.tenant.refreshEndpoint(database);
     }
@@ -109,7 +116,9 @@ export class Interpreter {
 
   /** Text is cut to fit a variable without an error. */
   private evaluate(expression: Expression, type: Type): Promise<SqlValue> {
-    return this.compute((scope) => convert(translateExpression(expression, scope), type, { explicit: isText(type) }));
+    return this.compute((scope) =>
+      convert(shown(translateExpression(expression, scope)), type, { explicit: isText(type) }),
+    );
   }
 
   private async holds(condition: Condition): Promise<boolean> {
@@ -181,6 +190,9 @@ export class Interpreter {
       case "transaction":
         await this.takeTime();
         await this.changeTransaction(statement.change);
+        return this.done();
+      case "access":
+        await this.withContext(true, async (context) => runAccessStatement(statement.statement, context));
         return this.done();
       case "throw":
         throw await this.thrown(statement.args);

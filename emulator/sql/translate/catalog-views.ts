@@ -1,12 +1,11 @@
 /** INFORMATION_SCHEMA and sys, as relations built from the catalog. */
-import type { Catalog, Column, Constraint, Table } from "../catalog.js";
+import type { Column, Constraint, SchemaObject } from "../catalog.js";
 import { foldName } from "../collation.js";
 import type { SqlDatabase } from "../contract.js";
 import type { ObjectName } from "../parse/ast.js";
 import {
   asDecimal,
   bit,
-  duckType,
   familyOf,
   int,
   isText,
@@ -16,20 +15,10 @@ import {
   type Type,
   typeName,
 } from "../types.js";
-import { quote } from "../values.js";
-import type { Relation } from "./scope.js";
+import { accessViews } from "./access-views.js";
+import { type Columns, type Contents, view } from "./catalog-relation.js";
+import type { Relation, Translation } from "./scope.js";
 import { fixedBytes } from "./text-functions.js";
-
-type Cell = string | number | boolean | null;
-type Columns<Row> = Record<string, [Type, (row: Row) => Cell]>;
-
-interface Contents {
-  database: SqlDatabase;
-  catalog: Catalog;
-  tables: Table[];
-  /** The query can only match the rows of tables with this name. */
-  pinnedTable: string | undefined;
-}
 
 export const systemTypeIds = new Map([
   ["uniqueidentifier", 36],
@@ -51,45 +40,30 @@ export const systemTypeIds = new Map([
   ["nvarchar", 231],
 ]);
 
+const objectCodes = { table: "U", view: "V", function: "IF", policy: "SP" };
 const constraintCodes = { "PRIMARY KEY": "PK", UNIQUE: "UQ", "FOREIGN KEY": "F" };
 const objectDescriptions: Record<string, string> = {
   U: "USER_TABLE",
+  V: "VIEW",
+  IF: "SQL_INLINE_TABLE_VALUED_FUNCTION",
+  SP: "SECURITY_POLICY",
   PK: "PRIMARY_KEY_CONSTRAINT",
   UQ: "UNIQUE_CONSTRAINT",
   F: "FOREIGN_KEY_CONSTRAINT",
 };
 
-interface SchemaObject {
+interface NamedObject {
   id: number;
   name: string;
   type: string;
-  table: Table;
+  table: SchemaObject;
 }
 
-export function objectsOf(tables: Table[]): SchemaObject[] {
+export function objectsOf(tables: SchemaObject[]): NamedObject[] {
   return tables.flatMap((table) => [
-    { id: table.id, name: table.name, type: "U", table },
+    { id: table.id, name: table.name, type: objectCodes[table.kind], table },
     ...table.constraints.map(({ id, name, type }) => ({ id, name, type: constraintCodes[type], table })),
   ]);
-}
-
-/** Rows travel as one JSON literal, which DuckDB reads much faster than a long VALUES list. */
-function view<Row>({ database }: Contents, rows: Row[], columns: Columns<Row>): Relation {
-  const entries = Object.entries(columns);
-  const json = (cell: (column: Columns<Row>[string]) => Cell): Record<string, Cell> =>
-    Object.fromEntries(entries.map(([name, column]) => [name, cell(column)]));
-  const data = JSON.stringify(rows.map((row) => json(([, read]) => read(row))));
-  const shape = JSON.stringify([json(([type]) => duckType(type))]);
-  const collation = { name: database.collation, explicit: false };
-  return {
-    sql: `SELECT unnest(from_json(${quote(data)}, ${quote(shape)}), recursive := true)`,
-    columns: entries.map(([name, [type]]) => ({
-      name,
-      type,
-      nullable: true,
-      collation: isText(type) ? collation : undefined,
-    })),
-  };
 }
 
 function precisionOf(type: Type): number | null {
@@ -102,22 +76,22 @@ function declaredLength(type: Type): number | null {
   return type.length === "max" ? -1 : type.length;
 }
 
-function columnsOf(tables: Table[]): { table: Table; column: Column; position: number }[] {
+function columnsOf(tables: SchemaObject[]): { table: SchemaObject; column: Column; position: number }[] {
   return tables.flatMap((table) => table.columns.map((column, index) => ({ table, column, position: index + 1 })));
 }
 
-function pinnedTables({ tables, pinnedTable, database: { collation } }: Contents): Table[] {
+function pinnedTables({ objects: tables, pinnedTable, database: { collation } }: Contents): SchemaObject[] {
   if (pinnedTable === undefined) return tables;
   return tables.filter(({ name }) => foldName(name, collation) === foldName(pinnedTable, collation));
 }
 
 interface Key {
-  table: Table;
+  table: SchemaObject;
   constraint: Constraint;
   indexId: number;
 }
 
-function keysOf(tables: Table[]): Key[] {
+function keysOf(tables: SchemaObject[]): Key[] {
   return tables.flatMap((table) =>
     table.constraints.map((constraint, index) => ({ table, constraint, indexId: index + 2 })),
   );
@@ -129,11 +103,11 @@ function keyColumnsOf(keys: Key[]): (Key & { columnId: number; position: number 
   );
 }
 
-function indexesOf(tables: Table[]): Key[] {
+function indexesOf(tables: SchemaObject[]): Key[] {
   return keysOf(tables).filter(({ constraint }) => constraint.type !== "FOREIGN KEY");
 }
 
-function tableNames({ database }: Contents): Columns<{ table: Table }> {
+function tableNames({ database }: Contents): Columns<{ table: SchemaObject }> {
   return {
     TABLE_CATALOG: [sysname, () => database.name],
     TABLE_SCHEMA: [sysname, ({ table }) => table.schema],
@@ -152,7 +126,7 @@ function constraintNames(contents: Contents): Columns<Key> {
 
 function objectsView(contents: Contents, types: string[]): Relation {
   const moment = (ms: number): string => new Date(ms).toISOString().slice(0, -1);
-  const objects = objectsOf(contents.tables).filter(({ type }) => types.includes(type));
+  const objects = objectsOf(contents.objects).filter(({ type }) => types.includes(type));
   return view(contents, objects, {
     name: [sysname, ({ name }) => name],
     object_id: [int, ({ id }) => id],
@@ -167,6 +141,7 @@ function objectsView(contents: Contents, types: string[]): Relation {
 }
 
 const views: Record<string, (contents: Contents) => Relation> = {
+  ...accessViews,
   "INFORMATION_SCHEMA.SCHEMATA": (contents) =>
     view(contents, contents.catalog.schemas(contents.database), {
       CATALOG_NAME: [sysname, () => contents.database.name],
@@ -176,8 +151,11 @@ const views: Record<string, (contents: Contents) => Relation> = {
   "INFORMATION_SCHEMA.TABLES": (contents) =>
     view(
       contents,
-      contents.tables.map((table) => ({ table })),
-      { ...tableNames(contents), TABLE_TYPE: [sysname, () => "BASE TABLE"] },
+      contents.objects.filter(({ kind }) => kind === "table" || kind === "view").map((table) => ({ table })),
+      {
+        ...tableNames(contents),
+        TABLE_TYPE: [sysname, ({ table }) => (table.kind === "view" ? "VIEW" : "BASE TABLE")],
+      },
     ),
   "INFORMATION_SCHEMA.COLUMNS": (contents) =>
     view(contents, columnsOf(pinnedTables(contents)), {
@@ -201,12 +179,12 @@ const views: Record<string, (contents: Contents) => Relation> = {
       COLLATION_NAME: [sysname, ({ column }) => (isText(column.type) ? column.collation : null)],
     }),
   "INFORMATION_SCHEMA.TABLE_CONSTRAINTS": (contents) =>
-    view(contents, keysOf(contents.tables), {
+    view(contents, keysOf(contents.objects), {
       ...constraintNames(contents),
       CONSTRAINT_TYPE: [sysname, ({ constraint }) => constraint.type],
     }),
   "INFORMATION_SCHEMA.KEY_COLUMN_USAGE": (contents) =>
-    view(contents, keyColumnsOf(keysOf(contents.tables)), {
+    view(contents, keyColumnsOf(keysOf(contents.objects)), {
       ...constraintNames(contents),
       COLUMN_NAME: [sysname, ({ table, columnId }) => table.columns.find(({ id }) => id === columnId)?.name ?? null],
       ORDINAL_POSITION: [int, ({ position }) => position],
@@ -219,10 +197,10 @@ const views: Record<string, (contents: Contents) => Relation> = {
     }),
   "sys.objects": (contents) => objectsView(contents, Object.keys(objectDescriptions)),
   "sys.tables": (contents) => objectsView(contents, ["U"]),
-  "sys.views": (contents) => objectsView(contents, []),
+  "sys.views": (contents) => objectsView(contents, ["V"]),
   "sys.key_constraints": (contents) => objectsView(contents, ["PK", "UQ"]),
   "sys.columns": (contents) =>
-    view(contents, columnsOf(contents.tables), {
+    view(contents, columnsOf(contents.objects), {
       object_id: [int, ({ table }) => table.id],
       name: [sysname, ({ column }) => column.name],
       column_id: [int, ({ column }) => column.id],
@@ -235,6 +213,7 @@ const views: Record<string, (contents: Contents) => Relation> = {
       is_nullable: [bit, ({ column }) => column.nullable],
       is_identity: [bit, ({ column }) => column.identity === true],
       is_computed: [bit, () => false],
+      is_masked: [bit, ({ column }) => column.mask !== undefined],
     }),
   "sys.types": (contents) =>
     view(contents, [...systemTypeIds], {
@@ -244,7 +223,7 @@ const views: Record<string, (contents: Contents) => Relation> = {
       is_user_defined: [bit, () => false],
     }),
   "sys.indexes": (contents) =>
-    view(contents, indexesOf(contents.tables), {
+    view(contents, indexesOf(contents.objects), {
       object_id: [int, ({ table }) => table.id],
       name: [sysname, ({ constraint }) => constraint.name],
       index_id: [int, ({ indexId }) => indexId],
@@ -255,8 +234,8 @@ const views: Record<string, (contents: Contents) => Relation> = {
       is_unique_constraint: [bit, ({ constraint }) => constraint.type === "UNIQUE"],
     }),
   "sys.index_columns": (contents) => {
-    const keyed = keyColumnsOf(indexesOf(contents.tables)).map((key) => ({ ...key, clustered: false }));
-    const clustered = contents.tables.flatMap((table) =>
+    const keyed = keyColumnsOf(indexesOf(contents.objects)).map((key) => ({ ...key, clustered: false }));
+    const clustered = contents.objects.flatMap((table) =>
       table.clusterColumnIds.map((columnId, index) => ({
         table,
         indexId: 1,
@@ -287,10 +266,10 @@ const views: Record<string, (contents: Contents) => Relation> = {
 export function catalogView(
   { schema, name }: ObjectName,
   database: SqlDatabase,
-  catalog: Catalog,
+  { catalog, environment: { caller } }: Translation,
   pinnedTable?: string,
 ): Relation | undefined {
   const wanted = foldName(`${schema}.${name}`, database.collation);
   const build = Object.entries(views).find(([key]) => foldName(key, database.collation) === wanted)?.[1];
-  return build?.({ database, catalog, tables: catalog.tables(database), pinnedTable });
+  return build?.({ database, catalog, caller, objects: catalog.objects(database), pinnedTable });
 }

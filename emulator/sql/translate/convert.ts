@@ -1,4 +1,5 @@
 /** T-SQL's conversions. DuckDB's own casts round where these truncate, and accept text that these refuse. */
+import { shown } from "../access/masks.js";
 import type { Column, Table } from "../catalog.js";
 import { SqlError } from "../contract.js";
 import { notEmulated } from "../errors.js";
@@ -243,7 +244,8 @@ function fitted(sql: string, type: SizedType, table: Table, column: Column): str
 }
 
 /** SQL for what a column stores when `value` is written to it, or the error that Fabric gives. */
-export function storedValue(value: Value, table: Table, column: Column): string {
+export function storedValue(given: Value, table: Table, column: Column): string {
+  const value = shown(given);
   const { type } = column;
   let sql = value.untyped ? literal(null, type) : convert(value, type).sql;
   if ("length" in type && !knownToFit(value, type)) sql = fitted(sql, type, table, column);

@@ -1,3 +1,4 @@
+import { DEFAULT_MASK } from "../access/masks.js";
 import { resolveCollation } from "../collation.js";
 import { SqlError } from "../contract.js";
 
@@ -23,7 +24,12 @@ export function fingerprint(expression: Expression, scope: Scope): string {
 export function translateExpression(expression: Expression, scope: Scope): Value {
   const { grouping } = scope.options;
   const key = grouping?.keys.size ? grouping.keys.get(fingerprint(expression, grouping.input)) : undefined;
-  const value = key ?? translateNode(expression, scope);
+  const { translation } = scope;
+  const maskedBefore = translation.maskedValues;
+  const plain = key ?? translateNode(expression, scope);
+  // Whatever is computed from a masked column is masked whole.
+  const value = translation.maskedValues > maskedBefore ? { ...plain, mask: DEFAULT_MASK } : plain;
+  if (value.mask !== undefined) translation.maskedValues++;
   if (expression.kind === "literal" || expression.kind === "variable") scope.translation.countData(value.sql);
   scope.translation.bounded(value.sql);
   return value;
@@ -62,8 +68,10 @@ function translateNode(expression: Expression, scope: Scope): Value {
       return { ...value, collation: { name: resolveCollation(expression.collation, scope.collation), explicit: true } };
     }
     case "subquery": {
+      const { maskedValues } = scope.translation;
       const { sql, field } = singleColumn(expression.query, scope);
-      return derived(`(SELECT ${field.sql} FROM ${sql})`, field.type, [field]);
+      scope.translation.maskedValues = maskedValues;
+      return { ...derived(`(SELECT ${field.sql} FROM ${sql})`, field.type, [field]), mask: field.mask };
     }
     case "call":
       return translateAggregate(expression, scope) ?? translateFunction(expression, scope);

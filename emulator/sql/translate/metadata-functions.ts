@@ -1,3 +1,5 @@
+import { callerPrincipalIds, principalsOf } from "../access/rights.js";
+import { findNamed } from "../collation.js";
 import type { SqlValue } from "../contract.js";
 import { notEmulated } from "../errors.js";
 import { objectNameOf, splitName } from "../parse/cursor.js";
@@ -18,7 +20,7 @@ function objectId({ translation }: Scope, nameValue: Value, typeValue?: Value): 
   const location = translation.locate(name);
   if (!location || location.table)
     return constantOf(location?.table && (wanted ?? "U") === "U" ? location.table.id : null, int);
-  const constraint = objectsOf(translation.catalog.tables(location.database)).find(
+  const constraint = objectsOf(translation.catalog.objects(location.database)).find(
     (object) =>
       translation.fold(object.name) === translation.fold(name.name) &&
       translation.fold(object.table.schema) === translation.fold(location.schema) &&
@@ -61,7 +63,26 @@ function caught(type: Type, part: "number" | "message" | "severity"): ScalarFunc
 }
 
 function objects({ catalog, environment }: Translation): ReturnType<typeof objectsOf> {
-  return objectsOf(catalog.tables(environment.database));
+  return objectsOf(catalog.objects(environment.database));
+}
+
+const callerName: ScalarFunction = [
+  0,
+  0,
+  ({ translation }) => constantOf(translation.environment.caller.name, sysname),
+];
+
+function isRoleMember({ translation }: Scope, name: Value): Value {
+  const { catalog, environment, collation } = translation;
+  const role = findNamed(
+    principalsOf(catalog, environment.database),
+    constantText(name, "IS_ROLEMEMBER") ?? "",
+    collation,
+  );
+  return constantOf(
+    role ? Number(callerPrincipalIds(catalog, environment.database, environment.caller).has(role.id)) : null,
+    int,
+  );
 }
 
 export const metadataFunctions: Record<string, ScalarFunction> = {
@@ -73,6 +94,9 @@ export const metadataFunctions: Record<string, ScalarFunction> = {
   SCHEMA_ID: [0, 1, schemaId],
   SCHEMA_NAME: naming(({ catalog, environment }) => catalog.schemas(environment.database), "dbo"),
   TYPE_NAME: naming(() => [...systemTypeIds].map(([name, id]) => ({ id, name }))),
+  USER_NAME: callerName,
+  SUSER_SNAME: callerName,
+  IS_ROLEMEMBER: [1, 1, isRoleMember],
   DB_NAME: [0, 0, ({ translation }) => constantOf(translation.environment.database.name, sysname)],
   DATABASEPROPERTYEX: [2, 2, databaseProperty],
   SERVERPROPERTY: [

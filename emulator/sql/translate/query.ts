@@ -1,3 +1,4 @@
+import { DEFAULT_MASK } from "../access/masks.js";
 import { SqlError } from "../contract.js";
 import type { Cast, Expression, Query, QueryBody, Select, SelectItem, SetOperation } from "../parse/ast.js";
 import { bigint, familyOf } from "../types.js";
@@ -118,6 +119,7 @@ function mergedColumn(name: string, values: Value[]): Relation["columns"][number
     name,
     nullable: values.some(({ nullable }) => nullable),
     untyped: values.every(({ untyped }) => untyped),
+    mask: values.some(({ mask }) => mask !== undefined) ? DEFAULT_MASK : undefined,
   };
 }
 

@@ -1,7 +1,7 @@
 import type { Catalog, Namespace, Table } from "../catalog.js";
 import { temporaryPrefix } from "../catalog.js";
 import { foldName } from "../collation.js";
-import { type Collation, type SqlDatabase, SqlError } from "../contract.js";
+import { type Caller, type Collation, type SqlDatabase, SqlError } from "../contract.js";
 import { invalidColumn, nestedTooDeeply } from "../errors.js";
 import type { ObjectName } from "../parse/ast.js";
 import type { Value } from "./value.js";
@@ -9,6 +9,7 @@ import type { Value } from "./value.js";
 /** What a statement can see of its session. */
 export interface Environment {
   database: SqlDatabase;
+  caller: Caller;
   /** Holds the session's #temp tables. */
   temporary: Namespace;
   findDatabase(name: string): SqlDatabase | undefined;
@@ -24,6 +25,8 @@ export interface Field extends Value {
   qualifier: string[];
   /** INFORMATION_SCHEMA's column names work in any case, whatever the collation. */
   anyCase?: boolean;
+  /** What naming it gives a caller who may not read it. */
+  denial?: SqlError | undefined;
 }
 
 /** A DuckDB query, and its columns in order. */
@@ -38,20 +41,47 @@ export interface Location {
   table: Table | undefined;
 }
 
+export function isItem(database: Location["database"]): database is SqlDatabase {
+  return database.workspaceId !== undefined;
+}
+
+const deepestModule = 32;
+
 /** The state of translating one statement. */
 export class Translation {
   /** `undefined` marks the one being defined. */
-  readonly commonTables = new Map<string, Relation | undefined>();
+  commonTables = new Map<string, Relation | undefined>();
+  /** How many masked values have been translated, by which an expression knows that it holds one. */
+  maskedValues = 0;
+  /** Above 0 inside a view or a function, which reads its own database whatever the caller's rights on that. */
+  moduleDepth = 0;
   readonly collation: Collation;
   private readonly reads = new Set<"distributed" | "local">();
   private names = 0;
   private longestSql = 8_000_000;
 
   constructor(
-    readonly environment: Environment,
+    public environment: Environment,
     readonly catalog: Catalog,
   ) {
     this.collation = environment.database.collation;
+  }
+
+  /** A view or a function sees its own database and parameters, and nothing of the statement around it. */
+  withinModule<T>(own: Pick<Environment, "database" | "variable">, work: () => T): T {
+    if (this.moduleDepth >= deepestModule)
+      throw new SqlError(217, `Maximum view nesting level exceeded (limit ${deepestModule}).`);
+    const { environment, commonTables, maskedValues, moduleDepth } = this;
+    Object.assign(this, {
+      environment: { ...environment, ...own },
+      commonTables: new Map(),
+      moduleDepth: moduleDepth + 1,
+    });
+    try {
+      return work();
+    } finally {
+      Object.assign(this, { environment, commonTables, maskedValues, moduleDepth });
+    }
   }
 
   /** Every DuckDB column gets a name that is unique in the statement, so none needs qualifying. */
@@ -155,6 +185,7 @@ export class Scope {
 
   /** The field as this scope's expressions see it, which after GROUP BY is only as a key. */
   visible(field: Field): Value {
+    if (field.denial) throw field.denial;
     const { grouping } = this.options;
     const value = grouping ? grouping.keys.get(JSON.stringify(field.sql)) : field;
     if (value) return value;

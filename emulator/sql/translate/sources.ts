@@ -1,14 +1,16 @@
 /** The FROM clause. */
-import { type Column, storageColumn, storageName, type Table } from "../catalog.js";
+import { rightsOn } from "../access/rights.js";
+import { type Column, type SchemaObject, storageColumn, storageName, type Table } from "../catalog.js";
 import { firstRepeated } from "../collation.js";
-import { SqlError } from "../contract.js";
+import { type SqlDatabase, SqlError } from "../contract.js";
 import { notEmulated, unsupported } from "../errors.js";
 import type { CommonTable, Source, TableSource } from "../parse/ast.js";
 import { bigint, isText } from "../types.js";
 import { catalogView } from "./catalog-views.js";
 import { translateCondition } from "./expression.js";
+import { filterRows, translateView } from "./modules.js";
 import { translateQuery } from "./query.js";
-import { type Field, type Location, type Relation, Scope, type Translation } from "./scope.js";
+import { type Field, isItem, type Location, type Relation, Scope, type Translation } from "./scope.js";
 
 /** A warehouse table within a FROM clause, which a statement may write to. */
 export interface BoundTable extends Location {
@@ -79,6 +81,26 @@ function bindRelation(relation: Relation, qualifier: string[], translation: Tran
   return { ...translation.bind(relation, qualifier), tables: [], exposed: [qualifier] };
 }
 
+/** Marks what the caller may not read, or reads masked. A view's own tables are not checked, but their masks apply. */
+function guarded(fields: Field[], object: SchemaObject, database: SqlDatabase, translation: Translation): Field[] {
+  const { caller } = translation.environment;
+  if (!caller.standingIn(database))
+    throw new SqlError(916, `The principal is not able to access the database "${database.name}".`, 14);
+  const may = rightsOn(translation.catalog, database, object, caller);
+  const isChained = translation.moduleDepth > 0 && database.id === translation.environment.database.id;
+  const denied = isChained ? [] : object.columns.filter((column) => !may("SELECT", column));
+  const where = `the object '${object.name}', database '${database.name}', schema '${object.schema}'`;
+  if (denied.length === object.columns.length)
+    throw new SqlError(229, `The SELECT permission was denied on ${where}.`, 14);
+  return object.columns.map((column, index) => ({
+    ...(fields[index] as Field),
+    ...(column.mask !== undefined && !may("UNMASK", column) && { mask: column.mask }),
+    ...(denied.includes(column) && {
+      denial: new SqlError(230, `The SELECT permission was denied on the column '${column.name}' of ${where}.`, 14),
+    }),
+  }));
+}
+
 function bindTable(source: TableSource, translation: Translation, pinnedTable?: string): BoundSource {
   const { name, alias } = source;
   const key = translation.fold(name.name);
@@ -89,7 +111,7 @@ function bindTable(source: TableSource, translation: Translation, pinnedTable?: 
   }
   const database = translation.databaseOf(name);
   const qualifier = alias === undefined ? [database?.name ?? "", name.schema ?? "dbo", name.name] : [alias];
-  const view = database && catalogView(name, database, translation.catalog, pinnedTable);
+  const view = database && catalogView(name, database, translation, pinnedTable);
   if (view) {
     translation.touch(false);
     translation.countData(view.sql);
@@ -102,15 +124,22 @@ function bindTable(source: TableSource, translation: Translation, pinnedTable?: 
   if (name.schema === "sys" && absentViews.includes(name.name))
     throw new SqlError(15871, `'${name.written}' is not supported.`);
   if (name.schema === "sys" && name.name === name.name.toLowerCase()) throw notEmulated(`The view ${name.written}`);
+  const object = database && translation.catalog.object(database, name.schema ?? "dbo", name.name);
+  if (database && object?.kind === "view") {
+    const bound = bindRelation(translateView(object, database, translation), qualifier, translation);
+    return { ...bound, fields: guarded(bound.fields, object, database, translation) };
+  }
   const location = translation.requireTable(name);
   const { table } = location;
   const relation = {
     sql: `SELECT ${table.columns.map(storageColumn).join(", ")}, rowid FROM ${storageName(table)}`,
     columns: [...table.columns.map(describeColumn), { name: "", type: bigint, nullable: false }],
   };
-  const bound = bindRelation(relation, qualifier, translation);
+  const item = isItem(location.database) ? location.database : undefined;
+  const bound = bindRelation(item ? filterRows(relation, table, item, translation) : relation, qualifier, translation);
   const rowId = bound.fields.pop()?.sql ?? "";
-  return { ...bound, tables: [{ ...location, source, fields: bound.fields, rowId }] };
+  const fields = item ? guarded(bound.fields, table, item, translation) : bound.fields;
+  return { ...bound, fields, tables: [{ ...location, source, fields, rowId }] };
 }
 
 function nullable(fields: Field[], outer: boolean): Field[] {

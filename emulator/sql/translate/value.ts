@@ -18,6 +18,8 @@ export interface Value {
   stored?: boolean;
   /** An IDENTITY column as it stands, which SELECT INTO carries over. */
   identity?: boolean;
+  /** The masking function through which the caller gets it. */
+  mask?: string | undefined;
 }
 
 export const untypedNull: Value = { sql: "NULL", type: int, nullable: true, constant: null, untyped: true };
