@@ -7,8 +7,17 @@ import { intVector } from "../../../../core/batch/builder.js";
 import { sameBytes } from "../../../../core/batch/bytes.js";
 import type { Vector } from "../../../../core/batch/vector.js";
 import type { ColumnType } from "../../../../core/column-types.js";
-import { Buckets } from "./buckets.js";
-import { INT, intsOf, numbersFrom, pickInts, RowsBuilder, rowsByGroup, rowsWhere, takeAll } from "./columns.js";
+import { Buckets } from "../../../spill/buckets.js";
+import {
+  INT,
+  intsOf,
+  numbersFrom,
+  pickInts,
+  RowsBuilder,
+  rowsByGroup,
+  rowsWhere,
+  takeAll,
+} from "../../../spill/columns.js";
 import type { Block, SourceRows } from "./source-rows.js";
 import type { SpanRows } from "./spans.js";
 

@@ -1,8 +1,8 @@
 import { intVector, VectorBuilder } from "../../../../core/batch/builder.js";
 import type { Vector } from "../../../../core/batch/vector.js";
 import type { ColumnType } from "../../../../core/column-types.js";
-import { Buckets } from "./buckets.js";
-import { INT, intsOf, RowsBuilder, rowsWhere } from "./columns.js";
+import { Buckets } from "../../../spill/buckets.js";
+import { INT, intsOf, RowsBuilder, rowsWhere } from "../../../spill/columns.js";
 import type { SpanRows } from "./spans.js";
 
 /** The source's values for each row of the table that differs from them. */

@@ -1,6 +1,6 @@
 import { intVector } from "../../../../core/batch/builder.js";
-import { Buckets } from "./buckets.js";
-import { INT, intsOf } from "./columns.js";
+import { Buckets } from "../../../spill/buckets.js";
+import { INT, intsOf } from "../../../spill/columns.js";
 import type { SpanRows } from "./spans.js";
 
 export const KEEP = -1;

@@ -9,7 +9,7 @@ import { partitionCell } from "../../../../fabric/delta/partitions.js";
 import type { DeltaColumn } from "../../../../fabric/delta/schema.js";
 import type { DeltaTable } from "../../../../fabric/delta/table.js";
 import { readParquet } from "../../../formats/parquet/read.js";
-import { rowsWhere, takeAll } from "./columns.js";
+import { rowsWhere, takeAll } from "../../../spill/columns.js";
 
 /** A rewrite keeps such values unchecked, as a lakehouse holds NaN and longer text than a warehouse does. */
 function isStoredAs(stored: ColumnType, type: ColumnType): boolean {

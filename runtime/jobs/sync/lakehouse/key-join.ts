@@ -7,8 +7,8 @@ import { intVector } from "../../../../core/batch/builder.js";
 import { hashKeys } from "../../../../core/batch/keys.js";
 import type { Vector } from "../../../../core/batch/vector.js";
 import type { ColumnType } from "../../../../core/column-types.js";
-import { Buckets } from "./buckets.js";
-import { INT, intsOf, numbersFrom } from "./columns.js";
+import { Buckets } from "../../../spill/buckets.js";
+import { INT, intsOf, numbersFrom } from "../../../spill/columns.js";
 import { KeyTable } from "./key-table.js";
 import type { SourceRows } from "./source-rows.js";
 

@@ -2,7 +2,7 @@ import { withRoom } from "../../../../core/batch/bytes.js";
 import { sameKey } from "../../../../core/batch/keys.js";
 import type { Vector } from "../../../../core/batch/vector.js";
 import type { ColumnType } from "../../../../core/column-types.js";
-import { RowsBuilder, takeAll } from "./columns.js";
+import { RowsBuilder, takeAll } from "../../../spill/columns.js";
 
 /** A slot is a key's hash, and one more than its entry, or 0. */
 const SLOT_WORDS = 2;

@@ -7,8 +7,8 @@ import { constantCell } from "../../../../core/mapping/mapper.js";
 import type { AddFile } from "../../../../fabric/delta/actions.js";
 import type { DeltaColumn } from "../../../../fabric/delta/schema.js";
 import { isOrdered, WantedValues } from "../../../../fabric/delta/statistics.js";
+import { rowsWhere } from "../../../spill/columns.js";
 import type { Plan } from "../plan.js";
-import { rowsWhere } from "./columns.js";
 
 export class Scope {
   /** By the plan's column. A mirror deletes whatever keys it lacks, so only its audience rules files out. */

@@ -2,8 +2,8 @@
 import type { Vectors } from "../../../../core/batch/batch.js";
 import type { Vector } from "../../../../core/batch/vector.js";
 import { FabdestError } from "../../../../core/errors.js";
+import { type Extent, PackedStore } from "../../../spill/packed-store.js";
 import type { PlannedColumn } from "../plan.js";
-import { type Extent, PackedStore } from "./packed-store.js";
 
 const MAX_ROWS = 50_000_000;
 

@@ -1,8 +1,8 @@
-import { ByteSink } from "../../../../core/batch/bytes.js";
-import { packVectors, unpackVectors } from "../../../../core/batch/packing.js";
-import type { Vector } from "../../../../core/batch/vector.js";
-import type { ColumnType } from "../../../../core/column-types.js";
-import { ScratchFile } from "../../../io/scratch.js";
+import { ByteSink } from "../../core/batch/bytes.js";
+import { packVectors, unpackVectors } from "../../core/batch/packing.js";
+import type { Vector } from "../../core/batch/vector.js";
+import type { ColumnType } from "../../core/column-types.js";
+import { ScratchFile } from "../io/scratch.js";
 
 export interface Extent {
   position: number;

@@ -1,6 +1,6 @@
-import { intVector } from "../../../../core/batch/builder.js";
-import type { Vector } from "../../../../core/batch/vector.js";
-import type { ColumnType } from "../../../../core/column-types.js";
+import { intVector } from "../../core/batch/builder.js";
+import type { Vector } from "../../core/batch/vector.js";
+import type { ColumnType } from "../../core/column-types.js";
 import { INT, intsOf, RowsBuilder, rowsByGroup, takeAll } from "./columns.js";
 import { type Extent, PackedStore } from "./packed-store.js";
 

@@ -1,8 +1,8 @@
 /** Small helpers for several vectors at once. */
-import { VectorBuilder } from "../../../../core/batch/builder.js";
-import { takeVector } from "../../../../core/batch/select.js";
-import type { Vector } from "../../../../core/batch/vector.js";
-import type { ColumnType } from "../../../../core/column-types.js";
+import { VectorBuilder } from "../../core/batch/builder.js";
+import { takeVector } from "../../core/batch/select.js";
+import type { Vector } from "../../core/batch/vector.js";
+import type { ColumnType } from "../../core/column-types.js";
 
 export const INT: ColumnType = { name: "int" };
 
