@@ -29,9 +29,6 @@ export const sapSchema = z.strictObject({
 });
 export type SapSettings = z.output<typeof sapSchema>;
 
-export { type DebeziumSettings, debeziumSchema } from "./debezium.js";
-export type { OdpSource } from "./odp.js";
-
 /** Reads Debezium messages with these settings. Default: a JSON file that starts with one is read with the defaults. */
 const debezium = debeziumSchema.optional();
 

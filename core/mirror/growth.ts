@@ -40,7 +40,7 @@ export class RowPrinter {
   add({ vectors, rowCount, operations }: Pick<Batch, "vectors" | "rowCount" | "operations">): void {
     if (rowCount === 0) return;
     const { hashes, ends, sought } = this;
-    hashes.fill(vectors, 0, rowCount);
+    hashes.fill(vectors, rowCount);
     if (ends.count === 0) this.begin(hashes.textAt(0));
     for (let row = 0; row < rowCount; row++) {
       const low = hashes.low[row] as number;

@@ -1,5 +1,6 @@
 /** The keys of a full extract: all of them up to 65,536, and beyond that those with the lowest hashes. */
 import { type Batch, OPERATIONS } from "../batch/batch.js";
+import { hashBytes, mixHash } from "../batch/bytes.js";
 import type { Vector } from "../batch/vector.js";
 import { RowHashes } from "./row-hashes.js";
 
@@ -18,6 +19,17 @@ export interface KeySketch {
   hashes: number[];
 }
 
+/** Half as long as a `RowHashes` one and twice as quick, as it only tells apart the rows of one key. */
+function hashOfRow(vectors: Vector[], row: number): number {
+  let hash = 1;
+  for (const vector of vectors) {
+    hash = vector.isNull(row)
+      ? mixHash(hash, -1)
+      : hashBytes(vector.view, vector.startOf(row), vector.endOf(row), hash);
+  }
+  return hash;
+}
+
 export class KeySample {
   rows = 0;
   private slots = new Int32Array(SLOTS * SLOT_WORDS);
@@ -25,14 +37,13 @@ export class KeySample {
   /** A key is sampled if its hash is below this. A key's rows are then all sampled, or none. */
   private limit = 2 ** 32;
   private readonly keys = new RowHashes();
-  private readonly values = new RowHashes();
 
   /**
    * Takes the rows that are not changes. Gives the first that has an earlier row's key but other values, or -1.
    * Such rows are often neighbours, so those are always compared.
    */
   add({ vectors, rowCount, operations }: Batch, key: Vector[]): number {
-    this.keys.fill(key, 0, rowCount);
+    this.keys.fill(key, rowCount);
     const { high, low } = this.keys;
     let repeat = -1;
     let previous = -1;
@@ -41,9 +52,9 @@ export class KeySample {
       this.rows++;
       const hash = high[row] as number;
       let differs = false;
-      if (hash >>> 0 < this.limit) differs = !this.put(hash, (low[row] as number) || 1, this.rowHash(vectors, row));
+      if (hash >>> 0 < this.limit) differs = !this.put(hash, (low[row] as number) || 1, hashOfRow(vectors, row));
       else if (previous >= 0 && hash === high[previous] && low[row] === low[previous]) {
-        differs = this.rowHash(vectors, row) !== this.rowHash(vectors, previous);
+        differs = hashOfRow(vectors, row) !== hashOfRow(vectors, previous);
       }
       if (differs && repeat < 0) repeat = row;
       if (this.size === MAX_KEYS) this.halve();
@@ -71,11 +82,6 @@ export class KeySample {
       if (this.slots[at + 1] !== 0) hashes[count++] = this.slots[at] as number;
     }
     return hashes;
-  }
-
-  private rowHash(vectors: Vector[], row: number): number {
-    this.values.fill(vectors, row, row + 1);
-    return this.values.high[row] as number;
   }
 
   /** False where the key is there with another row. */

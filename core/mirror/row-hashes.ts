@@ -21,22 +21,19 @@ export class RowHashes {
   high: Int32Array = new Int32Array(0);
   low: Int32Array = new Int32Array(0);
 
-  /** Hashes the rows from `from` up to `to`, each into its own place. */
-  fill(vectors: Vector[], from: number, to: number): void {
-    this.high = withRoom(this.high, to);
-    this.low = withRoom(this.low, to);
-    const { high, low } = this;
-    for (let row = from; row < to; row++) high[row] = low[row] = 1;
-    for (let column = 0; column < vectors.length; column++) this.add(vectors[column] as Vector, column, from, to);
+  fill(vectors: Vector[], rowCount: number): void {
+    this.high = withRoom(this.high, rowCount).fill(1, 0, rowCount);
+    this.low = withRoom(this.low, rowCount).fill(1, 0, rowCount);
+    for (const [column, vector] of vectors.entries()) this.add(vector, column, rowCount);
   }
 
   textAt(row: number): string {
     return hashText(this.high[row] as number, this.low[row] as number);
   }
 
-  private add(vector: Vector, column: number, from: number, to: number): void {
+  private add(vector: Vector, column: number, rowCount: number): void {
     const { view } = vector;
-    for (let row = from; row < to; row++) {
+    for (let row = 0; row < rowCount; row++) {
       if (vector.isNull(row)) continue;
       let at = vector.startOf(row);
       const end = vector.endOf(row);

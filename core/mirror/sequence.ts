@@ -55,7 +55,7 @@ export class Sequence {
   newest<B extends Batch>(batch: B, key: Vector[], numbers: Vector, name: string): B {
     const { assumesRising } = this.job;
     const textAt = name.toLowerCase() === LOG_POSITION_COLUMN ? logPositionAt : codeAt;
-    if (!assumesRising) this.keys.fill(key, 0, batch.rowCount);
+    if (!assumesRising) this.keys.fill(key, batch.rowCount);
     return filterRows(batch, (row) => {
       const text = textAt(numbers, row);
       const value = sequenceValue(text);

@@ -1,8 +1,9 @@
 /** Works out the state of a folder that another tool wrote. */
-import type { SchemaElement } from "hyparquet";
+
 import { type ColumnType, INSTANT, TEXT } from "../../core/column-types.js";
 import { excerpt, FabdestError, hasCode } from "../../core/errors.js";
 import { type MirroredColumn, REBUILD, ROW_MARKER } from "../../core/mirror/shape.js";
+import type { SchemaElement } from "../parquet/hyparquet.js";
 import { dataFileNumber, highestNumber, METADATA } from "./layout.js";
 import { EMPTY_TABLE, type TableState } from "./state.js";
 import type { Entry, TableStore } from "./store.js";
@@ -41,7 +42,7 @@ function writableType({ type, converted_type, logical_type, precision, scale }: 
 
 /** Undefined where Fabric has moved the file meanwhile. */
 async function columnsOf(store: TableStore, path: string, byteLength: number): Promise<MirroredColumn[] | undefined> {
-  const { parquetMetadataAsync } = await import("hyparquet");
+  const { parquetMetadataAsync } = await import("../parquet/hyparquet.js");
   let isGone = false;
   const slice = async (offset: number, end = byteLength): Promise<ArrayBuffer> => {
     const read = await store.files.read(path, { offset, bytes: end - offset });

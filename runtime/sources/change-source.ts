@@ -32,7 +32,6 @@ export interface ChangeRows {
   hasOwnKey?: boolean | undefined;
   /** Its rows leave out what is NULL, as in JSON, so a declared column may be absent and types come from values. */
   sparse?: boolean | undefined;
-  isDated?: boolean | undefined;
   /** They are a log's messages. Each is a whole row and says when it was made, and a snapshot may be taken twice. */
   isMessages?: boolean | undefined;
   /** How many records were no changes of rows. Asked for once the rows have been read. */
@@ -67,8 +66,7 @@ export interface ReadRequest {
   positions: Positions;
   /** The key as declared, else the table's. */
   key: string[];
-  isKeyDeclared?: boolean | undefined;
-  keepsHistory?: boolean | undefined;
+  isKeyDeclared: boolean;
   /** The columns as declared, and the table's. */
   columns: Column[];
   /** The first set replaces the table, or fills one that was emptied, so it should hold all the rows. */

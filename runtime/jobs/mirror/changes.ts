@@ -4,8 +4,8 @@ import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { FabdestError } from "../../../core/errors.js";
 import { matchNames } from "../../../core/mapping/names.js";
 import { textOf } from "../../../core/values/convert.js";
+import { type RecordChange, recordBatch } from "../../formats/change-records.js";
 import type { ChangeBatch, ChangeSource } from "../../sources/change-source.js";
-import { type RecordChange, recordBatch } from "./records.js";
 
 export interface Change<Position = unknown> {
   /** Default `upsert`. In a table with a key, `insert` and `update` are upserts too, so no key is ever there twice. */

@@ -1,6 +1,6 @@
 /** What a mirrored table refuses, so that no ordinary slip leaves it wrong. */
 import { OPERATIONS } from "../../../core/batch/batch.js";
-import { excerpt, FabdestError } from "../../../core/errors.js";
+import { excerpt, FabdestError, printable } from "../../../core/errors.js";
 import type { MirrorSettings } from "../../../core/manifest/mirror.js";
 import { mayBePart, partOf } from "../../../core/mirror/parts.js";
 import { nameId } from "../../../core/mirror/published-files.js";
@@ -8,6 +8,7 @@ import { REBUILD, type Shape } from "../../../core/mirror/shape.js";
 import type { TableState } from "../../../fabric/landing-zone/state.js";
 import type { ChangeSet } from "../../sources/change-source.js";
 import type { Reading } from "./reading.js";
+import type { JobRequest } from "./run.js";
 import type { Publication } from "./stage.js";
 
 const refused = (problem: string, remedy: string): FabdestError => new FabdestError("CHANGE_REFUSED", problem, remedy);
@@ -21,11 +22,24 @@ export function erasedColumns({ conformer, counts }: Reading, table: Shape | und
 export function refuseMissing(job: Publication, set: ChangeSet, reading: Reading, table: Shape | undefined): void {
   // A message is a whole row by contract. A file in which no record has a column may hold partial updates.
   if (job.settings.allowMissingColumns || (reading.rows.sparse && reading.rows.columns.length === 0)) return;
-  const missing = erasedColumns(reading, table).map(excerpt).join(", ");
-  if (missing === "") return;
-  throw refused(
-    `${set.label} has no ${missing}, so its rows would erase those values in ${job.store.label}.`,
+  const missing = erasedColumns(reading, table);
+  if (missing.length > 0) throw wouldErase(set.label, job.store.label, missing);
+}
+
+export function wouldErase(label: string, table: string, columns: string[]): FabdestError {
+  return refused(
+    `${label} has no ${columns.map(excerpt).join(", ")}, so its rows would erase those values in ${table}.`,
     `Fabric replaces whole rows. Add what is missing, pass --allow-missing-columns, or ${REBUILD}.`,
+  );
+}
+
+/** `where` names the source, and the line if it is known. */
+export function repeatedKey(where: string, key: Record<string, string | null>): FabdestError {
+  const shown = Object.entries(key).map(([name, value]) => `${printable(name)} ${excerpt(value ?? "")}`);
+  return new FabdestError(
+    "VALUE_INVALID",
+    `${where}: two rows have the same key (${shown.join(", ")}) and other values, so one of them would be lost.`,
+    "Name all the columns that identify a row in --key (key). To keep the last, pass --allow-repeats (allowRepeats).",
   );
 }
 
@@ -56,20 +70,22 @@ export function nothingToBuildFrom(label: string, table: string): FabdestError {
   return new FabdestError("MASS_DELETE_REFUSED", problem, "Nothing was changed. Check the source.");
 }
 
-export function needsExtract(label: string, { store, mode }: Pick<Publication, "store" | "mode">): FabdestError {
+export function needsExtract(label: string, table: string, mode: JobRequest["mode"]): FabdestError {
+  if (mode === "verify") {
+    const problem = `${label} holds no full extract, so it cannot show which rows ${table} should have.`;
+    return refused(problem, "Name a source that holds all the rows.");
+  }
   const why = mode === "rebuild" ? "cannot be rebuilt from them" : "has been emptied, so they must wait";
   return refused(
-    `${label} has changes but no full extract, and ${store.label} ${why}.`,
+    `${label} has changes but no full extract, and ${table} ${why}.`,
     "Nothing was published. Send a full extract first. If its rows are marked as inserts, name that file and pass --rebuild.",
   );
 }
 
-export function refuseMereChanges(job: Publication, set: ChangeSet, { operations, isExtract }: Reading): void {
-  if (set.isComplete || set.rebuild || operations.has(OPERATIONS.load)) return;
-  if (isExtract) return;
-  // Some tools mark the rows of an initial load as inserts, so the user's word counts for such a file.
-  const isAllInserts = operations.size === 1 && operations.has(OPERATIONS.insert);
-  if (!(job.mode === "rebuild" && set.files && isAllInserts)) throw needsExtract(set.label, job);
+/** `isVouchedFor` where the user gives it as a full load, as some tools mark the rows of one as inserts. */
+export function isFullLoad(set: ChangeSet, { operations, isExtract }: Reading, isVouchedFor: boolean): boolean {
+  if (set.isComplete || set.rebuild || isExtract || operations.has(OPERATIONS.load)) return true;
+  return isVouchedFor && set.files !== undefined && operations.size === 1 && operations.has(OPERATIONS.insert);
 }
 
 /** An extract that replaces one of other keys may be its next part. */

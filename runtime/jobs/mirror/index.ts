@@ -32,7 +32,7 @@ const SCHEDULED_SETTLE_SECONDS = 5;
 /** After a PostgreSQL table's load has failed. */
 const SCHEDULED_REST_SECONDS = 900;
 
-async function sourceOf(
+export async function sourceOf(
   context: RuntimeContext,
   settings: MirrorSettings,
   { name, onProgress }: MirrorOptions,

@@ -85,7 +85,8 @@ function rivalry(job: Publication, set: ChangeSet, staged: Staged, current: Tabl
 type Rivalry = "none" | "repeat" | "overtaken";
 
 function check(job: Publication, set: ChangeSet, { mode, reading }: Staged, current: TableState | undefined): void {
-  if (mode === "fill" || mode === "rebuild") guards.refuseMereChanges(job, set, reading);
+  if ((mode === "fill" || mode === "rebuild") && !guards.isFullLoad(set, reading, job.mode === "rebuild"))
+    throw guards.needsExtract(set.label, job.store.label, mode);
   if (mode === "fill" || drops(mode)) guards.refuseMassDelete(job, current, reading.counts.upserts);
   if (mode === "replace" && current) guards.refusePart(job, set, reading, current);
   if (mode !== "add") return;

@@ -3,7 +3,6 @@ import { type Batch, locate, OPERATIONS } from "../../../core/batch/batch.js";
 import { cellAt } from "../../../core/batch/cells.js";
 import { sliceRows } from "../../../core/batch/select.js";
 import type { Vector } from "../../../core/batch/vector.js";
-import { excerpt, FabdestError } from "../../../core/errors.js";
 import {
   datingColumns,
   findChangeColumn,
@@ -21,6 +20,7 @@ import type { TableBatch } from "../../../fabric/landing-zone/data-files.js";
 import type { TableState } from "../../../fabric/landing-zone/state.js";
 import type { ChangeBatch, ChangeRows, ChangeSet } from "../../sources/change-source.js";
 import { Conformer, type Conforming } from "./conform.js";
+import { repeatedKey } from "./guards.js";
 
 export interface Counts {
   /** Rows that were added or replaced. */
@@ -155,19 +155,12 @@ export class Reading {
       key.length > 0 ? key : batch.vectors,
     );
     if (row < 0 || !refusesRepeats) return;
-    const problem = `${label}, ${locate(batch, row)}: an earlier row has the same key (${shownKey(this.conformer.shape.key, key, row)}) and other values, so one of them would be lost.`;
-    const remedy =
-      "Name all the columns that identify a row in --key (key). To keep the last, pass --allow-repeats (allowRepeats).";
-    throw new FabdestError("VALUE_INVALID", problem, remedy);
+    const values = key.map((vector) => formatCell(vector.type, cellAt(vector, row) ?? ""));
+    const shown = this.conformer.shape.key.map((name, index) => [name, values[index]]);
+    throw repeatedKey(`${label}, ${locate(batch, row)}`, Object.fromEntries(shown));
   }
 }
 
 function after(batch: ChangeBatch, count: number): ChangeBatch {
   return { ...sliceRows(batch, count, batch.rowCount), times: batch.times?.subarray(count) };
-}
-
-function shownKey(names: string[], key: Vector[], row: number): string {
-  return key
-    .map((vector, index) => `${names[index]} ${excerpt(formatCell(vector.type, cellAt(vector, row) ?? ""))}`)
-    .join(", ");
 }

@@ -1,5 +1,4 @@
 /** Runs a change source into its table. */
-import { excerpt } from "../../../core/errors.js";
 import { pick } from "../../../core/manifest/index.js";
 import type { MirrorSettings } from "../../../core/manifest/mirror.js";
 import { isFromSap, mirroredTableName } from "../../../core/mirror/naming.js";
@@ -12,6 +11,7 @@ import { settle } from "../../../fabric/landing-zone/view.js";
 import { conflict, retryConflicts } from "../../../fabric/retry.js";
 import type { RuntimeContext } from "../../context.js";
 import type { ChangeSet, ReadRequest } from "../../sources/change-source.js";
+import { warnOfReplaced } from "../replaced.js";
 import { declaredShape } from "./conform.js";
 import { nothingToBuildFrom, refuseOtherKind } from "./guards.js";
 import { type Outcome, publish } from "./publish.js";
@@ -67,7 +67,9 @@ function addTo(result: MirrorResult, { counts, files, rebuilt, replaced }: Outco
 }
 
 /** A source that decides by what the table holds, as a folder does, gets more than the others need. */
-export interface JobRequest extends ReadRequest, Pick<Publication, "store" | "settings" | "table" | "mode" | "again"> {}
+export interface JobRequest extends ReadRequest, Pick<Publication, "store" | "settings" | "table" | "again"> {
+  mode: Publication["mode"] | "verify";
+}
 export type JobSource = (request: JobRequest) => AsyncIterable<ChangeSet>;
 
 export async function openTable(
@@ -89,15 +91,14 @@ export function readRequest(
   const { key, columns: declared } = declaredShape(settings, table);
   const undeclared = (table?.columns ?? []).filter((old) => !declared.some(({ name }) => name === old.name));
   const positions = (!rebuilding && table?.positions) || {};
-  const given = { isKeyDeclared: settings.key.length > 0, keepsHistory: settings.history };
-  return { positions, key, columns: [...declared, ...undeclared], rebuilding, signal, ...given };
-}
-
-function warnOfReplaced({ log }: RuntimeContext, table: string, label: string, replaced: Replaced[]): void {
-  for (const { column, reason, count, examples } of replaced) {
-    const shown = `${count} replaced (${reason}), such as ${examples.map(excerpt).join(", ")}`;
-    log.warn({ table, column, reason, count }, `${label}, column ${excerpt(column)}: ${shown}.`);
-  }
+  return {
+    positions,
+    key,
+    columns: [...declared, ...undeclared],
+    rebuilding,
+    signal,
+    isKeyDeclared: settings.key.length > 0,
+  };
 }
 
 /** Publishes all that the source has after its saved positions, each change exactly once. */
@@ -145,7 +146,7 @@ export async function runChangeSource(
       if (outcome.kind === "repeat") result.repeats++;
       else addTo(result, outcome);
       if (outcome.kind === "repeat" || outcome.files === 0) continue;
-      warnOfReplaced(context, store.label, set.label, outcome.replaced);
+      warnOfReplaced(log, store.label, set.label, outcome.replaced);
       const loaded = { table: store.label, rows: outcome.counts.upserts + outcome.counts.deletes };
       const durationMs = Date.now() - startedMs;
       context.report({ kind: "loaded", jobKind: "mirror", job: name ?? store.label, ...loaded, durationMs });

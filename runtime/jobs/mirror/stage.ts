@@ -53,11 +53,11 @@ export const hasRows = (table: TableState | undefined): boolean => Boolean(table
 
 /** Each change says when it was made, so equal rows can only be a copy. */
 export const isDated = (rows: ChangeRows): boolean =>
-  Boolean(rows.isMessages || rows.isDated) || datingColumns(rows.columns).length > 0;
+  rows.isMessages === true || datingColumns(rows.columns).length > 0;
 
 function modeOf({ mode, settings, table }: Publication, set: ChangeSet, rows: ChangeRows): Mode {
   if (mode !== "add") return mode;
-  const isWhole = set.isExtract ?? (!rows.isMessages && !rows.isDated && !hasOperations(rows.columns));
+  const isWhole = set.isExtract ?? (!rows.isMessages && !hasOperations(rows.columns));
   if (!set.rebuild && !(isWhole && settings.fullExtracts === "replace" && hasRows(table))) return "add";
   if (settings.history) return hasRows(table) ? "restate" : "add";
   return set.rebuild ? "rebuild" : "replace";

@@ -62,7 +62,7 @@ function refuseGap(survey: Survey, extract: FolderFile, wasPublished: boolean): 
     later.slice(index + 1).find(({ name }) => name === file.name)?.isGrown === true;
   const gone = later.filter((file, index) => !kept.has(file.content) && !hasGrown(file, index));
   if (gone.length === 0) return;
-  const problem = `${store.label} has taken files since ${excerpt(extract.name)}, and the folder lacks ${gone.length} of them, so a rebuild would lose their changes.`;
+  const problem = `${store.label} has taken files since ${excerpt(extract.name)}, and the folder lacks ${gone.length} of them, so it cannot tell which rows the table should have.`;
   throw new FabdestError("CHANGE_REFUSED", problem, "Nothing was changed. Add a new full extract to the folder.");
 }
 
@@ -76,7 +76,7 @@ export async function extractToStartFrom(
   const files = await lastExtract(survey);
   if (files ? !survey.isReady(files) : view.unsettled.length > 0) throw sourceChanged(label, "was being written to");
   const last = files?.at(-1);
-  if (!files || !last) throw needsExtract(label, request);
+  if (!files || !last) throw needsExtract(label, request.store.label, request.mode);
   const at = view.settled.indexOf(last);
   if (request.settings.fullExtracts === "replace")
     await refuseUnnamedParts(survey, view.settled.slice(Math.max(at - 1, 0), at + 1));
