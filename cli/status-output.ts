@@ -2,17 +2,20 @@ import { displayBytes, displayCount, displayDuration, displayInstant } from "../
 import type { Status } from "../runtime/status.js";
 import { printJsonLine, printLine, printTable } from "./output.js";
 
-export function printStatusAsJson({ jobs, loads, mirrors, discards, rejections, refusals, problems }: Status): void {
-  const parts = {
-    job: jobs,
-    load: loads,
-    mirror: mirrors,
-    discard: discards,
-    rejection: rejections,
-    refusal: refusals,
-  };
-  for (const [type, all] of Object.entries({ ...parts, problem: problems })) {
-    for (const each of all) printJsonLine({ type, ...each });
+const LINE_TYPES: Record<keyof Status, string> = {
+  jobs: "job",
+  loads: "load",
+  mirrors: "mirror",
+  slots: "slot",
+  discards: "discard",
+  rejections: "rejection",
+  refusals: "refusal",
+  problems: "problem",
+};
+
+export function printStatusAsJson(status: Status): void {
+  for (const [part, type] of Object.entries(LINE_TYPES)) {
+    for (const each of status[part as keyof Status]) printJsonLine({ type, ...each });
   }
 }
 
@@ -23,7 +26,7 @@ function printPart(title: string, head: string[], rows: unknown[][]): void {
   if (rows.length > 0) printTable(head, rows);
 }
 
-export function printStatus({ jobs, loads, mirrors, discards, refusals, problems }: Status): void {
+export function printStatus({ jobs, loads, mirrors, slots, discards, refusals, problems }: Status): void {
   printPart(
     "Jobs",
     ["Name", "Kind", "Last run", "Last success", "Backlog"],
@@ -55,6 +58,10 @@ export function printStatus({ jobs, loads, mirrors, discards, refusals, problems
       displayDuration(table.lagSeconds * 1000),
     ]),
   );
+  if (slots.length > 0) {
+    const rows = slots.map(({ job, slot, bytes, isLost }) => [job, slot, isLost ? "lost" : displayBytes(bytes)]);
+    printPart("Replication slots", ["Mirror", "Slot", "Retained WAL"], rows);
+  }
   printPart(
     "Values discarded in the last day",
     ["Stream", "Table", "Column", "Values", "Reason"],

@@ -100,12 +100,14 @@ export function nextRunMs(
   const last = lastRun && lastRun.endedMs <= nowMs ? lastRun : undefined;
   // SAP locks a user after a few wrong passwords, however far apart they come.
   if (schedule === undefined || last?.failure?.code === "SAP_LOGIN_FAILED") return undefined;
-  const retryMs = last?.failure && Math.max(retryAtMs(last.endedMs, last.failure, sendsSql), nowMs);
+  // The job's other tables must keep up, or the source would hold its log for them.
+  const failure = last?.failure?.code === "TABLES_FAILED" ? undefined : last?.failure;
+  const retryMs = last && failure && Math.max(retryAtMs(last.endedMs, failure, sendsSql), nowMs);
   if (schedule === "continuous") return retryMs ?? Math.max(last ? last.endedMs + CONTINUOUS_PAUSE_MS : 0, nowMs);
   const { exclude } = schedule;
   const plannedMs = outsideWindow(exclude, Math.max(last ? slotAfter(schedule, last.startedMs) : 0, nowMs));
-  if (!last?.failure || retryMs === undefined) return plannedMs;
-  const allowedMs = REFUSALS.includes(last.failure.code) ? outsideWindow(exclude, retryMs) : retryMs;
+  if (!failure || retryMs === undefined) return plannedMs;
+  const allowedMs = REFUSALS.includes(failure.code) ? outsideWindow(exclude, retryMs) : retryMs;
   // A short interval must not undo the pause, or a failing job would hold a node all day.
   return sendsSql ? allowedMs : Math.min(plannedMs, allowedMs);
 }

@@ -3,6 +3,7 @@ import { displayBytes, displayCount, displayCountOf, displayDuration } from "../
 import type { ErrorCode, Failure } from "../core/errors.js";
 import { REFUSALS, type RefusalReason } from "./jobs/events/collector/refusals.js";
 import type { MirroredDatabaseStatus } from "./jobs/mirror/status.js";
+import type { RetainedWal } from "./retained-wal.js";
 import type { RunRecord, RunUnderWay } from "./service/history.js";
 import { type JobId, jobKey } from "./service/jobs.js";
 
@@ -39,15 +40,6 @@ export interface Losses {
 
 /** For how long after the last of them each kind of loss is a problem. */
 export const LOSS_LASTS_MS = { discards: 24 * 3600_000, rejections: 24 * 3600_000, refusals: 3600_000 };
-
-/** The WAL that a PostgreSQL server keeps for a mirror's replication slot. */
-export interface RetainedWal {
-  job: string;
-  slot: string;
-  bytes: number;
-  /** Beyond this the server gives the slot up. */
-  limitBytes?: number | undefined;
-}
 
 export interface Evidence extends Losses {
   slots: RetainedWal[];
@@ -113,14 +105,18 @@ function mirrorProblems({ mirrors }: Evidence): Symptom[] {
 }
 
 function walProblems({ slots }: Evidence): Symptom[] {
-  return slots
-    .filter(({ bytes, limitBytes = Number.POSITIVE_INFINITY }) => bytes > Math.min(limitBytes / 2, MUCH_WAL_BYTES))
-    .map(({ job, slot, bytes, limitBytes }) => {
-      const limit = limitBytes === undefined ? "" : `, which it gives up at ${displayBytes(limitBytes)}`;
-      const problem = `PostgreSQL keeps ${displayBytes(bytes)} of WAL for the slot ${slot}${limit}.`;
-      const remedy = "Run its mirror, and more often; or drop the slot before it fills the server's disk.";
-      return { check: "wal", subject: `slot ${slot}`, code: "WAL_RETAINED", problem, remedy, follows: `mirror ${job}` };
-    });
+  return slots.flatMap(({ job, slot, bytes, limitBytes, isLost }): Symptom[] => {
+    const about = { check: "wal", subject: `slot ${slot}`, follows: `mirror ${job}` };
+    if (isLost) {
+      const problem = `PostgreSQL has given up the slot ${slot}, so changes are missing.`;
+      return [{ ...about, code: "SLOT_UNUSABLE", problem, remedy: "Run its mirror, which says how to go on." }];
+    }
+    if (bytes <= Math.min((limitBytes ?? Number.POSITIVE_INFINITY) / 2, MUCH_WAL_BYTES)) return [];
+    const limit = limitBytes === undefined ? "" : `, which it gives up at ${displayBytes(limitBytes)}`;
+    const problem = `PostgreSQL keeps ${displayBytes(bytes)} of WAL for the slot ${slot}${limit}.`;
+    const remedy = "Run its mirror, and more often; or drop the slot before it fills the server's disk.";
+    return [{ ...about, code: "WAL_RETAINED", problem, remedy }];
+  });
 }
 
 function lossProblems({ discards, rejections, refusals }: Losses): Symptom[] {

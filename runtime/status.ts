@@ -9,6 +9,7 @@ import type { Backlog, JobKind, RuntimeContext } from "./context.js";
 import { findOutdated } from "./deployment.js";
 import type { MirroredTableStatus } from "./jobs/mirror/status.js";
 import { type Losses, type Problem, problemsOf } from "./problems.js";
+import { type RetainedWal, readSlots } from "./retained-wal.js";
 import { readRun, readUnderWay } from "./service/history.js";
 import { declaredJobs, type JobId, openJob } from "./service/jobs.js";
 import { readLosses } from "./service/loss-journal.js";
@@ -45,6 +46,7 @@ export interface Status extends Losses {
   /** Newest first. */
   loads: LoadStatus[];
   mirrors: (MirroredTableStatus & { database: string })[];
+  slots: RetainedWal[];
   /** All that is wrong or could not be read, once for each cause. */
   problems: Problem[];
 }
@@ -109,7 +111,7 @@ export async function status(
   });
   const readLoads = ([name, { sql }]: [string, WarehouseSettings]): Promise<LoadStatus[] | undefined> =>
     part("warehouse", `warehouse ${name}`, () => recentLoads(context, name, sql, Math.trunc(limit)));
-  const [jobs, loads, stored, { refusals }, databases = []] = await Promise.all([
+  const [jobs, loads, stored, { refusals }, databases = [], slots = []] = await Promise.all([
     Promise.all(declaredJobs(manifest).map(readJob)),
     Promise.all(Object.entries(manifest.warehouses).map(readLoads)),
     Promise.all(
@@ -117,6 +119,7 @@ export async function status(
     ),
     readLosses(stateDir),
     part("mirroring", "mirroring", async () => (await import("./jobs/mirror/status.js")).mirrorStatus(context)),
+    part("wal", "wal", () => readSlots(context)),
     part("spool", "spool", () => refuseStrandedEvents(context)),
     part("deployment", "deployment", () => findOutdated(context).then((error) => error && Promise.reject(error))),
   ]).finally(() => context.close());
@@ -126,7 +129,8 @@ export async function status(
     jobs: jobs.map(jobStatus),
     loads: loads.flatMap((each) => each ?? []).sort((a, b) => b.committedAt.localeCompare(a.committedAt)),
     mirrors: databases.flatMap(({ name, tables }) => tables.map((table) => ({ database: name, ...table }))),
+    slots,
     ...losses,
-    problems: problemsOf({ jobs, mirrors: databases, slots: [], found, ...losses }, Date.now()),
+    problems: problemsOf({ jobs, mirrors: databases, slots, found, ...losses }, Date.now()),
   };
 }

@@ -8,7 +8,7 @@ import { pick } from "../../core/manifest/index.js";
 import type { RuntimeContext } from "../context.js";
 import { refuseStrandedEvents } from "../stranded.js";
 import { Checks, checkEach, type Finding } from "./findings.js";
-import { checkKafka, checkMirrorSource, checkSyncSource } from "./sources.js";
+import { checkKafka, tryMirrorSource, trySyncSource } from "./sources.js";
 
 /** The folder may not exist yet, and the doctor makes nothing that would stay. */
 async function checkStateDir(stateDir: string): Promise<string> {
@@ -45,11 +45,11 @@ function checkJobs(context: RuntimeContext): Promise<Finding[]> {
     }),
     checkEach("sync", syncs, async (checks, [name, { on, item }]) => {
       await checkSettings(checks, () => pick<unknown>(on === "lakehouse" ? lakehouses : warehouses, item, on));
-      await checkSyncSource(checks, context, name);
+      await trySyncSource(checks, context, name);
     }),
-    checkEach("mirror", mirrors, async (checks, [, mirror]) => {
+    checkEach("mirror", mirrors, async (checks, [name, mirror]) => {
       await checkSettings(checks, () => pick(mirroredDatabases, mirror.mirroredDatabase, "mirrored database"));
-      await checkMirrorSource(checks, context, mirror);
+      await tryMirrorSource(checks, context, [name, mirror]);
     }),
   ];
   return Promise.all(all).then((findings) => findings.flat());

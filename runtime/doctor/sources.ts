@@ -17,21 +17,29 @@ async function tryFiles(context: RuntimeContext, location: Folder): Promise<stri
   return "It can be read.";
 }
 
-export async function checkSyncSource(checks: Checks, context: RuntimeContext, name: string): Promise<void> {
+export async function trySyncSource(checks: Checks, context: RuntimeContext, name: string): Promise<void> {
   const source = context.manifest.syncs[name]?.source;
   if (source && "path" in source) await checks.run("source", () => tryFiles(context, source));
 }
 
-export async function checkMirrorSource(
+export async function tryMirrorSource(
   checks: Checks,
   context: RuntimeContext,
-  mirror: MirrorSettings,
+  [name, mirror]: [string, MirrorSettings],
 ): Promise<void> {
   const { source } = mirror;
   if (source?.kind === "kafka") await checkKafka(checks, context, source);
-  else if (source?.kind === "odp") {
-    // A refused password is tried once for each user and system, however many mirrors have it.
-    const { checkOdp } = await import("../sources/odp/source.js");
-    await checks.run("source", () => checkOdp(mirror, source, context.fabric.retryContext));
-  } else if (source && "path" in source) await checks.run("source", () => tryFiles(context, source));
+  else if (source) {
+    await checks.run("source", async () => {
+      switch (source.kind) {
+        case "odp":
+          // A refused password is tried once for each user and system, however many mirrors have it.
+          return (await import("../sources/odp/source.js")).checkOdp(mirror, source, context.fabric.retryContext);
+        case "postgres":
+          return (await import("../jobs/mirror/postgres/checks.js")).checkCapture(context, { ...mirror, source }, name);
+        default:
+          return tryFiles(context, source);
+      }
+    });
+  }
 }

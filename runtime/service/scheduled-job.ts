@@ -17,7 +17,7 @@ export interface JobHost {
   threads: ThreadPool;
   report: (activity: Activity) => void;
   onRetry?: (job: JobId, code: ErrorCode) => void;
-  onRunStart?: (job: DeclaredJob) => void;
+  onRunStart?: (job: DeclaredJob) => Promise<void>;
   onRunEnd?: (job: JobId, run: RunRecord) => void;
 }
 
@@ -163,9 +163,9 @@ export class ScheduledJob {
     const marker = new RunMarker(stateDir, declared, before);
     this.asked = undefined;
     this.marker = marker;
-    host.onRunStart?.(declared);
     let run: RunRecord;
     try {
+      await host.onRunStart?.(declared);
       await threads.run({
         handle,
         job: declared,

@@ -70,8 +70,9 @@ export class Service {
       threads: new ThreadPool(settings.jobThreads, { megabytes: settings.jobMegabytes, tokens: this.signIn, log }),
       report: (activity) => this.record(activity),
       onRetry: (job, code) => this.metrics.recordRetry(job, code),
-      onRunStart: ({ sendsSql }) => {
+      onRunStart: async ({ kind, name, sendsSql }) => {
         if (sendsSql && this.phase === "running") for (const job of this.jobs.values()) job.joinIfNearlyDue();
+        if (kind === "events") await this.intake.sealFor(name);
       },
       onRunEnd: (job, run) => this.metrics.recordRun(job, run),
     };

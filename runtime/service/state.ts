@@ -1,5 +1,6 @@
 import type { MirroredDatabaseStatus } from "../jobs/mirror/status.js";
-import type { Losses, Problem, RetainedWal } from "../problems.js";
+import type { Losses, Problem } from "../problems.js";
+import type { RetainedWal } from "../retained-wal.js";
 import type { JobState } from "./scheduled-job.js";
 
 /** The service at one moment. It is all in memory, so reading it costs Fabric nothing. */

@@ -7,7 +7,7 @@ import { connect, type Runtime, withFewRetries } from "../connect.js";
 import { findOutdated } from "../deployment.js";
 import { daysToExpiry, expiryProblem } from "../expiry.js";
 import type { MirroredDatabaseStatus } from "../jobs/mirror/status.js";
-import type { RetainedWal } from "../problems.js";
+import { type RetainedWal, readSlots } from "../retained-wal.js";
 import { refuseStrandedEvents } from "../stranded.js";
 
 const LOOK_EVERY_MS = 60_000;
@@ -41,6 +41,9 @@ export class Watch {
       this.look("credential", () => this.checkExpiry()),
       this.look("api", () => this.callApi()),
       this.look("deployment", () => this.checkDeployment()),
+      this.look("wal", async () => {
+        this.slots = await readSlots(this.runtime, this.closed.signal);
+      }),
       this.look("spool", () => refuseStrandedEvents(this.runtime)),
       this.look("mirroring", () => this.readMirrors()),
     ]).finally(() => {

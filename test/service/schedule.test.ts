@@ -185,6 +185,10 @@ describe("after a failure", () => {
     expect(nextRunMs("continuous", last, at("10:00"), false)).toBe(at("10:05"));
   });
 
+  it("of only some tables of a capture, the schedule goes on", () => {
+    expect(waitAfter("TABLES_FAILED", 50, "continuous")).toBe(10_000);
+  });
+
   it("reads a source whose data was refused only hourly, and not in the window", () => {
     expect(waitAfter("VALUE_INVALID", 50)).toBe(60 * MINUTE);
     const exclude = { from: "10:30", to: "12:00" };

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { startService } from "../../runtime/index.js";
@@ -38,6 +38,7 @@ describe("fabdest run", () => {
     expect(await run.send(["a", "b"])).toBe(200);
     await until(async () => (await run.metric('runs_total{kind="events",name="web",outcome="succeeded"')) === 1);
     expect(await stack.ids()).toEqual(["a", "b"]);
+    expect(readdirSync(`${stack.stateDir}/spool/web`)).toEqual([]);
     await until(async () => (await rowsOf(table)).length === 2 && (await rowsOf(table, "mirror")).length === 2);
 
     expect(await run.metric('events_accepted_total{name="web"')).toBe(2);

@@ -79,7 +79,7 @@ try {
 const [{ loaded }] = await local.query(`SELECT COUNT(*) AS loaded FROM ${stack.namespace}.tracks`);
 await local.close();
 
-/** The median of each figure in that quarter of the time. The first quarter is for warming up. */
+/** Each figure between loads, in that quarter of the time. The first quarter is for warming up. */
 function quarter(index) {
   const part = samples.slice((samples.length * index) / 4, (samples.length * (index + 1)) / 4);
   return Object.fromEntries(
@@ -87,7 +87,7 @@ function quarter(index) {
       name,
       percentile(
         part.map((each) => each[name]),
-        0.5,
+        0.25,
       ),
     ]),
   );

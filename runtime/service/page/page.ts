@@ -118,6 +118,11 @@ function mirroredTables({ mirrors }: ServiceState): Content {
   return rows.length > 0 && section("Mirrored tables", table(headings, rows, ""));
 }
 
+function slots(state: ServiceState): Content {
+  const rows = state.slots.map(({ job, slot, bytes, isLost }) => [job, slot, isLost ? "lost" : displayBytes(bytes)]);
+  return rows.length > 0 && section("Replication slots", table(["Mirror", "Slot", ">Retained WAL"], rows, ""));
+}
+
 export function statusPage(state: ServiceState, tally: Tally, nowMs: number): string {
   const found = state.problems.map(banner);
   const trouble = displayCountOf(found.length, "problem");
@@ -134,5 +139,5 @@ export function statusPage(state: ServiceState, tally: Tally, nowMs: number): st
 </header><main>${found}${figures(state, tally)}${charts(tally, nowMs)}
 ${section("Jobs", table(headings, jobs, "The manifest has no stream, and no sync or mirror with a source."))}
 <div class="pair">${section("Discarded values", discards(state))}${section("Refused requests", refusals(state))}</div>
-${mirroredTables(state)}${section("Recent loads", loads(tally))}</main></body></html>`.markup;
+${mirroredTables(state)}${slots(state)}${section("Recent loads", loads(tally))}</main></body></html>`.markup;
 }

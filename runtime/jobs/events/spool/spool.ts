@@ -61,7 +61,7 @@ export class Spool implements EventQueue {
   }
 
   async pending(): Promise<Partition[]> {
-    await this.appender.seal();
+    await this.seal();
     await this.sweep();
     return (await this.waiting()).map(({ id, files }) => ({
       writer: LEDGER_PREFIX + id,
@@ -96,8 +96,12 @@ export class Spool implements EventQueue {
     return backlog;
   }
 
-  close(): Promise<void> {
+  seal(): Promise<void> {
     return this.appender.seal();
+  }
+
+  close(): Promise<void> {
+    return this.seal();
   }
 
   private async measure(): Promise<void> {
