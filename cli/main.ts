@@ -14,6 +14,7 @@ import { rejectedCommand } from "./commands/rejected.js";
 import { runCommand } from "./commands/run.js";
 import { statusCommand } from "./commands/status.js";
 import { syncCommand } from "./commands/sync.js";
+import { verifyCommand } from "./commands/verify.js";
 
 const { version } = createRequire(import.meta.url)("fabric-destination/package.json") as { version: string };
 
@@ -26,6 +27,7 @@ const commands = [
   rejectedCommand(),
   syncCommand(),
   mirrorCommand(),
+  verifyCommand(),
   queryCommand(),
   doctorCommand(),
   statusCommand(),

@@ -16,6 +16,7 @@ export {
 } from "./jobs/mirror/postgres/index.js";
 export type { MirrorResult } from "./jobs/mirror/run.js";
 export { type MirroredDatabaseStatus, type MirroredTableStatus, mirrorStatus } from "./jobs/mirror/status.js";
+export { type Difference, type VerifyOptions, type VerifyResult, verify } from "./jobs/mirror/verify/index.js";
 export type { SyncCounts } from "./jobs/sync/modes.js";
 export { declaredSync, type SyncOptions, type SyncRequest, type SyncResult, sync, syncJob } from "./jobs/sync/sync.js";
 export { type ListedWorkspace, list } from "./list.js";
