@@ -131,11 +131,17 @@ export function newTable(columns: (Column & { nullable: boolean })[]): { protoco
   };
 }
 
-/** Undefined where the table already says so. */
-export function withAudienceColumn(metadata: Metadata, name: string): Metadata | undefined {
-  const column = columnsOf(metadata).find((each) => each.name === name);
-  if (!column || column.isAudience) return undefined;
-  return { ...metadata, configuration: { ...metadata.configuration, [AUDIENCE_COLUMN]: column.stored.name } };
+/** The same object where the table already has that value. */
+export function withProperty(metadata: Metadata, name: string, value: string): Metadata {
+  const { configuration } = metadata;
+  return configuration?.[name] === value
+    ? metadata
+    : { ...metadata, configuration: { ...configuration, [name]: value } };
+}
+
+export function withAudienceColumn(metadata: Metadata, name: string): Metadata {
+  const { stored } = columnsOf(metadata).find((column) => column.name === name) as DeltaColumn;
+  return withProperty(metadata, AUDIENCE_COLUMN, stored.name);
 }
 
 export function withColumns(metadata: Metadata, columns: Column[]): Metadata {

@@ -49,7 +49,7 @@ export class DeltaTable {
   private keptBytes = 0;
 
   constructor(
-    private readonly files: OneLakeItem,
+    readonly files: OneLakeItem,
     private readonly folder: string,
     private readonly log: Log,
   ) {

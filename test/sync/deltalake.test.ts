@@ -79,6 +79,42 @@ result = [rows(), DeltaTable(path).transaction_version("stream")]`,
     expect(after).toEqual([updated, 5]);
   });
 
+  test("we keep the dates of a file in Spark's legacy calendar, and text stored as bytes, when we rewrite it", async () => {
+    const target = tableOn(local, "lakehouse");
+    await inPython(
+      target.table,
+      `
+write_deltalake(path, pa.table({"id": [1, 2], "day": [dt.date(1, 1, 1)] * 2, "text": ["é", "a"]}))
+[file] = glob.glob(f"{path}/*.parquet")
+size = os.path.getsize(file)
+legacy = pa.table({"id": [1, 2], "day": pa.array([-719164, -171655], pa.date32()), "text": ["é".encode(), b"a"]})
+pq.write_table(legacy.replace_schema_metadata({"org.apache.spark.legacyDateTime": ""}), file)
+log = f"{path}/_delta_log/{0:020}.json"
+text = open(log).read().replace(f'"size":{size}', f'"size":{os.path.getsize(file)}')
+open(log, "w").write(text)`,
+    );
+    await target.sync("update", [{ id: 2, text: "b" }]);
+    expect(await inPython(target.table, "result = rows()")).toEqual([
+      ["1", "0001-01-01", "é"],
+      ["2", "1500-01-01", "b"],
+    ]);
+  });
+
+  test("it reads a file of ours in which some columns were written anew and the others copied", async () => {
+    const target = tableOn(local, "lakehouse");
+    const row = (id) => ({ id, kind: id % 3 ? "a" : null, text: `text ${id}`, n: id });
+    await target.sync("upsert", range(1, 3000, row));
+    await target.sync("upsert", [{ id: 7, n: null, late: "x" }]);
+    const expected = range(1, 3000, (id) => [
+      `${id}`,
+      row(id).kind,
+      `text ${id}`,
+      ...(id === 7 ? [null, "x"] : [`${id}`, null]),
+    ]);
+    const script = `result = [rows(), DeltaTable(path).to_pyarrow_table(filters=[("id", "=", 7)])["late"].to_pylist()]`;
+    expect(await inPython(target.table, script)).toEqual([expected, ["x"]]);
+  });
+
   test("we update its partitioned table, and move rows between partitions", async () => {
     const target = tableOn(local, "lakehouse");
     await inPython(

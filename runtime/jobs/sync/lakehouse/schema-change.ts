@@ -1,5 +1,4 @@
 import { layoutOf } from "../../../../core/batch/vector.js";
-import { excerpt, FabdestError } from "../../../../core/errors.js";
 import type { Snapshot } from "../../../../fabric/delta/actions.js";
 import {
   columnsOf,
@@ -9,7 +8,9 @@ import {
   withColumns,
 } from "../../../../fabric/delta/schema.js";
 import type { Change } from "../../../../fabric/delta/table.js";
-import { missingColumns, type Plan } from "../plan.js";
+import { changedMeanwhile, missingColumns, type Plan } from "../plan.js";
+import type { CursorMove } from "../verdict.js";
+import { withCursor } from "./cursor.js";
 
 type SchemaChange = Pick<Change, "protocol" | "metadata">;
 
@@ -25,17 +26,20 @@ function columnChange(base: Snapshot | undefined, plan: Plan, withNulls: Set<str
   const current = columnsOf(base.metadata);
   const missing = missingColumns(plan, current);
   const changed = current.find((column) => hasOutdated(plan, withNulls, column));
-  if (changed) {
-    const problem = `Another writer changed the column ${excerpt(changed.name)} while this sync ran.`;
-    throw new FabdestError("CHANGE_REFUSED", problem, "No row was changed; run again.");
-  }
+  if (changed) throw changedMeanwhile(plan, changed.name);
   return missing.length > 0 ? { metadata: withColumns(base.metadata, missing) } : {};
 }
 
 /** What the commit must say of the table besides its files. `withNulls` names the source's columns that hold a NULL. */
-export function schemaChange(base: Snapshot | undefined, plan: Plan, withNulls: Set<string>): SchemaChange {
+export function schemaChange(
+  base: Snapshot | undefined,
+  plan: Plan,
+  withNulls: Set<string>,
+  cursor: CursorMove | undefined,
+): SchemaChange {
   const change = columnChange(base, plan, withNulls);
-  const metadata =
-    plan.audience && withAudienceColumn(change.metadata ?? (base as Snapshot).metadata, plan.audience.name);
-  return metadata ? { ...change, metadata } : change;
+  let metadata = change.metadata ?? (base as Snapshot).metadata;
+  if (plan.audience) metadata = withAudienceColumn(metadata, plan.audience.name);
+  if (cursor) metadata = withCursor(metadata, cursor);
+  return metadata === base?.metadata ? {} : { ...change, metadata };
 }

@@ -1,48 +1,37 @@
 /** A sync into a lakehouse. Its SQL endpoint is read-only, so the sync is one commit to the Delta table in OneLake. */
-import { vectorOf } from "../../../../core/batch/builder.js";
 import { TEXT } from "../../../../core/column-types.js";
-import { excerpt, FabdestError, messageOf } from "../../../../core/errors.js";
-import { pick } from "../../../../core/manifest/index.js";
-import type { LakehouseSettings } from "../../../../core/manifest/items.js";
+import { messageOf } from "../../../../core/errors.js";
 import type { SyncTarget } from "../../../../core/manifest/sync.js";
-import { DEFAULT_SCHEMA, displayTableName, parseTableName, type TableName } from "../../../../core/names.js";
+import { displayTableName, parseTableName } from "../../../../core/names.js";
 import type { Snapshot } from "../../../../fabric/delta/actions.js";
 import { DataFileWriter } from "../../../../fabric/delta/data-files.js";
 import { checkRewritable, checkWritable } from "../../../../fabric/delta/features.js";
 import { columnsOf } from "../../../../fabric/delta/schema.js";
-import { type Change, DeltaTable } from "../../../../fabric/delta/table.js";
+import type { Change } from "../../../../fabric/delta/table.js";
 import type { OneLakeItem } from "../../../../fabric/onelake.js";
 import { conflict, retryConflicts } from "../../../../fabric/retry.js";
 import { isAbandonedStage, newStageName, STAGING_FOLDER } from "../../../../fabric/warehouse/stage-names.js";
 import type { RuntimeContext } from "../../../context.js";
 import type { RowSource } from "../../../sources/source.js";
 import { changesRows, countsOf, EFFECTS, NO_MATCHES } from "../modes.js";
-import { planSync } from "../plan.js";
+import { hintTypes, planSync } from "../plan.js";
 import { SyncRows } from "../rows.js";
-import { judge, type RunOptions, type Verdict } from "../verdict.js";
+import { judge, type Run, type Verdict } from "../verdict.js";
 import { compact } from "./compaction.js";
 import { Merge, type MergeInput } from "./merge.js";
+import { openTable } from "./open-table.js";
 import { schemaChange } from "./schema-change.js";
 import { Scope } from "./scope.js";
 import { SourceRows } from "./source-rows.js";
-
-function folderOf({ hasSchemas }: LakehouseSettings, { schema, table }: TableName): string {
-  if (hasSchemas) return `Tables/${schema}/${table}`;
-  if (schema === DEFAULT_SCHEMA) return `Tables/${table}`;
-  const problem = `The lakehouse was made without schemas, so it cannot have ${excerpt(schema)}.`;
-  throw new FabdestError("SETTINGS_INVALID", problem, "Name the table without a schema.");
-}
 
 export async function syncToLakehouse(
   context: RuntimeContext,
   target: SyncTarget,
   source: RowSource,
-  options: RunOptions,
+  options: Run,
 ): Promise<Verdict> {
-  const [, lakehouse] = pick(context.manifest.lakehouses, target.item, "lakehouse");
   const name = parseTableName(target.table);
-  const files = await context.fabric.oneLake(lakehouse.item);
-  const table = new DeltaTable(files, folderOf(lakehouse, name), context.log);
+  const table = await openTable(context, target);
   const read = async (): Promise<Snapshot | undefined> => {
     const snapshot = await table.read();
     if (snapshot) checkWritable(displayTableName(name), snapshot);
@@ -52,20 +41,16 @@ export async function syncToLakehouse(
   const hasNothingToMake = !first && source.columns.length === 0 && EFFECTS[target.mode].inserts;
   if (hasNothingToMake) return countsOf(target.mode, { read: 0, keys: 0, ...NO_MATCHES });
   const plan = planSync(target, source, first && columnsOf(first.metadata), TEXT);
-  const rows = new SyncRows(plan, source, options.signal);
+  const rows = new SyncRows(plan, source, options.signal, options.replaced);
   const held = new SourceRows(plan.columns);
   const scope = new Scope(plan, Boolean(first?.files.length));
   try {
-    for await (const cells of rows.batches()) {
-      const batch = {
-        rowCount: cells.rowCount,
-        vectors: plan.columns.map(({ type }, at) => vectorOf(type, cells.columns[at] ?? [])),
-      };
+    for await (const batch of rows.vectors()) {
       held.add(batch);
       scope.add(batch);
     }
     const verify = async (): Promise<void> => source.verify?.();
-    const job = { context, files, table, plan, source: held, scope, withNulls: rows.withNulls, verify, options };
+    const job = { context, table, plan, source: held, scope, withNulls: rows.withNulls, verify, options };
     // Reading the source may have taken long, so each attempt starts from the newest version.
     return await retryConflicts(context.fabric.retryContext, async () => applyTo(await read(), job));
   } finally {
@@ -75,18 +60,17 @@ export async function syncToLakehouse(
 
 interface LakehouseSync extends MergeInput {
   context: RuntimeContext;
-  files: OneLakeItem;
   withNulls: Set<string>;
   /** Throws if the source is no longer what was read. */
   verify(): Promise<void>;
-  options: RunOptions;
+  options: Run;
 }
 
 /** The counts, the guard and the commit all rest on `base`. It is a conflict if that is no longer the newest version. */
 async function applyTo(base: Snapshot | undefined, job: LakehouseSync): Promise<Verdict> {
-  const { context, files, table, plan, options } = job;
+  const { context, table, plan, options } = job;
   const name = displayTableName(plan.table);
-  const schema = schemaChange(base, plan, job.withNulls);
+  const schema = schemaChange(base, plan, job.withNulls, options.cursor);
   const columns = columnsOf(schema.metadata ?? (base as Snapshot).metadata);
   const merge = new Merge(job, columns);
   try {
@@ -98,13 +82,14 @@ async function applyTo(base: Snapshot | undefined, job: LakehouseSync): Promise<
       // The rerun of a sync that crashed after its commit changes nothing, and must still clear up.
       if (!(changesRows(verdict) || schema.metadata)) return;
       const keys = plan.columns.filter(({ isKey }) => isKey).map((column) => column.name);
-      const writer = new DataFileWriter(files, scratch, columns, keys);
+      const writer = new DataFileWriter(table.files, scratch, columns, keys);
       await merge.write(writer);
       const parameters = { mode: plan.target.mode, key: JSON.stringify(keys) };
       const change: Change = { ...schema, added: await writer.finish(), removed, operation: "MERGE", parameters };
       await job.verify();
       const committed = await table.commit(base, change, scratch);
       if (!committed) throw conflict(`the table ${name}`);
+      hintTypes(plan, context.log);
       await compact(table, committed, writer, scratch).catch((error: unknown) => {
         context.log.warn({ table: name }, `A later run will join the table's small files: ${messageOf(error)}`);
       });
@@ -117,14 +102,14 @@ async function applyTo(base: Snapshot | undefined, job: LakehouseSync): Promise<
 
 /** New files wait outside the table, where a later run can tell that a crashed one left them. */
 async function withScratchFolder<T>(
-  { files, context }: LakehouseSync,
+  { table, context }: LakehouseSync,
   use: (folder: string) => Promise<T>,
 ): Promise<T> {
   const own = newStageName();
   try {
     return await use(`${STAGING_FOLDER}/${own}`);
   } finally {
-    await sweep(files, own).catch((error: unknown) => {
+    await sweep(table.files, own).catch((error: unknown) => {
       context.log.warn({ stage: own }, `A later run will remove this stage: ${messageOf(error)}`);
     });
   }
