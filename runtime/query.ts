@@ -1,20 +1,23 @@
 import { FabdestError } from "../core/errors.js";
 import { pick } from "../core/manifest/index.js";
 import type { SqlAddress } from "../core/manifest/items.js";
+import { checkOnlyReads } from "../core/select-text.js";
 import type { ExactValue } from "../fabric/sql/exact-values.js";
-import { checkOnlyReads } from "../fabric/sql/select-text.js";
 import type { RuntimeContext } from "./context.js";
 
 export interface QueryTarget {
   /** Default `warehouse`. */
-  on?: "warehouse" | "lakehouse" | "mirror";
+  on?: "warehouse" | "lakehouse" | "mirror" | undefined;
   /** Its name in the manifest, where there are several. */
-  item?: string;
+  item?: string | undefined;
 }
 
 export type QueryRow = Record<string, ExactValue>;
 
-export function addressOf({ manifest }: RuntimeContext, { on = "warehouse", item }: QueryTarget): SqlAddress {
+export function addressOf(
+  { manifest }: Pick<RuntimeContext, "manifest">,
+  { on = "warehouse", item }: QueryTarget,
+): SqlAddress {
   const items = { warehouse: manifest.warehouses, lakehouse: manifest.lakehouses, mirror: manifest.mirroredDatabases };
   const [name, { sql }] = pick<{ sql?: SqlAddress }>(items[on], item, on === "mirror" ? "mirrored database" : on);
   if (sql) return sql;

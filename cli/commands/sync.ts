@@ -1,17 +1,19 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import type { SyncRequest, SyncResult } from "../../runtime/jobs/sync/sync.js";
 import { addNames, given } from "../arguments.js";
+import { type ModelOptions, modelOf, withModelOptions } from "../model-options.js";
 import { fileSourceOf, type SourceOptions, withSourceOptions } from "../source-options.js";
 import { type TargetOptions, withRuntime, withTargetOptions } from "../target-options.js";
 
 type Flags = Partial<Pick<SyncRequest, "on" | "item" | "table" | "key" | "mode" | "audience" | "audienceColumn">>;
 
-interface Options extends TargetOptions, SourceOptions, Flags {
+interface Options extends TargetOptions, SourceOptions, Flags, ModelOptions {
   name?: string;
   rename?: Record<string, string>;
   omit?: string[];
   constant?: Record<string, string>;
   dryRun?: boolean;
+  reread?: boolean;
   allowDeletes?: boolean;
   json?: boolean;
 }
@@ -37,7 +39,9 @@ function requestOf(file: string | undefined, options: Options, declared: Partial
     rename: { ...declared.rename, ...options.rename },
     omit: [...(declared.omit ?? []), ...(options.omit ?? [])],
     constants: { ...declared.constants, ...options.constant },
-    source: path === undefined ? declared.source : { ...declaredFile, ...fileSourceOf(path, options) },
+    source:
+      modelOf(file, options, declared.source) ??
+      (path === undefined ? undefined : { ...declaredFile, ...fileSourceOf(path, options) }),
   } as SyncRequest;
 }
 
@@ -51,17 +55,17 @@ function summary(result: SyncResult): string {
 }
 
 export function syncCommand(): Command {
-  return withTargetOptions(withSourceOptions(new Command("sync")))
+  return withTargetOptions(withModelOptions(withSourceOptions(new Command("sync"))))
     .description("apply rows to a warehouse or lakehouse table, all of them or none")
-    .argument("[file]", "CSV, TSV, JSON, JSON Lines or Parquet, which may be gzipped; - for standard input")
+    .argument("[source]", "a file, a folder of parts, - for standard input, postgres://… or sqlserver://…")
     .option("--name <sync>", "run this sync of the manifest; the file and the flags override it")
-    .option("--table <[schema.]table>", "it is created if it is missing (default schema: dbo)")
+    .option("--table <[schema.]table>", "a mode that inserts creates it (default schema: dbo)")
     .option("--key <a[,b]>", "the columns that identify a row, or '*' for the whole row", addNames)
     .addOption(new Option("--mode <mode>", "mirror is upsert, then delete what the file lacks").choices(MODES))
     .addOption(new Option("--on <kind>", "where (default: warehouse)").choices(["warehouse", "lakehouse"]))
     .option("--item <name>", "which one, where the manifest has several")
     .option("--audience <name>", "touch only this audience's rows of a shared table")
-    .option("--audience-column <name>", "the column that holds it (default: audience)")
+    .option("--audience-column <name>", "the column that holds it (default: the table's own, or audience)")
     .option("--rename <from=to>", "give a column another name in the table; repeatable", addPair)
     .option("--omit <a[,b]>", "leave these columns out", addNames)
     .option("--constant <name=value>", "a column with one value for every row; repeatable", addPair)
@@ -69,19 +73,26 @@ export function syncCommand(): Command {
     .option("--allow-deletes", "let a mirror empty the table, or delete more than half of it")
     .option("--json", "print the counts as JSON")
     .action(async (file: string | undefined, options: Options, command: Command) => {
-      const needed = { "a file": file, "--table": options.table, "--key": options.key, "--mode": options.mode };
+      const needed = {
+        "a file": file ?? options.from,
+        "--table": options.table,
+        "--key": options.key,
+        "--mode": options.mode,
+      };
       const lacking = Object.entries(needed).flatMap(([name, value]) => (value === undefined ? [name] : []));
       if (options.name === undefined && lacking.length > 0) {
         command.error(`error: give ${lacking.join(" and ")}, or the --name of a declared sync`);
       }
-      const [{ declaredSync, sync }, { withProgress }] = await Promise.all([
+      const [{ declaredSync, sync }, { checkOutputs }, { withProgress }] = await Promise.all([
         import("../../runtime/jobs/sync/sync.js"),
+        import("../../runtime/deployment.js"),
         import("../progress.js"),
       ]);
-      const result = await withRuntime(options, (runtime) => {
+      const result = await withRuntime(options, async (runtime) => {
         const request = requestOf(file, options, options.name === undefined ? {} : declaredSync(runtime, options.name));
-        const { dryRun, allowDeletes } = options;
-        return withProgress((onProgress) => sync(runtime, request, { dryRun, allowDeletes, onProgress }));
+        const { name, dryRun, allowDeletes, reread } = options;
+        await checkOutputs(runtime, name === undefined ? undefined : { kind: "sync", name });
+        return withProgress((onProgress) => sync(runtime, request, { dryRun, allowDeletes, reread, onProgress }));
       });
       console.log(options.json ? JSON.stringify(result) : summary(result));
       if (!result.refusal) return;

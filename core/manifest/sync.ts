@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { checkName } from "../names.js";
 import { byColumn, checkedBy, columnTypeField, scheduleField, tableNameField } from "./fields.js";
-import { fileSourceSchema, postgresSourceSchema } from "./sources.js";
+import { modelSchema, modelSchemas } from "./models.js";
+import { fileSourceSchema } from "./sources.js";
 
 const SYNC_MODES = ["upsert", "insert", "update", "mirror", "add", "remove"] as const;
 export type SyncMode = (typeof SYNC_MODES)[number];
@@ -53,14 +54,28 @@ export const syncTargetSchema = z.strictObject({
 });
 export type SyncTarget = z.output<typeof syncTargetSchema>;
 
+function refuseMirrorByCursor(
+  { mode, source }: { mode: SyncMode; source?: object | undefined },
+  context: z.RefinementCtx,
+): void {
+  if (mode !== "mirror" || !(source && "cursor" in source && source.cursor !== undefined)) return;
+  const message = "A mirror would delete every row that the cursor leaves out. Use the mode upsert, or no cursor";
+  context.addIssue({ code: "custom", path: ["source", "cursor"], message });
+}
+
+export const modelSyncSchema = z
+  .object({ mode: z.enum(SYNC_MODES), source: modelSchema })
+  .superRefine(refuseMirrorByCursor);
+
 export const syncSchema = syncTargetSchema
   .extend({
     /** Without one, rows come from `fabdest sync FILE --name NAME` or from code. */
-    source: z.discriminatedUnion("kind", [fileSourceSchema, postgresSourceSchema]).optional(),
+    source: z.discriminatedUnion("kind", [fileSourceSchema, ...modelSchemas]).optional(),
     /** Without one, it runs only on request. */
     schedule: scheduleField.optional(),
   })
   .refine(({ source, schedule }) => source !== undefined || schedule === undefined, {
     path: ["source"],
     message: "A sync with a schedule needs a source",
-  });
+  })
+  .superRefine(refuseMirrorByCursor);

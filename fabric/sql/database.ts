@@ -10,7 +10,7 @@ export class SqlDatabase implements SqlRunner {
   private readonly pool: Pool<SqlSession>;
 
   constructor(
-    options: SessionOptions,
+    private readonly options: SessionOptions,
     readonly maxConnections: number,
     private readonly retryContext: RetryContext,
   ) {
@@ -39,6 +39,11 @@ export class SqlDatabase implements SqlRunner {
       }
     };
     return retry(this.retryContext, () => retryConflicts(this.retryContext, attempt));
+  }
+
+  /** One outside the pool, for a long read that the pool's own work must not wait for. Close it. */
+  openSession(): Promise<SqlSession> {
+    return retry(this.retryContext, () => SqlSession.open(this.options));
   }
 
   /** For a statement that is harmless to repeat. */

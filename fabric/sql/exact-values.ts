@@ -7,41 +7,55 @@ import { formatDecimal } from "../../core/values/numbers.js";
 
 export type ExactValue = null | boolean | number | string;
 
-interface Metadata {
+export interface DriverType {
   type: { name: string };
+  dataLength?: number;
+  precision?: number;
   scale: number;
   collation?: { codepage?: string };
 }
+export interface DriverColumn extends DriverType {
+  colName: string;
+}
 export interface DriverCell {
   value: unknown;
-  metadata: Metadata;
+  metadata: DriverType;
 }
 type Options = { appName?: string };
-type ReadMetadata = (bytes: Buffer, offset: number, options: Options) => { value: Metadata };
+type ReadMetadata = (bytes: Buffer, offset: number, options: Options) => { value: DriverType };
 type ReadValue = (
   bytes: Buffer,
   offset: number,
-  metadata: Metadata,
+  metadata: DriverType,
   options: Options,
 ) => { value: unknown; offset: number };
 
-// The driver turns decimals into doubles and has no setting against that, so its reader is wrapped. Connections that
+// The driver turns decimals and money into doubles and has no setting against that, so its reader is wrapped. Connections that
 // are not ours, in a program that also uses the driver, keep its own behaviour.
 const parser = valueParser as unknown as { readValue: ReadValue };
 const readValue = parser.readValue;
 parser.readValue = (bytes, offset, metadata, options) => {
   const result = readValue(bytes, offset, metadata, options);
-  if (result.value === null || options.appName !== APP_NAME || !/^(Decimal|Numeric)N$/.test(metadata.type.name))
-    return result;
-  // After the length come a sign and a little-endian magnitude.
-  const magnitude = BigInt(
-    `0x${Buffer.from(bytes.subarray(offset + 2, result.offset))
-      .reverse()
-      .toString("hex")}`,
-  );
-  result.value = formatDecimal(bytes[offset + 1] === 1 ? magnitude : -magnitude, metadata.scale);
+  if (result.value === null || options.appName !== APP_NAME) return result;
+  const { name } = metadata.type;
+  // Where the type is nullable, the first byte is the length.
+  const value = bytes.subarray(name.endsWith("N") ? offset + 1 : offset, result.offset);
+  if (name === "DecimalN" || name === "NumericN") result.value = formatDecimal(decimalOf(value), metadata.scale);
+  else if (name.includes("Money")) result.value = formatDecimal(moneyOf(value), 4);
   return result;
 };
+
+/** A sign, and a little-endian magnitude. */
+function decimalOf(bytes: Buffer): bigint {
+  const magnitude = BigInt(`0x${Buffer.from(bytes.subarray(1)).reverse().toString("hex")}`);
+  return bytes[0] === 1 ? magnitude : -magnitude;
+}
+
+/** Of eight bytes, the high half comes first. */
+function moneyOf(bytes: Buffer): bigint {
+  const first = BigInt(bytes.readInt32LE(0));
+  return bytes.length === 4 ? first : (first << 32n) + BigInt(bytes.readUInt32LE(4));
+}
 
 // Its UTF-8 decoder drops a leading U+FEFF, so it is asked for the bytes of such a column, one to a character.
 const UNDECODED = "binary";
@@ -56,12 +70,14 @@ describer.readMetadata = (bytes, offset, options) => {
   return result;
 };
 
+export const isUtf8Text = ({ collation }: DriverType): boolean => collation?.codepage === UNDECODED;
+
 export const APP_NAME = "fabric-destination";
 
 /** `bigint` and `decimal` are strings, dates `YYYY-MM-DD`, instants ISO 8601 in UTC, and bytes `0x` and hex digits. */
 export function exactValue({ value, metadata }: DriverCell): ExactValue {
   const type = metadata.type.name;
-  if (typeof value === "string" && metadata.collation?.codepage === UNDECODED) {
+  if (typeof value === "string" && isUtf8Text(metadata)) {
     return Buffer.from(value, UNDECODED).toString();
   }
   if (value instanceof Uint8Array) return textOf(value);
@@ -71,6 +87,10 @@ export function exactValue({ value, metadata }: DriverCell): ExactValue {
   if (type === "Date") return formatDate(days);
   // The driver keeps the part below a millisecond here, in seconds.
   const { nanosecondsDelta = 0 } = value as { nanosecondsDelta?: number };
-  const micros = (value.getTime() - days * 86_400_000) * 1000 + Math.floor(Math.round(nanosecondsDelta * 1e7) / 10);
-  return type === "Time" ? formatTime(micros) : formatInstant(instantCell(days, micros));
+  const ticks = Math.round(nanosecondsDelta * 1e7);
+  const micros = (value.getTime() - days * 86_400_000) * 1000 + Math.floor(ticks / 10);
+  // SQL Server has a seventh decimal, which Fabric does not.
+  const time = formatTime(micros) + (ticks % 10 || "");
+  if (type === "Time") return time;
+  return ticks % 10 ? `${formatDate(days)}T${time}Z` : formatInstant(instantCell(days, micros));
 }

@@ -1,13 +1,13 @@
 /** One TDS connection. It never retries. */
-import { Connection, Request, RequestError, TYPES } from "tedious";
+import { Connection, type ConnectionConfiguration, Request, RequestError, TYPES } from "tedious";
 import type { FabdestError } from "../../core/errors.js";
 import type { Log } from "../../core/log.js";
 import type { Endpoints } from "../../core/manifest/connection.js";
 import type { SqlAddress } from "../../core/manifest/items.js";
 import { unreachable } from "../failures.js";
 import type { Tokens } from "../tokens.js";
-import { sqlError } from "./errors.js";
-import { APP_NAME, type DriverCell, type ExactValue, exactValue } from "./exact-values.js";
+import { SqlError, sqlError } from "./errors.js";
+import { APP_NAME, type DriverCell, type DriverColumn, type ExactValue, exactValue } from "./exact-values.js";
 
 /** Values for `@name` in a statement. Text goes as nvarchar, for the server to convert exactly. */
 export type SqlParameters = Record<string, string | Uint8Array | null>;
@@ -30,6 +30,28 @@ export interface SessionOptions {
   accessIsNew: () => boolean;
 }
 
+export interface ServerError {
+  number: number;
+  message: string;
+}
+
+/** How to reach any server that speaks TDS. */
+export interface Login {
+  host: string;
+  authentication: ConnectionConfiguration["authentication"];
+  options: Pick<
+    NonNullable<ConnectionConfiguration["options"]>,
+    "port" | "instanceName" | "database" | "trustServerCertificate"
+  >;
+  /** PEM. When set, it is the only authority that is trusted. */
+  caCertificate?: string | undefined;
+  /** Of its token. */
+  expiresMs?: number;
+  log?: Log;
+  /** `error` is what the server said, if it answered. */
+  explain(error: ServerError | undefined, cause: unknown): FabdestError;
+}
+
 /** A cold endpoint outlasts the driver's 15 seconds. */
 const LOGIN_TIMEOUT_MS = 90_000;
 const STATEMENT_TIMEOUT_MS = 2 * 3600_000;
@@ -42,12 +64,11 @@ export class SqlSession implements SqlRunner {
   private closed = false;
   private lastRequest: Request | undefined;
   /** The driver drops the number of a login error, and wraps several errors in one without a message. */
-  private firstError: { number: number; message: string } | undefined;
+  private firstError: ServerError | undefined;
 
   private constructor(
     private readonly connection: Connection,
-    private readonly options: SessionOptions,
-    private readonly tokenExpiresMs: number,
+    private readonly login: Login,
   ) {
     const breakOff = (): void => {
       this.broken = true;
@@ -59,23 +80,39 @@ export class SqlSession implements SqlRunner {
       this.firstError ??= error;
     });
     connection.on("infoMessage", ({ number, message }) => {
-      if (number === STATEMENT_ID) options.log.debug({ database: options.address.database }, message);
+      if (number === STATEMENT_ID) login.log?.debug({ database: login.options.database }, message);
     });
   }
 
-  static async open(options: SessionOptions): Promise<SqlSession> {
-    const { address, endpoints, tokens } = options;
+  /** To Fabric. */
+  static async open({ address, endpoints, tokens, log, accessIsNew }: SessionOptions): Promise<SqlSession> {
     const { token, expiresOnTimestamp } = await tokens.get("sql");
-    const connection = new Connection({
-      server: address.host,
+    const login: Login = {
+      host: address.host,
       authentication: { type: "azure-active-directory-access-token", options: { token } },
+      options: { port: endpoints.sqlPort, database: address.database, trustServerCertificate: false },
+      caCertificate: endpoints.caCertificate,
+      expiresMs: expiresOnTimestamp,
+      log,
+      explain: (error, cause) =>
+        error ? sqlError(error.number, error.message, accessIsNew()) : unreachable(address.host, cause),
+    };
+    return SqlSession.connect(login).catch((error: unknown) => {
+      // A fresh token costs little, and rules one cause out.
+      if (error instanceof SqlError) tokens.forget();
+      throw error;
+    });
+  }
+
+  static async connect(login: Login): Promise<SqlSession> {
+    const connection = new Connection({
+      server: login.host,
+      authentication: login.authentication,
       options: {
-        port: endpoints.sqlPort,
-        database: address.database,
+        ...login.options,
         appName: APP_NAME,
         encrypt: true,
-        trustServerCertificate: false,
-        cryptoCredentialsDetails: endpoints.caCertificate ? { ca: endpoints.caCertificate } : {},
+        cryptoCredentialsDetails: login.caCertificate ? { ca: login.caCertificate } : {},
         // Both true and false send SET XACT_ABORT, which Fabric rejects.
         abortTransactionOnError: null as unknown as boolean,
         connectTimeout: LOGIN_TIMEOUT_MS,
@@ -83,18 +120,16 @@ export class SqlSession implements SqlRunner {
         maxRetriesOnTransientErrors: 0,
       },
     });
-    const session = new SqlSession(connection, options, expiresOnTimestamp);
+    const session = new SqlSession(connection, login);
     const failure = await new Promise<Error | undefined>((resolve) => connection.connect(resolve));
     if (!failure && !session.firstError) return session;
     session.close();
-    // A fresh token costs little, and rules one cause out.
-    if (session.firstError) tokens.forget();
-    throw session.explain(failure);
+    throw login.explain(session.firstError, failure);
   }
 
   /** What Fabric does to a connection whose token has expired is not known, so none is kept that long. */
   get isUsable(): boolean {
-    return !this.broken && Date.now() < this.tokenExpiresMs - TOKEN_MARGIN_MS;
+    return !this.broken && Date.now() < (this.login.expiresMs ?? Number.POSITIVE_INFINITY) - TOKEN_MARGIN_MS;
   }
 
   close(): void {
@@ -128,7 +163,7 @@ export class SqlSession implements SqlRunner {
     sql: string,
     parameters?: SqlParameters,
     onRow?: RowListener,
-    onColumns?: (columns: string[]) => void,
+    onColumns?: (names: string[], columns: DriverColumn[]) => void,
   ): Promise<number> {
     this.firstError = undefined;
     return new Promise((resolve, reject) => {
@@ -137,7 +172,7 @@ export class SqlSession implements SqlRunner {
       const request = new Request(sql, (error, rowCount) => {
         clearTimeout(deadline);
         if (!error) return resolve(rowCount ?? 0);
-        const failure = this.explain(error);
+        const failure = this.login.explain(this.firstError, error);
         if (
           !this.firstError ||
           !(error instanceof RequestError || error instanceof AggregateError) ||
@@ -150,8 +185,9 @@ export class SqlSession implements SqlRunner {
       this.lastRequest = request;
       let columns: string[] = [];
       request.on("columnMetadata", (metadata) => {
-        columns = Object.values(metadata).map(({ colName }) => colName);
-        onColumns?.(columns);
+        const described = Object.values(metadata) as DriverColumn[];
+        columns = described.map(({ colName }) => colName);
+        onColumns?.(columns, described);
       });
       request.on("row", (cells: DriverCell[]) => onRow?.(cells.map(exactValue), columns));
       for (const [name, value] of Object.entries(parameters ?? {})) {
@@ -165,10 +201,12 @@ export class SqlSession implements SqlRunner {
     });
   }
 
-  private explain(cause: unknown): FabdestError {
-    const { address, accessIsNew } = this.options;
-    return this.firstError
-      ? sqlError(this.firstError.number, this.firstError.message, accessIsNew())
-      : unreachable(address.host, cause);
+  /** Holds the rows of the running statement back, at the server. */
+  pause(): void {
+    this.lastRequest?.pause();
+  }
+
+  resume(): void {
+    this.lastRequest?.resume();
   }
 }

@@ -84,6 +84,21 @@ export async function readPositions(sql: SqlRunner, schema: string, writers: str
   return rows.map((row) => ({ table: row.target_table, writer: row.writer, position: BigInt(row.position) }));
 }
 
+/** A writer's latest commit to a table. */
+export async function readLastEntry<Result>(
+  sql: SqlRunner,
+  { schema, table }: TableName,
+  writer: string,
+): Promise<{ position: bigint; result: Result } | undefined> {
+  const [entry] = await readLedger<{ position: string; result: string }>(
+    sql,
+    `SELECT TOP 1 [position], result FROM ${quoteTable(LEDGER)} ` +
+      "WHERE target_schema = @schema AND target_table = @table AND writer = @writer ORDER BY [position] DESC",
+    { schema, table, writer },
+  );
+  return entry && { position: BigInt(entry.position), result: JSON.parse(entry.result) as Result };
+}
+
 /** One table's part in a commit. */
 export interface Change {
   target: TableName;

@@ -188,8 +188,8 @@ test("the ledger forgets syncs after 30 days, and keeps a resumable writer's pos
   expect(kept).toEqual([{ t: "events" }, { t: "latest" }]);
 });
 
-test("many syncs at once use at most five connections", async () => {
-  const runtime = runtimeFor(local, "copy");
+test("many syncs at once keep to maxConnections", async () => {
+  const runtime = local.connect({ warehouses: { local: { ...local.manifest.warehouses.local, maxConnections: 5 } } });
   const { open } = await local.control.sqlSessions();
   await local.control.clearRequests();
   await Promise.all(range(1, 8, () => tableOn(local, "copy", {}, runtime).sync("add", range(1, 2))));

@@ -3,6 +3,7 @@ import type { z } from "zod";
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import { parseSettings } from "../../../core/manifest/fields.js";
 import { pick } from "../../../core/manifest/index.js";
+import { isModel, type ModelSource } from "../../../core/manifest/models.js";
 import { type SyncMode, syncTargetSchema } from "../../../core/manifest/sync.js";
 import { displayTableName, parseTableName } from "../../../core/names.js";
 import type { Replaced } from "../../../core/values/cell.js";
@@ -13,9 +14,12 @@ import { keyInSource } from "./mapping.js";
 import type { RunOptions, Verdict } from "./verdict.js";
 
 /** The settings of a declared sync, without its schedule, and with any source. */
-export type SyncRequest = z.input<typeof syncTargetSchema> & { source: SourceSettings };
+export type SyncRequest = z.input<typeof syncTargetSchema> & { source: SourceSettings | ModelSource };
 
-export interface SyncOptions extends RunOptions, Pick<SourceOptions, "onProgress" | "settleSeconds"> {}
+export interface SyncOptions extends RunOptions, Pick<SourceOptions, "onProgress" | "settleSeconds"> {
+  /** Reads every row of a model, wherever its cursor is. */
+  reread?: boolean | undefined;
+}
 
 export interface SyncResult extends Verdict {
   /** `SCHEMA.TABLE`. */
@@ -46,15 +50,12 @@ export async function sync(
     target.on === "lakehouse"
       ? (await import("./lakehouse/sync.js")).syncToLakehouse
       : (await import("./warehouse/sync.js")).syncToWarehouse;
-  const source = await openSource(sourceSettings, {
-    expectedColumns: keyInSource(target),
-    context,
-    settleSeconds: options.settleSeconds,
-    signal: options.signal,
-    onProgress: options.onProgress,
-  });
+  const reading = { ...options, context, expectedColumns: keyInSource(target) };
+  const { source, cursor } = isModel(sourceSettings)
+    ? await (await import("./models.js")).openSyncModel(context, target, sourceSettings, reading)
+    : { source: await openSource(sourceSettings, reading), cursor: undefined };
   const replaced: Replaced[] = [];
-  const verdict = await run(context, target, source, { ...options, replaced }).finally(() => source.close());
+  const verdict = await run(context, target, source, { ...options, replaced, cursor }).finally(() => source.close());
   const table = displayTableName(parseTableName(target.table));
   warnOfReplaced(context.log, table, source.label, replaced);
   if (verdict.duplicatesInTable > 0) {
@@ -73,13 +74,13 @@ export async function sync(
 /** A sync of the manifest, as a request. Give it a source if it was declared without one. */
 export function declaredSync({ manifest }: RuntimeContext, name: string): SyncRequest {
   const [, { schedule: _, source, ...target }] = pick(manifest.syncs, name, "sync");
-  return { ...target, source: source as SourceSettings };
+  return { ...target, source: source as SyncRequest["source"] };
 }
 
 /** A scheduled run may fall in the middle of an export. */
 const SETTLE_SECONDS = 5;
 
-/** A sync of the manifest, for the service. Each run reads the whole source; none overrides the mass-delete guard. */
+/** A sync of the manifest, for the service. No run overrides the mass-delete guard. */
 export function syncJob(context: RuntimeContext, name: string): Job {
   const [, { schedule }] = pick(context.manifest.syncs, name, "sync");
   return {
@@ -96,4 +97,12 @@ export function syncJob(context: RuntimeContext, name: string): Job {
     },
     close: async () => {},
   };
+}
+
+/** Signs in to a declared sync's database and tries its query. Says what it found, or nothing for another source. */
+export async function checkSyncSource(context: RuntimeContext, name: string): Promise<string | undefined> {
+  const [, { source }] = pick(context.manifest.syncs, name, "sync");
+  if (!source || !isModel(source)) return undefined;
+  const columns = await (await import("../../sources/models/open.js")).checkModel(source, { context });
+  return `Its query gives ${columns.length} ${columns.length === 1 ? "column" : "columns"}.`;
 }

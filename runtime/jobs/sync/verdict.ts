@@ -26,8 +26,6 @@ export interface Run extends RunOptions {
 export interface CursorMove {
   /** Tells this sync's cursor from others of the same table. */
   name: string;
-  /** What the run started from. Undefined where it read everything. */
-  previous: string | undefined;
   next: string;
 }
 

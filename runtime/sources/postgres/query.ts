@@ -1,146 +1,189 @@
-/** Rows from a PostgreSQL query, read by cursor. */
+/** A model on PostgreSQL. Its rows are fetched a few at a time. */
 import { isNumber, LosslessNumber } from "lossless-json";
-import pg from "pg";
+import type pg from "pg";
 import Cursor from "pg-cursor";
-import { type ColumnType, INSTANT, TEXT } from "../../../core/column-types.js";
-import { FabdestError, messageOf } from "../../../core/errors.js";
-import { readSecret } from "../../../core/manifest/fields.js";
-import type { PostgresSource } from "../../../core/manifest/sources.js";
-import { checkColumnNames } from "../column-names.js";
-import type { RowBatch, RowSource, SourceOptions } from "../source.js";
+import type { Batch } from "../../../core/batch/batch.js";
+import type { Column } from "../../../core/column-types.js";
+import type { PostgresModel } from "../../../core/manifest/models.js";
+import { checkColumnNames } from "../../../core/mapping/names.js";
+import { batchOfRows } from "../../../core/mapping/rows.js";
+import { HeldBatches } from "../held-batches.js";
+import { isTime, type Model, type Range } from "../models/model.js";
+import { DecimalFinder } from "../models/unconstrained-numeric.js";
+import type { RowSource, SourceOptions } from "../source.js";
+import { connectPostgres, fixSpellings, postgresFailure } from "./connection.js";
+import { columnTypeOf, OID } from "./types.js";
 
 const LABEL = "the PostgreSQL query";
-const CONNECT_TIMEOUT_MS = 30_000;
 const [FIRST_FETCH_ROWS, MAX_FETCH_ROWS, FETCH_CHARS] = [16, 2000, 2 ** 18];
-/** Fixes how values are spelled, whatever the server's or the role's defaults are. */
-const BEGIN = `BEGIN READ ONLY; SET LOCAL DateStyle = ISO; SET LOCAL TimeZone = UTC; SET LOCAL IntervalStyle = iso_8601;
-  SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex`;
-
-const { builtins: OID } = pg.types;
-const TYPES = new Map<number, ColumnType>([
-  [OID.BOOL, { name: "bit" }],
-  [OID.INT2, { name: "smallint" }],
-  [OID.INT4, { name: "int" }],
-  [OID.INT8, { name: "bigint" }],
-  [OID.FLOAT4, { name: "real" }],
-  [OID.FLOAT8, { name: "float" }],
-  [OID.DATE, { name: "date" }],
-  [OID.TIME, { name: "time", scale: 6 }],
-  [OID.TIMESTAMP, INSTANT],
-  [OID.TIMESTAMPTZ, INSTANT],
-  [OID.UUID, { name: "uniqueidentifier" }],
-  [OID.BYTEA, { name: "varbinary", length: "max" }],
-]);
-
-function typeOf({ dataTypeID, dataTypeModifier }: pg.FieldDef): ColumnType {
-  const modifier = dataTypeModifier - 4;
-  if (dataTypeID === OID.NUMERIC) {
-    if (modifier < 0) return { name: "decimal", precision: 38, scale: 18 };
-    // The scale is a signed number of 11 bits, and may exceed the precision.
-    const [digits, scale] = [modifier >> 16, (modifier << 21) >> 21];
-    const precision = Math.max(digits - Math.min(scale, 0), scale);
-    return precision <= 38 ? { name: "decimal", precision, scale: Math.max(scale, 0) } : TEXT;
-  }
-  // PostgreSQL counts characters, and Fabric counts bytes, of which one character takes up to four.
-  const isBounded = (dataTypeID === OID.VARCHAR || dataTypeID === OID.BPCHAR) && modifier > 0 && modifier <= 2000;
-  return isBounded ? { name: "varchar", length: modifier * 4 } : (TYPES.get(dataTypeID) ?? TEXT);
-}
+/** Each statement must see what was committed before it, whatever the role's default is. */
+const BEGIN = `BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; ${fixSpellings("LOCAL")}`;
+/** Any role may read these. A transaction has a virtual id from its start, before it has written anything. */
+const OPEN_TRANSACTIONS = `SELECT pg_is_in_recovery(), array_to_string(ARRAY(
+  SELECT l.virtualxid FROM pg_locks AS l JOIN pg_stat_activity AS a USING (pid)
+  WHERE l.locktype = 'virtualxid' AND l.granted AND l.mode = 'ExclusiveLock' AND l.pid <> pg_backend_pid()
+    AND a.datname = current_database() AND a.usesysid IS NOT NULL), ' ')`;
 
 /** Every other value stays in PostgreSQL's own text, which loses nothing. */
 function readValue(oid: number, text: string): unknown {
-  if (oid === OID.NUMERIC || oid === OID.FLOAT4 || oid === OID.FLOAT8)
-    return isNumber(text) ? new LosslessNumber(text) : text;
+  if (oid === OID.FLOAT4 || oid === OID.FLOAT8) return isNumber(text) ? new LosslessNumber(text) : text;
   if (oid === OID.BOOL) return text === "t";
   if (oid === OID.BYTEA) return Buffer.from(text.slice(2), "hex");
   return oid === OID.TIMESTAMPTZ && text.endsWith("+00") ? `${text.slice(0, -3).replace(" ", "T")}Z` : text;
 }
 
-/** In any other form, part of the password could be taken for a host or database, and be repeated in an error. */
-function checkedUrl(url: string): string {
-  if (/^postgres(?:ql)?:\/\/[^/?#]*(?:\/[^?@]*)?(?:\?(?:[^@]*|(?:[^=@&]+=[^&]*&?)+))?$/.test(url)) return url;
-  const remedy = "Write postgres://user:password@host:port/database, and percent-encode / ? # and @ in the password.";
-  throw new FabdestError("SETTINGS_INVALID", "The PostgreSQL URL is malformed.", remedy);
+function columnsOf(fields: pg.FieldDef[]): Column[] {
+  if (fields.length === 0) throw new Error("it gives no columns");
+  checkColumnNames(
+    LABEL,
+    fields.map(({ name }) => name),
+  );
+  return fields.map(({ name, dataTypeID, dataTypeModifier }) => ({
+    name,
+    type: columnTypeOf(dataTypeID, dataTypeModifier),
+  }));
 }
 
-export async function openPostgres(
-  settings: PostgresSource,
-  { signal, onProgress }: SourceOptions,
-): Promise<RowSource> {
-  const connectionString = checkedUrl(readSecret(settings.url, process.env).trim());
-  let client: pg.Client | undefined;
-  let [done, chars] = [0, 0];
-  const close = async (): Promise<void> => {
-    signal?.removeEventListener("abort", close);
-    await client?.end();
-  };
-  // The cause is left out, as it may hold the URL.
-  const failure = (error: unknown, problem: string, remedy: string): FabdestError => {
-    signal?.throwIfAborted();
-    if (error instanceof FabdestError) return error;
-    return new FabdestError("SOURCE_UNREADABLE", `${problem}: ${messageOf(error)}.`, remedy);
-  };
-  const getTypeParser =
-    (oid: number) =>
-    (text: string): unknown => {
-      chars += text.length;
-      return readValue(oid, text);
-    };
-  const cursor = new Cursor<unknown[]>(settings.query, [], {
-    rowMode: "array",
-    types: { getTypeParser } as pg.CustomTypesConfig,
-  });
-  const fetch = (count: number): Promise<{ rows: unknown[][]; fields: pg.FieldDef[] }> =>
-    new Promise((resolve, reject) => {
-      cursor.read(count, (error, rows, result) =>
-        error ? reject(error) : resolve({ rows, fields: result?.fields ?? [] }),
-      );
-    });
+interface Fetched {
+  rows: unknown[][];
+  fields: pg.FieldDef[];
+}
 
-  async function* batches(firstRows: unknown[][]): AsyncGenerator<RowBatch> {
+class PostgresQuery implements Model {
+  readonly label = LABEL;
+  private readonly held = new HeldBatches();
+  private fetchedChars = 0;
+
+  constructor(
+    private readonly client: pg.Client,
+    private readonly query: string,
+    private readonly options: SourceOptions,
+  ) {}
+
+  async describe(): Promise<Column[]> {
+    const columns = this.fetchOne(`SELECT * FROM ${this.rowsIn().from} LIMIT 0`).then(({ fields }) =>
+      columnsOf(fields),
+    );
+    return columns.catch((error: unknown) => this.refused(error));
+  }
+
+  async top(range: Range, lookbackSeconds: number): Promise<string | undefined> {
+    const greatest = `max(${this.client.escapeIdentifier(range.cursor.name)})`;
+    const limit = `now() - ${lookbackSeconds} * interval '1 second'`;
+    const top = isTime(range.cursor)
+      ? `CASE WHEN ${greatest} IS NOT NULL THEN least(${greatest}, ${limit}) END`
+      : greatest;
+    const { from, values } = this.rowsIn(range);
+    const { rows } = await this.fetchOne(`SELECT (${top})::text FROM ${from}`, values);
+    return (rows[0]?.[0] as string | null) ?? undefined;
+  }
+
+  async openTransactions(): Promise<string[] | undefined> {
+    // Within a transaction, pg_stat_activity would otherwise stay as it was first read.
+    await this.fetchOne("SELECT pg_stat_clear_snapshot()");
+    const [isReplica, ids] = (await this.fetchOne(OPEN_TRANSACTIONS)).rows[0] as [boolean, string];
+    return isReplica ? undefined : ids.split(" ").filter(Boolean);
+  }
+
+  async read(range?: Range): Promise<Pick<RowSource, "columns" | "batches">> {
+    const { from, values } = this.rowsIn(range);
+    const fetch = this.start(values.length > 0 ? `SELECT * FROM ${from}` : this.query, values);
+    const first = await fetch(FIRST_FETCH_ROWS).catch((error: unknown) => this.refused(error));
+    const columns = await Promise.resolve(first.fields)
+      .then(columnsOf)
+      .catch((error: unknown) => this.refused(error));
+    const finders = first.fields.map(({ dataTypeID, dataTypeModifier }) =>
+      dataTypeID === OID.NUMERIC && dataTypeModifier < 0 ? new DecimalFinder() : undefined,
+    );
+    const batches = this.batches(columns, first.rows, fetch);
+    if (!finders.some(Boolean)) return { columns, batches };
+
+    for await (const batch of batches) {
+      for (const [index, vector] of batch.vectors.entries()) finders[index]?.see(vector);
+      this.held.add(batch);
+    }
+    const typed = columns.map(({ name, type }, index) => ({ name, type: finders[index]?.type ?? type }));
+    return { columns: typed, batches: this.held.read(typed) };
+  }
+
+  async close(): Promise<void> {
+    this.held.close();
+    await this.client.end();
+  }
+
+  refused(error: unknown): never {
+    this.options.signal?.throwIfAborted();
+    throw postgresFailure(error, "PostgreSQL refused the query", "Give one SELECT that this user may run.");
+  }
+
+  private rowsIn(range?: Range): { from: string; values: string[] } {
+    // The line break ends a comment on the query's last line.
+    const model = `(${this.query.replace(/[;\s]+$/, "")}\n) AS model`;
+    if (range?.from === undefined) return { from: model, values: [] };
+    const name = this.client.escapeIdentifier(range.cursor.name);
+    return { from: `${model} WHERE ${name} >= $1 OR ${name} IS NULL`, values: [range.from] };
+  }
+
+  /** A prepared statement is one statement, so the text cannot end the read-only transaction. */
+  private start(text: string, values: string[]): (count: number) => Promise<Fetched> {
+    const getTypeParser =
+      (oid: number) =>
+      (value: string): unknown => {
+        this.fetchedChars += value.length;
+        return readValue(oid, value);
+      };
+    const types = { getTypeParser } as pg.CustomTypesConfig;
+    const cursor = this.client.query(new Cursor<unknown[]>(text, values, { rowMode: "array", types }));
+    return (count) =>
+      new Promise((resolve, reject) => {
+        cursor.read(count, (error, rows, result) =>
+          error ? reject(error) : resolve({ rows, fields: result?.fields ?? [] }),
+        );
+      });
+  }
+
+  /** Asking for two rows runs the statement to its end. */
+  private fetchOne(text: string, values: string[] = []): Promise<Fetched> {
+    return this.start(text, values)(2).catch((error: unknown) => this.refused(error));
+  }
+
+  private async *batches(
+    columns: Column[],
+    firstRows: unknown[][],
+    fetch: (count: number) => Promise<Fetched>,
+  ): AsyncGenerator<Batch> {
+    const { signal, onProgress } = this.options;
+    let done = 0;
     try {
       for (let rows = firstRows; rows.length > 0; ) {
         const first = done + 1;
         done += rows.length;
         onProgress?.({ done, total: undefined, unit: "rows" });
         // The server makes the next rows while these are converted.
-        const next = fetch(Math.min(MAX_FETCH_ROWS, Math.ceil((FETCH_CHARS * rows.length) / (chars + 1))));
+        const next = fetch(Math.min(MAX_FETCH_ROWS, Math.ceil((FETCH_CHARS * rows.length) / (this.fetchedChars + 1))));
         next.catch(() => {});
-        chars = 0;
-        yield { rows, locate: (index) => `row ${first + index}` };
+        this.fetchedChars = 0;
+        yield batchOfRows(LABEL, columns, rows, { unit: "row", at: first });
         ({ rows } = await next);
       }
     } catch (error) {
-      throw failure(error, `The PostgreSQL query broke off after ${done} rows`, "Remove the cause and run it again.");
+      signal?.throwIfAborted();
+      throw postgresFailure(
+        error,
+        `The PostgreSQL query broke off after ${done} rows`,
+        "Remove the cause and run it again.",
+      );
     }
   }
+}
 
-  let step = ["PostgreSQL could not be reached", "Check the URL, the password and the network."] as [string, string];
-  try {
-    signal?.throwIfAborted();
-    signal?.addEventListener("abort", close);
-    client = new pg.Client({
-      connectionString,
-      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-      keepAlive: true,
-      keepAliveInitialDelayMillis: 30_000,
-      fallback_application_name: "fabdest",
-    });
-    // A lost connection also fails the cursor, where it is reported.
-    client.on("error", () => {});
-    await client.connect();
-    step = ["PostgreSQL refused the query", "Give one SELECT that this user may run."];
-    await client.query(BEGIN);
-    client.query(cursor);
-    const { rows, fields } = await fetch(FIRST_FETCH_ROWS);
-    if (fields.length === 0) throw new Error("it gives no columns");
-    checkColumnNames(
-      LABEL,
-      fields.map(({ name }) => name),
-    );
-    const columns = fields.map((field) => ({ name: field.name, type: typeOf(field) }));
-    return { label: LABEL, columns, spelling: {}, batches: batches(rows), close };
-  } catch (error) {
-    await close();
-    throw failure(error, ...step);
-  }
+export async function connectPostgresModel({ url, query }: PostgresModel, options: SourceOptions): Promise<Model> {
+  const client = await connectPostgres(url, { signal: options.signal });
+  const model = new PostgresQuery(client, query, options);
+  await client.query(BEGIN).catch((error: unknown) => model.close().then(() => model.refused(error)));
+  return model;
+}
+
+export async function openPostgres(settings: PostgresModel, options: SourceOptions): Promise<RowSource> {
+  return (await import("../models/open.js")).openModel(settings, options);
 }

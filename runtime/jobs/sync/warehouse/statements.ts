@@ -14,6 +14,7 @@ const EXACT_COLLATION = "Latin1_General_100_BIN2_UTF8";
 export interface Staged {
   plan: Plan;
   stage: TableName;
+  rowCount: number;
   /** The columns in which the source has a NULL. */
   withNulls: Set<string>;
 }

@@ -9,8 +9,7 @@ import { displayTableName, parseTableName } from "../../../../core/names.js";
 import { readColumns } from "../../../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../../../fabric/sql/database.js";
 import type { SqlRunner } from "../../../../fabric/sql/session.js";
-import { oneOffAdvance } from "../../../../fabric/warehouse/ledger.js";
-import type { Stage } from "../../../../fabric/warehouse/stages.js";
+import type { Stages } from "../../../../fabric/warehouse/stages.js";
 import { keepsEveryValue } from "../../../../fabric/warehouse/widen.js";
 import type { RuntimeContext } from "../../../context.js";
 import { HeldBatches } from "../../../sources/held-batches.js";
@@ -19,6 +18,7 @@ import { type Comparison, changesRows, countsOf, EFFECTS, NO_MATCHES } from "../
 import { hintTypes, missingColumns, type Plan, planSync, type TableColumn } from "../plan.js";
 import { SyncRows } from "../rows.js";
 import { judge, type Run, type Verdict } from "../verdict.js";
+import { ledgerPartOf } from "./cursor.js";
 import { withoutRetired } from "./retired.js";
 import { compare, countKeys, merge, ORDINAL, type Staged } from "./statements.js";
 import { alterTable, cannotWiden, createTable, readTable, wideningOf } from "./table.js";
@@ -63,12 +63,20 @@ export async function syncToWarehouse(
   const held = new HeldBatches();
   try {
     const { plan, source } = await planWidening(sql, declared, opened, held);
+    // A cursor is read from the ledger before the commit.
+    if (run.cursor) await warehouse.prepare();
     const rows = new SyncRows(plan, source, run.signal, run.replaced);
     const verdict = await warehouse.withStages(async (stages) => {
       const columns = [...plan.columns, ORDINAL_COLUMN];
       const stage = await stages.add({ columns, rows: { batches: numbered(rows.vectors()) } });
       await source.verify?.();
-      return apply(sql, stage, { plan, stage: stage.table, withNulls: rows.withNulls }, existing, run);
+      return apply(
+        sql,
+        stages,
+        { plan, stage: stage.table, rowCount: stage.rowCount, withNulls: rows.withNulls },
+        existing,
+        run,
+      );
     });
     hintTypes(plan, log);
     for (const { name, type } of plan.columns.filter(({ widenedFrom }) => widenedFrom)) {
@@ -85,7 +93,7 @@ export async function syncToWarehouse(
 /** Every row is staged by now, so the source was complete and each value fits. */
 async function apply(
   sql: SqlDatabase,
-  stage: Stage,
+  stages: Stages,
   staged: Staged,
   existing: TableColumn[] | undefined,
   run: Run,
@@ -96,7 +104,7 @@ async function apply(
   const comparisonBy = async (runner: SqlRunner, statement: string): Promise<Comparison> => {
     const [row = {}] = await runner.query<object>(statement, parameters);
     const numbers = Object.entries(row).map(([name, count]) => [name, Number(count)]);
-    return { read: stage.rowCount, ...NO_MATCHES, ...Object.fromEntries(numbers) };
+    return { read: staged.rowCount, ...NO_MATCHES, ...Object.fromEntries(numbers) };
   };
 
   if (run.dryRun && !existing) return judge(plan, [], await comparisonBy(sql, countKeys(staged)), run);
@@ -109,13 +117,16 @@ async function apply(
     if (run.dryRun) return verdict;
   }
   await alterTable(sql, plan, current);
+  const { advance, result } = await ledgerPartOf(sql, plan.table, run.cursor);
   // The counts, the guard and the MERGE see one snapshot. After a lost reply, the ledger has the counts.
-  return stage.commit(plan.table, [oneOffAdvance()], async (session) => {
+  const [committed] = await stages.commit([{ target: plan.table, advances: [advance] }], async (session) => {
     // Had another sync widened a column since the plan was made, the MERGE could round or respell these values.
     if (plan.columns.some(({ isFixed }) => !isFixed))
       missingColumns(plan, (await readColumns(session, plan.table)) ?? []);
     const verdict = judge(plan, current, await comparisonBy(session, compare(staged)), run);
     if (changesRows(verdict)) await session.execute(merge(staged), parameters);
-    return verdict;
+    return [{ ...verdict, ...result }];
   });
+  const { cursor: _, ...verdict } = committed as NonNullable<typeof committed>;
+  return verdict;
 }

@@ -1,5 +1,5 @@
 /** Tells a T-SQL text that only reads from one that may do more. T-SQL needs no semicolon between statements. */
-import { excerpt, FabdestError } from "../../core/errors.js";
+import { excerpt, FabdestError } from "./errors.js";
 
 /** Every statement that changes something has one of these, and none can be a name without quotes. */
 const WRITES = new RegExp(

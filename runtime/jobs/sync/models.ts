@@ -1,0 +1,42 @@
+/** Opens a model for a sync, from where its table says that the last run got. */
+import { createHash } from "node:crypto";
+import { withoutSecrets } from "../../../core/errors.js";
+import { parseSettings, readSecret } from "../../../core/manifest/fields.js";
+import type { ModelSource } from "../../../core/manifest/models.js";
+import { modelSyncSchema, type SyncTarget } from "../../../core/manifest/sync.js";
+import type { RuntimeContext } from "../../context.js";
+import { openModel } from "../../sources/models/open.js";
+import type { RowSource, SourceOptions } from "../../sources/source.js";
+import type { CursorMove } from "./verdict.js";
+
+/** Whatever could change which rows the table should have makes it another cursor, which starts with a full read. */
+function cursorName({ mode, key, audience, rename, omit, constants }: SyncTarget, model: ModelSource): string {
+  const server =
+    model.kind === "fabric"
+      ? [model.on ?? "warehouse", model.item]
+      : withoutSecrets(readSecret(model.url, process.env));
+  const parts = [model.kind, server, model.query, model.cursor, mode, key, audience, rename, omit, constants];
+  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+}
+
+async function readCursor(context: RuntimeContext, target: SyncTarget, name: string): Promise<string | undefined> {
+  if (target.on === "lakehouse") throw new Error("A lakehouse table keeps no cursor.");
+  return (await import("./warehouse/cursor.js")).readWarehouseCursor(context, target, name);
+}
+
+export async function openSyncModel(
+  context: RuntimeContext,
+  target: SyncTarget,
+  settings: ModelSource,
+  options: SourceOptions & { reread?: boolean | undefined },
+): Promise<{ source: RowSource; cursor?: CursorMove | undefined }> {
+  const { source: model } = parseSettings(
+    modelSyncSchema,
+    { mode: target.mode, source: settings },
+    "the sync's settings",
+  );
+  if (model.cursor === undefined) return { source: await openModel(model, options) };
+  const name = cursorName(target, model);
+  const source = await openModel(model, options, options.reread ? undefined : await readCursor(context, target, name));
+  return { source, cursor: { name, next: source.nextCursor as string } };
+}

@@ -1,0 +1,46 @@
+/** In a warehouse, a sync's cursor is part of its ledger entry, and so commits with its rows. */
+import { pick } from "../../../../core/manifest/index.js";
+import type { SyncTarget } from "../../../../core/manifest/sync.js";
+import { parseTableName, type TableName } from "../../../../core/names.js";
+import { readTableId } from "../../../../fabric/sql/catalog.js";
+import { quoteTable } from "../../../../fabric/sql/render.js";
+import type { SqlRunner } from "../../../../fabric/sql/session.js";
+import { type Advance, oneOffAdvance, readLastEntry } from "../../../../fabric/warehouse/ledger.js";
+import type { RuntimeContext } from "../../../context.js";
+import type { CursorMove } from "../verdict.js";
+
+interface CursorResult {
+  cursor?: { state: string; tableId: number };
+}
+
+const writerOf = (name: string): string => `cursor:${name}`;
+
+/** A table that was dropped, made anew or emptied since then needs every row again, so it has none. */
+export async function readWarehouseCursor(
+  { manifest, fabric }: RuntimeContext,
+  target: SyncTarget,
+  name: string,
+): Promise<string | undefined> {
+  const warehouse = await fabric.warehouse(pick(manifest.warehouses, target.item, "warehouse")[1]);
+  const [{ sql }, table] = [warehouse, parseTableName(target.table)];
+  const tableId = await readTableId(sql, table);
+  if (tableId === 0) return undefined;
+  await warehouse.prepare();
+  const { cursor } = (await readLastEntry<CursorResult>(sql, table, writerOf(name)))?.result ?? {};
+  if (cursor?.tableId !== tableId) return undefined;
+  const rows = await sql.query(`SELECT TOP 1 1 AS [found] FROM ${quoteTable(table)}`);
+  return rows.length > 0 ? cursor.state : undefined;
+}
+
+/** The sync's advance, and what its result gains in the ledger. */
+export async function ledgerPartOf(
+  sql: SqlRunner,
+  table: TableName,
+  move: CursorMove | undefined,
+): Promise<{ advance: Advance; result: CursorResult }> {
+  if (!move) return { advance: oneOffAdvance(), result: {} };
+  const writer = writerOf(move.name);
+  const from = (await readLastEntry(sql, table, writer))?.position ?? 0n;
+  const cursor = { state: move.next, tableId: await readTableId(sql, table) };
+  return { advance: { writer, from, to: from + 1n }, result: { cursor } };
+}
