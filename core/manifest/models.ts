@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { FabdestError } from "../errors.js";
 import { asCommonTable } from "../select-text.js";
-import { checkedBy, secretField } from "./fields.js";
+import { checkedBy, type SecretSetting, secretField } from "./fields.js";
 
 export interface SqlServerAddress {
   host: string;
@@ -45,11 +45,12 @@ export function parseSqlServerUrl(text: string): SqlServerAddress {
   }
 }
 
-function urlField(check: (url: string) => unknown): typeof secretField {
-  return secretField.superRefine((url, context) => {
+/** A check of the whole source, as `url` must stay the `secretField` by which it is known to be a secret. */
+function urlCheck(check: (url: string) => unknown): (source: { url: SecretSetting }, context: z.RefinementCtx) => void {
+  return ({ url }, context) => {
     const [issue] = typeof url === "string" ? (checkedBy(check).safeParse(url).error?.issues ?? []) : [];
-    if (issue) context.addIssue({ code: "custom", message: issue.message });
-  });
+    if (issue) context.addIssue({ code: "custom", path: ["url"], message: issue.message });
+  };
 }
 
 function checkPostgresScheme(url: string): void {
@@ -69,23 +70,27 @@ const modelShape = {
 /** One SELECT. */
 const selectField = checkedBy((query) => asCommonTable(query, "model"));
 
-const postgresModelSchema = z.strictObject({
-  kind: z.literal("postgres"),
-  /** `postgres://user:password@host/database?sslmode=verify-full`, as a Pulumi secret or `{ env: "NAME" }`. */
-  url: urlField(checkPostgresScheme),
-  /** One SELECT. It runs in a read-only transaction. */
-  query: z.string().min(1),
-  ...modelShape,
-});
+const postgresModelSchema = z
+  .strictObject({
+    kind: z.literal("postgres"),
+    /** `postgres://user:password@host/database?sslmode=verify-full`, as a Pulumi secret or `{ env: "NAME" }`. */
+    url: secretField,
+    /** One SELECT. It runs in a read-only transaction. */
+    query: z.string().min(1),
+    ...modelShape,
+  })
+  .superRefine(urlCheck(checkPostgresScheme));
 export type PostgresModel = z.output<typeof postgresModelSchema>;
 
-const sqlServerModelSchema = z.strictObject({
-  kind: z.literal("sqlserver"),
-  /** `sqlserver://user:password@host/database`, as a Pulumi secret or `{ env: "NAME" }`. */
-  url: urlField(parseSqlServerUrl),
-  query: selectField,
-  ...modelShape,
-});
+const sqlServerModelSchema = z
+  .strictObject({
+    kind: z.literal("sqlserver"),
+    /** `sqlserver://user:password@host/database`, as a Pulumi secret or `{ env: "NAME" }`. */
+    url: secretField,
+    query: selectField,
+    ...modelShape,
+  })
+  .superRefine(urlCheck(parseSqlServerUrl));
 export type SqlServerModel = z.output<typeof sqlServerModelSchema>;
 
 const fabricModelSchema = z.strictObject({

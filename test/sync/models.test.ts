@@ -2,6 +2,7 @@ import { inspect } from "node:util";
 import pg from "pg";
 import valueParser from "tedious/lib/value-parser.js";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { isSecretProperty } from "../../core/manifest/secrets.js";
 import { APP_NAME, exactValue } from "../../fabric/sql/exact-values.js";
 import { mirror, syncJob } from "../../runtime/index.js";
 import { checkSyncSource } from "../../runtime/jobs/sync/sync.js";
@@ -12,6 +13,10 @@ import { newTable, objects, range, refusal, tableOn } from "./support.js";
 const local = useLocal();
 const ids = async (target) => (await target.rows()).map(({ id }) => Number(id));
 const minutesAgo = (minutes) => new Date(Date.now() - minutes * 60_000).toISOString().slice(0, 19);
+
+test.each(["postgres", "sqlserver"])("the URL of a %s model is a secret in a stack's state", (kind) => {
+  expect(isSecretProperty("url", { kind })).toBe(true);
+});
 
 describe.skipIf(!initdb)("PostgreSQL", () => {
   const postgres = usePostgres();
