@@ -19,7 +19,11 @@ async function tryFiles(context: RuntimeContext, location: Folder): Promise<stri
 
 export async function trySyncSource(checks: Checks, context: RuntimeContext, name: string): Promise<void> {
   const source = context.manifest.syncs[name]?.source;
-  if (source && "path" in source) await checks.run("source", () => tryFiles(context, source));
+  if (!source) return;
+  await checks.run("source", async () => {
+    if ("path" in source) return tryFiles(context, source);
+    return (await (await import("../jobs/sync/sync.js")).checkSyncSource(context, name)) as string;
+  });
 }
 
 export async function tryMirrorSource(

@@ -23,12 +23,12 @@ export function declaredJobs({ events, syncs, mirrors, identity: _, ...shared }:
   const declare = (
     kind: JobKind,
     name: string,
-    settings: { schedule?: Job["schedule"]; on?: string },
+    settings: { schedule?: Job["schedule"]; on?: string; source?: { kind: string } },
   ): DeclaredJob => ({
     kind,
     name,
     schedule: settings.schedule,
-    sendsSql: kind === "events" || settings.on === "warehouse",
+    sendsSql: kind === "events" || settings.on === "warehouse" || settings.source?.kind === "fabric",
     fingerprint: JSON.stringify([settings, shared]),
   });
   return [

@@ -6,7 +6,7 @@ import { startSap } from "../mirror/mock-sap.js";
 import { useCapture } from "../postgres/support.js";
 import { fabdest, useLocal } from "../support/local.js";
 import { initdb } from "../support/postgres.js";
-import { newStack, startRun, unique, until } from "./harness.js";
+import { newStack, startRun, syncOf, unique, until } from "./harness.js";
 
 const sourceFindings = async (runtime) =>
   (await doctor(runtime))
@@ -54,9 +54,15 @@ describe.skipIf(!initdb)("PostgreSQL", () => {
   it("the doctor signs in, and tries each query and capture", async () => {
     await db.sql("CREATE TABLE a (id int PRIMARY KEY)");
     const absent = db.url.replace(/\w+$/, "absent");
+    const sync = (url, query) => ({ ...syncOf("", "t"), source: { kind: "postgres", url, query } });
+    const syncs = {
+      good: sync(db.url, "SELECT id FROM a"),
+      typo: sync(db.url, "SELECT di FROM a"),
+      gone: sync(absent, "SELECT 1 AS id"),
+    };
     const mirrors = { good: db.settings(["a"]), gone: db.settings(["a"], { url: absent }) };
-    const findings = await sourceFindings(db.local.connect({ mirrors }));
-    expect(findings).toEqual([/^ok/, /"absent"/].map((text) => expect.stringMatching(text)));
+    const findings = await sourceFindings(db.local.connect({ syncs, mirrors }));
+    expect(findings).toEqual([/^ok/, /"di"/, /"absent"/, /^ok/, /"absent"/].map((text) => expect.stringMatching(text)));
     expect(findings.join()).not.toContain(db.postgres.password);
     expect(await db.slots()).toEqual([]);
   });

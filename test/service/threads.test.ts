@@ -10,13 +10,13 @@ import { newStack, startRun, syncOf, unique, until } from "./harness.js";
 const local = useLocal();
 
 /** `run("sync")` is a real sync of one row. Any other name is a misdeed. */
-function newPool(maxThreads) {
+function newPool(maxThreads, limits = {}) {
   const [log, table] = [keptLog(), unique("t")];
   const { manifest, stateDir, fabric } = local.connect({
     syncs: { sync: syncOf(local.file(`${table}.csv`, "id\n1\n"), table) },
   });
   const program = join(import.meta.dirname, "unruly-thread.js");
-  const pool = new ThreadPool(maxThreads, { megabytes: 200, tokens: fabric.tokens, log, program });
+  const pool = new ThreadPool(maxThreads, { megabytes: 200, tokens: fabric.tokens, log, program, ...limits });
   onTestFinished(() => pool.close());
   const sync = declaredJobs(manifest).find(({ name }) => name === "sync");
   const handles = new Map();
@@ -48,6 +48,11 @@ test.each([
   const { run, pool } = newPool(1);
   await expect(run(name)).rejects.toMatchObject({ code: "JOB_CRASHED", problem: expect.stringContaining(cause) });
   expect(pool.size).toBe(0);
+});
+
+test("the largest run is stopped before the container's memory runs out, whatever its own limit", async () => {
+  const { run } = newPool(1, { megabytes: 100_000, processBytes: (process.memoryUsage.rss() + 3e8) / 0.85 });
+  await expect(run("buffers")).rejects.toMatchObject({ problem: expect.stringContaining("container") });
 });
 
 test("a crash on a shared thread fails only its cause, which then runs alone", async () => {

@@ -8,7 +8,7 @@ const misdeeds = {
       throw new Error("out of the blue");
     }),
   exits: () => process.exit(3),
-  buffers: () => setInterval(() => held.push(Buffer.alloc(2 ** 23, 1)), 10),
+  buffers: () => setInterval(() => held.length < 200 && held.push(Buffer.alloc(2 ** 23, 1)), 10),
   "buffers in a loop": () => repeat(() => Buffer.alloc(2 ** 20, 1)),
   "objects in a loop": () => repeat(() => Array(2 ** 17).fill(1.5)),
   spins: () => repeat(undefined),

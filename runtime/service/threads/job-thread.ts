@@ -8,7 +8,7 @@ import type { TokenSource } from "../../../fabric/tokens.js";
 import type { Activity, Share } from "../../context.js";
 import { keeper } from "../../shared-state.js";
 import { Channel } from "./channel.js";
-import { heldBytes, MEMORY_CHECK_MS, newMemoryGauge } from "./memory.js";
+import { heldBytes, newMemoryGauge } from "./memory.js";
 import type { MainCalls, RunRequest, ThreadCalls } from "./protocol.js";
 
 export interface Run extends Omit<RunRequest, "hasShare"> {
@@ -19,6 +19,8 @@ export interface Run extends Omit<RunRequest, "hasShare"> {
 
 export interface ThreadSettings {
   megabytes: number;
+  /** Beyond this the whole process would be killed. Default: its container's limit, if it has one. */
+  processBytes?: number;
   tokens: TokenSource;
   log: Log;
   /** Default: the package's own. */
@@ -39,16 +41,15 @@ export class JobThread {
   private readonly worker: Worker;
   private readonly channel: Channel<ThreadCalls>;
   private readonly tickets = new Set<number>();
-  private readonly memoryCheck: NodeJS.Timeout;
+  private readonly gauge = newMemoryGauge();
 
   constructor(private readonly settings: ThreadSettings) {
     const { megabytes, program = ownProgram(), log } = settings;
-    const gauge = newMemoryGauge();
     this.worker = new Worker(program, {
-      workerData: gauge,
+      workerData: this.gauge,
       env: SHARE_ENV,
       execArgv: [],
-      // Reaching this can abort the whole process, so our own check must come well before it.
+      // Reaching this can abort the whole process, so the pool's own check must come well before it.
       resourceLimits: { maxOldGenerationSizeMb: megabytes * 4 },
     });
     this.channel = new Channel(this.worker, this.mainCalls());
@@ -61,11 +62,10 @@ export class JobThread {
       log.debug({ stack: error?.stack }, "Where a job's thread crashed.");
       crashed(messageOf(error));
     });
-    this.memoryCheck = setInterval(() => {
-      if (heldBytes(gauge) <= megabytes * 2 ** 20) return;
-      const problem = `The run was stopped, as it took more than ${megabytes} MB of memory.`;
-      void this.stop(new FabdestError("JOB_CRASHED", problem, "Raise --job-megabytes, if the machine has the room."));
-    }, MEMORY_CHECK_MS);
+  }
+
+  get heldBytes(): number {
+    return heldBytes(this.gauge);
   }
 
   async run(run: Run): Promise<void> {
@@ -90,7 +90,6 @@ export class JobThread {
   /** As a kill would, this closes its connections and loses nothing. Its runs fail with the error. */
   async stop(error = new FabdestError("JOB_CRASHED", "The run was cut off.", "Run it again.")): Promise<void> {
     this.end ??= { error, wasShared: this.runs.size > 1 };
-    clearInterval(this.memoryCheck);
     await this.worker.terminate();
     // Only now can the job's next run not overlap this one.
     for (const ticket of this.tickets) await keeper.leavePlace(ticket);

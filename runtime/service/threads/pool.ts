@@ -2,11 +2,21 @@
  * The threads on which jobs run. A run has one to itself while there are enough; beyond that runs share them, so that
  * none waits for one that hangs. When a shared thread dies, each of its runs is repeated alone, and only the cause fails.
  */
+import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
+import { FabdestError } from "../../../core/errors.js";
 import { JobThread, type Run, type ThreadSettings } from "./job-thread.js";
+import { MEMORY_CHECK_MS } from "./memory.js";
 
 /** A job that runs each minute finds its thread still there. */
 const IDLE_MS = 90_000;
+/** Of the container's memory. The rest is for what a run takes between two checks. */
+const USABLE_SHARE = 0.85;
+
+/** A small run is not the cause, as when a program that embeds the service holds most of the memory. */
+function wouldFill(processBytes: number, { heldBytes }: JobThread): boolean {
+  return process.memoryUsage.rss() > processBytes * USABLE_SHARE && heldBytes > processBytes * (1 - USABLE_SHARE);
+}
 
 export class ThreadPool {
   /** Each with the timer that ends it once it is idle. */
@@ -18,6 +28,7 @@ export class ThreadPool {
   private readonly suspects = new Set<number>();
   private readonly inLoneTurn: LimitFunction;
   private readonly interrupted = new AbortController();
+  private checksMemory = false;
 
   constructor(
     private readonly maxThreads: number,
@@ -27,7 +38,7 @@ export class ThreadPool {
   }
 
   get size(): number {
-    return this.living().length + this.loneThreads.size;
+    return this.all().length;
   }
 
   get isInterrupted(): boolean {
@@ -62,13 +73,41 @@ export class ThreadPool {
   /** Ends every run at its next step, and starts no other. */
   interrupt(): void {
     this.interrupted.abort();
-    for (const thread of [...this.living(), ...this.loneThreads]) thread.interrupt();
+    for (const thread of this.all()) thread.interrupt();
   }
 
   /** Runs that are still under way are cut off. */
   async close(): Promise<void> {
     this.interrupt();
-    await Promise.all([...this.living(), ...this.loneThreads].map((thread) => thread.stop()));
+    await Promise.all(this.all().map((thread) => thread.stop()));
+  }
+
+  private all(): JobThread[] {
+    return [...this.living(), ...this.loneThreads];
+  }
+
+  private newThread(): JobThread {
+    if (!this.checksMemory) void this.checkMemory();
+    return new JobThread(this.settings);
+  }
+
+  /** For as long as there are threads. It stops one at a time, as that may make room for the others. */
+  private async checkMemory(): Promise<void> {
+    const { megabytes, processBytes = process.constrainedMemory() || Number.POSITIVE_INFINITY } = this.settings;
+    this.checksMemory = true;
+    do {
+      await sleep(MEMORY_CHECK_MS);
+      const busy = this.all().filter(({ runs, end }) => runs.size > 0 && !end);
+      const [largest] = busy.sort((a, b) => b.heldBytes - a.heldBytes);
+      if (largest && largest.heldBytes > megabytes * 2 ** 20) {
+        const problem = `The run was stopped, as it took more than ${megabytes} MB of memory.`;
+        await largest.stop(new FabdestError("JOB_CRASHED", problem, "Raise --job-megabytes, if there is the room."));
+      } else if (largest && wouldFill(processBytes, largest)) {
+        const problem = "The run was stopped, as the container was running out of memory.";
+        await largest.stop(new FabdestError("JOB_CRASHED", problem, "Give it more, or lower --job-threads."));
+      }
+    } while (this.size > 0);
+    this.checksMemory = false;
   }
 
   private living(): JobThread[] {
@@ -84,7 +123,7 @@ export class ThreadPool {
     const isAway = (thread: JobThread): number => Number(thread !== this.homes.get(handle));
     const [best] = this.living().sort((a, b) => a.runs.size - b.runs.size || isAway(a) - isAway(b));
     if (best && (best.runs.size === 0 || this.threads.size >= this.maxThreads)) return best;
-    const thread = new JobThread(this.settings);
+    const thread = this.newThread();
     this.threads.set(thread, setTimeout(() => thread.runs.size === 0 && thread.stop(), IDLE_MS).unref());
     return thread;
   }
@@ -92,7 +131,7 @@ export class ThreadPool {
   private runAlone(run: Run): Promise<void> {
     return this.inLoneTurn(async () => {
       this.interrupted.signal.throwIfAborted();
-      const thread = new JobThread(this.settings);
+      const thread = this.newThread();
       this.loneThreads.add(thread);
       try {
         await thread.run(run);

@@ -1,6 +1,6 @@
 /** Messages as one record batch, written straight into one buffer: kafkajs's encoder takes several for each message. */
+import { crc32c } from "@node-rs/crc32";
 import { AT, FORMAT_HEADER } from "./batches.js";
-import { crc32c } from "./kafkajs.js";
 
 /** More than a batch's header and a message's own. */
 export const FRAMING_BYTES = 128;

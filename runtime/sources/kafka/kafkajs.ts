@@ -77,7 +77,6 @@ export interface WireDecoder {
 export const Encoder: new () => WireEncoder = load("kafkajs/src/protocol/encoder");
 export const Decoder: new (bytes: Buffer) => WireDecoder = load("kafkajs/src/protocol/decoder");
 export const errorFromCode: (code: number) => Error = load("kafkajs/src/protocol/error").createErrorFromCode;
-export const crc32c: (bytes: Buffer) => number = load("kafkajs/src/protocol/recordBatch/crc32C");
 export const fetchRequests: Requests<Parameters<Broker["fetch"]>[0]> = load("kafkajs/src/protocol/requests/fetch");
 export const produceRequests: Requests<{ acks: number }> = load("kafkajs/src/protocol/requests/produce");
 
