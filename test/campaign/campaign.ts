@@ -4,15 +4,26 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Dice } from "../../bench/events/dice.js";
 import type { LoggedRequest } from "../../emulator/api.js";
 import type { WriteConflicts } from "../../emulator/sql/contract.js";
+import { kafkaJars } from "../support/kafka.js";
 import { root } from "../support/local.js";
+import { initdb } from "../support/postgres.js";
 import { eventFiles, eventRequests } from "./event-jobs.js";
 import { FAULT_KINDS } from "./faults.js";
-import { type Job, type MakeJob, Violation } from "./job.js";
+import { type Command, type Job, type MakeJob, Violation } from "./job.js";
 import { mirrorWithKey, mirrorWithoutKey, syncOn } from "./row-jobs.js";
 import { Run } from "./run.js";
+import {
+  eventsThroughKafka,
+  mirrorFromKafka,
+  mirrorFromSap,
+  mirrorFromStore,
+  postgresCapture,
+  syncByCursor,
+} from "./source-jobs.js";
 import { isRequestOf, type Step, Steps } from "./steps.js";
 import { openWorld, type World } from "./world.js";
 
+/** Those that need PostgreSQL or Kafka are left out where it is not installed. */
 export const JOBS: Record<string, MakeJob> = {
   "events over HTTP": eventRequests,
   "events from files": eventFiles,
@@ -20,6 +31,14 @@ export const JOBS: Record<string, MakeJob> = {
   "sync to lakehouse": syncOn("lakehouse"),
   "mirror with key": mirrorWithKey,
   "mirror without key": mirrorWithoutKey,
+  "mirror from a store": mirrorFromStore,
+  "mirror from SAP": mirrorFromSap,
+  ...(initdb && {
+    "PostgreSQL capture": postgresCapture,
+    "query to warehouse": syncByCursor("warehouse"),
+    "query to lakehouse": syncByCursor("lakehouse"),
+  }),
+  ...(kafkaJars && { "events through Kafka": eventsThroughKafka, "mirror from Kafka": mirrorFromKafka }),
 };
 
 export interface CampaignOptions {
@@ -49,7 +68,7 @@ interface Lane {
   steps: Steps;
   faults: number;
   /** The command that is yet to succeed. */
-  command?: ReturnType<Job["next"]>;
+  command?: Command;
 }
 
 interface Aimed {
@@ -63,7 +82,7 @@ const PATIENT_ROUNDS = 12;
 
 class Campaign {
   private readonly dice: Dice;
-  private readonly lanes: Lane[];
+  private readonly lanes: Lane[] = [];
   private readonly byKind: Record<string, number>;
   private processes = 0;
 
@@ -71,11 +90,9 @@ class Campaign {
     private readonly world: World,
     private readonly options: CampaignOptions,
   ) {
-    const { seed, jobs = Object.keys(JOBS), kinds = Object.keys(FAULT_KINDS) } = options;
+    const { seed, kinds = Object.keys(FAULT_KINDS) } = options;
     this.dice = new Dice(String(seed));
     this.byKind = Object.fromEntries(kinds.map((kind) => [kind, 0]));
-    const jobOf = (name: string): Job => JOBS[name](world, new Dice(`${seed} ${name}`));
-    this.lanes = jobs.map((name) => ({ name, job: jobOf(name), steps: new Steps(), faults: 0 }));
   }
 
   private get report(): Report {
@@ -88,6 +105,10 @@ class Campaign {
 
   async run(): Promise<Report> {
     const { lanes, world, options } = this;
+    for (const name of options.jobs ?? Object.keys(JOBS)) {
+      const job = await JOBS[name](world, new Dice(`${options.seed} ${name}`));
+      lanes.push({ name, job, steps: new Steps(), faults: 0 });
+    }
     // The first run of each job shows its steps.
     for (const lane of lanes) await this.attempt(lane, []);
     const awaitsKind = (round: number): boolean => round < PATIENT_ROUNDS && Object.values(this.byKind).includes(0);
@@ -125,7 +146,7 @@ class Campaign {
     const { world, dice } = this;
     const { job } = lane;
     const has = (kind: string): boolean => aimed.some((each) => each.kind === kind);
-    lane.command ??= job.next();
+    lane.command ??= await job.next();
     const { args, rivalArgs = args } = lane.command;
     await world.control.clearRequests();
     for (const { kind, step } of aimed.filter(({ step }) => step)) {

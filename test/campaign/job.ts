@@ -2,11 +2,16 @@ import type { Dice } from "../../bench/events/dice.js";
 import type { Run } from "./run.js";
 import type { World } from "./world.js";
 
+export interface Command {
+  args: string[];
+  rivalArgs?: string[];
+}
+
 /** A job of the product, with a model of what its tables must hold. */
 export interface Job {
   hasSpool?: boolean;
   /** Makes the next input, and gives the command that takes it. The command is repeated until it is done. */
-  next(): { args: string[]; rivalArgs?: string[] };
+  next(): Command | Promise<Command>;
   /** Acts as the process's clients. With `crash` it kills the process among their requests. */
   drive?(run: Run, crash: boolean): Promise<void>;
   /** Whether the process claims that all its work is done. Default: by its exit status. */
@@ -15,7 +20,7 @@ export interface Job {
   check(isDone: boolean, run: Run): Promise<void>;
 }
 
-export type MakeJob = (world: World, dice: Dice) => Job;
+export type MakeJob = (world: World, dice: Dice) => Job | Promise<Job>;
 
 export class Violation extends Error {}
 

@@ -1,7 +1,9 @@
 /** The local Fabric of one campaign, and the folders that its processes share. */
 import { existsSync, mkdirSync, readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
+import { startKafka } from "../support/kafka.js";
 import { startLocal } from "../support/local.js";
+import { startPostgres } from "../support/postgres.js";
 
 export type World = Awaited<ReturnType<typeof openWorld>>;
 
@@ -20,6 +22,19 @@ export async function openWorld(dist: string) {
   const outputs = local.file("outputs.json", JSON.stringify(local.manifest));
   const spoolFiles = (): string[] => filesIn(join(stateDir, "spool"));
   let isPaused = false;
+  const closers: (() => unknown)[] = [local.close];
+
+  /** Starts it for the first job that asks. */
+  function shared<Server extends { close(): unknown }>(start: () => Promise<Server>): () => Promise<Server> {
+    let server: Server | undefined;
+    return async () => {
+      if (!server) {
+        server = await start();
+        closers.push(server.close);
+      }
+      return server;
+    };
+  }
 
   async function pathsBelow(item, folder: string): Promise<string[]> {
     const entries = (await (await runtime.fabric.oneLake(item)).list(folder)) ?? [];
@@ -35,6 +50,18 @@ export async function openWorld(dist: string) {
     main: join(dist, "cli/main.js"),
     env: { FABDEST_OUTPUTS: outputs, FABDEST_STATE_DIR: stateDir, TMPDIR: tmpDir },
     spoolFiles,
+    postgres: shared(startPostgres),
+    kafka: shared(startKafka),
+    onClose: (close: () => unknown): void => void closers.push(close),
+
+    async close(): Promise<void> {
+      for (const close of closers.reverse()) await close();
+    },
+
+    /** The arguments that give a command these parts of the manifest. */
+    outputsWith(name: string, parts: object): string[] {
+      return ["--outputs", local.file(`${name}.json`, JSON.stringify({ ...local.manifest, ...parts }))];
+    },
 
     async pause(): Promise<void> {
       isPaused = true;

@@ -127,7 +127,7 @@ describe.each(ROUTES)("by %s", (route) => {
     expect(await target.count()).toBe(400);
   });
 
-  test.skipIf(route === "lakehouse")("the table remembers its audience column", async () => {
+  test("the table remembers its audience column", async () => {
     const target = tableOn(local, route);
     await target.sync("add", range(1, 3), { audience: "gold", audienceColumn: "segment" });
     await target.sync("add", range(2, 4), { audience: "silver" });
@@ -143,7 +143,7 @@ describe.each(ROUTES)("by %s", (route) => {
 
   test.each(["update", "remove"])("%s never creates a table", async (mode) => {
     const target = tableOn(local, route);
-    for (const source of [range(1, 2), csv("id\n"), ...(route === "lakehouse" ? [] : [csv("")])]) {
+    for (const source of [range(1, 2), csv("id\n"), csv("")]) {
       await expect(target.sync(mode, source)).rejects.toMatchObject(refusal("NOT_FOUND", target.table, "upsert"));
     }
     expect(await target.exists()).toBe(false);

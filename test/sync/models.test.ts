@@ -56,7 +56,7 @@ describe.skipIf(!initdb)("PostgreSQL", () => {
     ]);
   });
 
-  test.each(["copy"])("by %s, a cursor reads what is new, its ties and its NULLs", async (route) => {
+  test.each(["copy", "lakehouse"])("by %s, a cursor reads what is new, its ties and its NULLs", async (route) => {
     const [target, { add, source }] = [tableOn(local, route), await newSource("timestamptz")];
     await add("(1, '2020-01-01'), (2, '2020-01-02'), (3, '2020-01-03 00:00:00.000001')");
     expect(await target.sync("upsert", source, {}, { dryRun: true })).toMatchObject({ read: 3 });

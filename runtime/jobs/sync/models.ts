@@ -20,8 +20,9 @@ function cursorName({ mode, key, audience, rename, omit, constants }: SyncTarget
 }
 
 async function readCursor(context: RuntimeContext, target: SyncTarget, name: string): Promise<string | undefined> {
-  if (target.on === "lakehouse") throw new Error("A lakehouse table keeps no cursor.");
-  return (await import("./warehouse/cursor.js")).readWarehouseCursor(context, target, name);
+  return target.on === "lakehouse"
+    ? (await import("./lakehouse/cursor.js")).readLakehouseCursor(context, target, name)
+    : (await import("./warehouse/cursor.js")).readWarehouseCursor(context, target, name);
 }
 
 export async function openSyncModel(

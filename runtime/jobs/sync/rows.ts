@@ -1,16 +1,13 @@
 /** A source's rows in the plan's columns. A row that the table could not take ends the sync, before any change. */
 import { type Batch, locate } from "../../../core/batch/batch.js";
-import { cellsOf } from "../../../core/batch/cells.js";
 import { findBlankKey } from "../../../core/batch/keys.js";
 import type { Vector } from "../../../core/batch/vector.js";
 import { excerpt, FabdestError, hasCode } from "../../../core/errors.js";
-import { constantCell, Mapper } from "../../../core/mapping/mapper.js";
+import { Mapper } from "../../../core/mapping/mapper.js";
 import type { MappedColumn } from "../../../core/mapping/mapping.js";
-import { type CellBatch, type Replaced, UnfitValue } from "../../../core/values/cell.js";
+import { type Replaced, UnfitValue } from "../../../core/values/cell.js";
 import type { RowSource } from "../../sources/source.js";
 import type { Plan, PlannedColumn } from "./plan.js";
-
-export { constantCell };
 
 /** Tells, batch by batch, whether a column holds each value exactly. */
 export function fitTest({ label, spelling }: RowSource, column: MappedColumn): (batch: Batch) => boolean {
@@ -51,7 +48,7 @@ export class SyncRows {
     private readonly plan: Plan,
     private readonly source: RowSource,
     private readonly signal: AbortSignal | undefined,
-    private readonly replaced: Replaced[] = [],
+    private readonly replaced: Replaced[],
   ) {}
 
   /** Each batch is lent. */
@@ -65,10 +62,6 @@ export class SyncRows {
       yield mapped;
     }
     this.signal?.throwIfAborted();
-  }
-
-  async *batches(): AsyncGenerator<CellBatch> {
-    for await (const { rowCount, vectors } of this.vectors()) yield { rowCount, columns: vectors.map(cellsOf) };
   }
 
   private map(mapper: Mapper<PlannedColumn>, batch: Batch): Batch<PlannedColumn> {
