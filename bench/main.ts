@@ -5,6 +5,7 @@ import { messageOf } from "../core/errors.js";
 import refreshDist from "../test/support/refresh-dist.js";
 import type { Case, Reference, Result } from "./case.js";
 import { eventCases } from "./cases/events.js";
+import { postgresCases } from "./cases/postgres.js";
 import { rowCases } from "./cases/rows.js";
 import { toolCases } from "./cases/tools.js";
 import { percentile } from "./measure.js";
@@ -80,7 +81,7 @@ const { values, positionals } = parseArgs({
     others: { type: "boolean" },
   },
 });
-const all = [...eventCases, ...rowCases, ...toolCases];
+const all = [...eventCases, ...rowCases, ...postgresCases, ...toolCases];
 const chosen = (positionals.length > 0 ? positionals : GROUPS).map((wanted) =>
   all.filter(({ name }) => name === wanted || name.startsWith(`${wanted}/`)),
 );

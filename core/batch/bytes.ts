@@ -33,12 +33,14 @@ export function copyBytes(from: DataView, start: number, end: number, to: DataVi
 }
 
 export function sameBytes(a: DataView, startA: number, b: DataView, startB: number, length: number): boolean {
-  let done = 0;
-  for (; done + 4 <= length; done += 4) {
+  if (length < 4) {
+    for (let done = 0; done < length; done++) if (a.getUint8(startA + done) !== b.getUint8(startB + done)) return false;
+    return true;
+  }
+  for (let done = 0; done < length - 4; done += 4) {
     if (a.getInt32(startA + done, true) !== b.getInt32(startB + done, true)) return false;
   }
-  for (; done < length; done++) if (a.getUint8(startA + done) !== b.getUint8(startB + done)) return false;
-  return true;
+  return a.getInt32(startA + length - 4, true) === b.getInt32(startB + length - 4, true);
 }
 
 export function mixHash(hash: number, word: number): number {

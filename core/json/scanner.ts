@@ -81,7 +81,7 @@ export class JsonScanner<Memo = unknown> extends Tape<Memo> {
     this.end = end;
     this.count = 0;
     this.hasLongNumber = false;
-    return this.value(this.skipBlanks(start), root, 0);
+    return this.value(start, root, 0);
   }
 
   private byteAt(at: number): number {
@@ -104,7 +104,8 @@ export class JsonScanner<Memo = unknown> extends Tape<Memo> {
   }
 
   /** Each of these gives the position after what it passed. Without a path, it makes no token. */
-  private value(at: number, path: KeyPath<Memo> | undefined, depth: number): number {
+  private value(from: number, path: KeyPath<Memo> | undefined, depth: number): number {
+    const at = this.skipBlanks(from);
     const byte = this.byteAt(at);
     if (byte === QUOTE) {
       const after = this.string(at);
@@ -134,33 +135,48 @@ export class JsonScanner<Memo = unknown> extends Tape<Memo> {
     return after;
   }
 
+  /** The busiest loop. It takes a guessed key, and a string without escapes, with no call. */
   private members(first: number, parent: KeyPath<Memo> | undefined, depth: number): number {
+    const { bytes, view, end } = this;
+    let guess = parent?.first;
     let path: KeyPath<Memo> | undefined;
-    for (let at = first; ; at = this.skipBlanks(at + 1)) {
+    for (let at = first; ; at++) {
+      if (at < end && bytes[at] !== QUOTE) at = this.skipBlanks(at);
+      if (at + 1 >= end || bytes[at] !== QUOTE) this.refuse(bytes[at] === QUOTE ? end : at);
       // JavaScript puts keys that are integers first.
-      if ((this.byteAt(at + 1) - ZERO) >>> 0 <= 9) this.looseCount++;
-      const guess = path ? path.next : parent?.first;
-      if (guess && this.spells(guess, at)) {
+      if (((bytes[at + 1] as number) - ZERO) >>> 0 <= 9) this.looseCount++;
+      if (
+        guess !== undefined &&
+        at + guess.spelledLength <= end &&
+        sameBytes(view, at, this.keys.spellings.view, guess.spelledAt, guess.spelledLength)
+      ) {
         path = guess;
         at += guess.spelledLength;
       } else {
-        if (this.byteAt(at) !== QUOTE) this.refuse(at);
-        const after = this.string(at);
-        if (parent) path = this.learn(parent, path, at, after);
-        at = after;
+        const start = at;
+        at = this.string(at);
+        if (parent !== undefined) path = this.learn(parent, path, start, at);
       }
+      guess = path?.next;
+      at = at < end && bytes[at] === COLON ? at + 1 : this.afterBlanksAnd(COLON, at);
+      if (at < end && bytes[at] === BLANK) {
+        at++;
+        this.looseCount++;
+      }
+      const textEnd = at < end && bytes[at] === QUOTE ? plainTextEnd(view, at + 1, end) : end;
+      if (textEnd < end && bytes[textEnd] === QUOTE) {
+        if (path !== undefined) this.add(JSON_STRING, at + 1, textEnd, path);
+        at = textEnd + 1;
+      } else at = this.value(at, path, depth);
+      if (at < end && bytes[at] === COMMA) continue;
       at = this.skipBlanks(at);
-      if (this.byteAt(at) !== COLON) this.refuse(at);
-      at = this.skipBlanks(this.value(this.skipBlanks(at + 1), path, depth));
-      const byte = this.byteAt(at);
-      if (byte !== COMMA) return byte === CLOSE_OBJECT ? at + 1 : this.refuse(at);
+      if (this.byteAt(at) !== COMMA) return this.afterBlanksAnd(CLOSE_OBJECT, at);
     }
   }
 
-  private spells({ spelledAt, spelledLength }: KeyPath<Memo>, at: number): boolean {
-    return (
-      at + spelledLength <= this.end && sameBytes(this.view, at, this.keys.spellings.view, spelledAt, spelledLength)
-    );
+  private afterBlanksAnd(byte: number, from: number): number {
+    const at = this.skipBlanks(from);
+    return this.byteAt(at) === byte ? at + 1 : this.refuse(at);
   }
 
   private learn(parent: KeyPath<Memo>, before: KeyPath<Memo> | undefined, start: number, end: number): KeyPath<Memo> {
@@ -173,7 +189,7 @@ export class JsonScanner<Memo = unknown> extends Tape<Memo> {
 
   private elements(first: number, parent: KeyPath<Memo> | undefined, depth: number): number {
     const path = parent && this.keys.elementsOf(parent);
-    for (let at = first; ; at = this.skipBlanks(at + 1)) {
+    for (let at = first; ; at++) {
       at = this.skipBlanks(this.value(at, path, depth));
       const byte = this.byteAt(at);
       if (byte !== COMMA) return byte === CLOSE_ARRAY ? at + 1 : this.refuse(at);
@@ -201,7 +217,8 @@ export class JsonScanner<Memo = unknown> extends Tape<Memo> {
   /** One or more. */
   private digits(from: number): number {
     let at = from;
-    while ((this.byteAt(at) - ZERO) >>> 0 <= 9) at++;
+    const { bytes, end } = this;
+    while (at < end && ((bytes[at] as number) - ZERO) >>> 0 <= 9) at++;
     return at > from ? at : this.refuse(at);
   }
 

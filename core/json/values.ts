@@ -5,7 +5,9 @@ import { numberOf } from "../values/numbers.js";
 import { JsonScanner } from "./scanner.js";
 import { isNumberKind, isStringKind, JSON_ARRAY, JSON_NULL, JSON_OBJECT, JSON_TRUE, type Tape } from "./tape.js";
 
+const KEPT_TAPE_BYTES = 2 ** 18;
 const checker = new JsonScanner(0);
+const scanner = new JsonScanner();
 
 /** The tape has a token for all that is in this one. */
 function built(tape: Tape, token: number): unknown {
@@ -21,12 +23,6 @@ function built(tape: Tape, token: number): unknown {
   return kind === JSON_ARRAY ? members.map(([, value]) => value) : Object.fromEntries(members);
 }
 
-function withExactNumbers(bytes: Buffer, start: number, end: number): unknown {
-  const scanner = new JsonScanner();
-  scanner.scan(bytes, start, end);
-  return built(scanner, 0);
-}
-
 /**
  * As `JSON.parse`, but a number that a double would alter, or an integer beyond 2^53, becomes a `LosslessNumber`.
  * Test for one with `instanceof`: the library's `isLosslessNumber` is fooled by data with a key of that name.
@@ -34,8 +30,11 @@ function withExactNumbers(bytes: Buffer, start: number, end: number): unknown {
  */
 export function parseJsonBytes(bytes: Buffer, start = 0, end: number = bytes.length): unknown {
   checker.scan(bytes, start, end);
-  if (checker.hasLongNumber) return withExactNumbers(bytes, start, end);
-  return JSON.parse(bytes.toString("utf8", start, end));
+  if (!checker.hasLongNumber) return JSON.parse(bytes.toString("utf8", start, end));
+  // The tape of a long text is not worth keeping.
+  const tape = end - start > KEPT_TAPE_BYTES ? new JsonScanner() : scanner;
+  tape.scan(bytes, start, end);
+  return built(tape, 0);
 }
 
 export function parseJson(text: string): unknown {

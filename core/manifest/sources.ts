@@ -1,6 +1,5 @@
 /** Where a sync or a mirror reads its rows. */
 import { z } from "zod";
-import { secretField } from "./fields.js";
 import { locationShape } from "./stores.js";
 
 function isEncoding(label: string): boolean {
@@ -51,14 +50,7 @@ export const fileSourceSchema = z.strictObject({
   kind: z.literal("file"),
   ...locationShape,
   ...fileFormatSchema.shape,
+  /** A run waits until the file has been still for this long. Default: 5 under a schedule, else 0. */
+  settleSeconds: z.number().min(0).max(3600).optional(),
 });
 export type FileSource = z.output<typeof fileSourceSchema>;
-
-export const postgresSourceSchema = z.strictObject({
-  kind: z.literal("postgres"),
-  /** `postgres://user:password@host/database?sslmode=verify-full`, as a Pulumi secret or `{ env: "NAME" }`. */
-  url: secretField,
-  /** One SELECT. It runs in a read-only transaction and is read by cursor. */
-  query: z.string().min(1),
-});
-export type PostgresSource = z.output<typeof postgresSourceSchema>;

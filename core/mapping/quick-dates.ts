@@ -1,7 +1,7 @@
 /** Quick loops from text to dates and instants. */
 import { writeInstant } from "../batch/cells.js";
-import { LAST_DAY } from "../values/calendar.js";
-import { NO_DAY, PlainMoment, plainDayAt } from "../values/plain-dates.js";
+import { LAST_DAY, NO_DAY } from "../values/calendar.js";
+import { PlainMoment, plainDayAt } from "../values/plain-dates.js";
 import type { FixedLoop, Reading } from "./quick-loop.js";
 import { FIRST_DAY_OF_9999 } from "./sap-values.js";
 

@@ -2,6 +2,7 @@
 import { writeInt64, writeInt128 } from "../batch/cells.js";
 import { layoutOf, NUMBER, widthOf } from "../batch/vector.js";
 import type { ColumnType } from "../column-types.js";
+import { longDouble } from "../values/long-double.js";
 import { EXACT_DIGITS, PlainNumber, POWERS_OF_TEN } from "../values/plain-number.js";
 import type { FixedLoop, Reading } from "./quick-loop.js";
 
@@ -106,10 +107,8 @@ export function floatLoop({ type, numbers }: Reading): FixedLoop {
         else into.setFloat64(row * 8, plain.double(), true);
         continue;
       }
-      // Programs write a double in its shortest spelling, of up to 17 digits.
-      const text = bytes.toString("latin1", starts[row], ends[row]);
-      const value = Number(text);
-      if (isReal || String(value) !== text) return row;
+      const value = isReal ? Number.NaN : longDouble(plain);
+      if (Number.isNaN(value)) return row;
       into.setFloat64(row * 8, value, true);
     }
     return length;

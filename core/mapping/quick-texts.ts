@@ -23,11 +23,16 @@ function allWithin({ bytes, starts, ends, validity, length }: Vector, maxBytes: 
   return true;
 }
 
+function isPadded(vector: Vector): boolean {
+  for (let row = 0; row < vector.length; row++) if (keyEndOf(vector, row) !== vector.ends[row]) return true;
+  return false;
+}
+
 /** Whether the vector's values are the column's already. */
 export function holdsTexts({ type, sap }: Reading, vector: Vector): boolean {
   if ("length" in type) {
     const isAlike = vector.layout === (type.name === "varbinary" ? "bytes" : "text");
-    return isAlike && !sap?.isKey && allWithin(vector, maxBytesOf(type));
+    return isAlike && !(sap?.isKey && isPadded(vector)) && allWithin(vector, maxBytesOf(type));
   }
   const scaleOf = (each: ColumnType): number => ("scale" in each ? each.scale : 0);
   return vector.type.name === type.name && scaleOf(vector.type) <= scaleOf(type);

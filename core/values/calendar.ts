@@ -5,22 +5,33 @@ export const MICROS_PER_DAY = 86_400_000_000;
 export const FIRST_DAY = -719_162;
 export const LAST_DAY = 2_932_896;
 
-const DAYS_BEFORE_MONTH = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+/** Stands for a day where there is none. It is an integer, so that loops need no doubles. */
+export const NO_DAY = -1_000_000;
 
-/** Days since 1970, or NaN where there is no such day in years 1 to 9999. */
-export function daysSince1970(year: number, month: number, day: number): number {
-  return daysOr(Number.NaN, year, month, day);
+const MONTH_STARTS = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+/** For a common year, and then for a leap year. */
+const DAYS_BEFORE_MONTH = Int16Array.from([
+  ...MONTH_STARTS,
+  ...MONTH_STARTS.map((days) => (days > 31 ? days + 1 : days)),
+]);
+
+const leapDaysTo = (year: number): number => (year >> 2) - ((year / 100) | 0) + ((year / 400) | 0);
+
+/** Days since 1970, or `NO_DAY` where there is no such day in years 1 to 9999. It does not branch on the date. */
+export function dayOf(year: number, month: number, day: number): number {
+  if (year < 1 || year > 9999 || month < 1 || month > 12 || day < 1) return NO_DAY;
+  const leapDays = leapDaysTo(year - 1);
+  const at = (leapDaysTo(year) - leapDays) * 13 + month;
+  const dayOfYear = (DAYS_BEFORE_MONTH[at - 1] as number) + day;
+  return dayOfYear > (DAYS_BEFORE_MONTH[at] as number)
+    ? NO_DAY
+    : FIRST_DAY + (year - 1) * 365 + leapDays + dayOfYear - 1;
 }
 
-export function daysOr(none: number, year: number, month: number, day: number): number {
-  if (!(year >= 1 && year <= 9999 && month >= 1 && month <= 12 && day >= 1)) return none;
-  const leapDay = year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0) ? 1 : 0;
-  const monthStart = (DAYS_BEFORE_MONTH[month - 1] as number) + (month > 2 ? leapDay : 0);
-  const monthEnd = (DAYS_BEFORE_MONTH[month] as number) + (month > 1 ? leapDay : 0);
-  if (day > monthEnd - monthStart) return none;
-  const past = year - 1;
-  const yearStart = past * 365 + (past >> 2) - ((past / 100) | 0) + ((past / 400) | 0);
-  return FIRST_DAY + yearStart + monthStart + day - 1;
+/** As `dayOf`, but with NaN, which it also takes. */
+export function daysSince1970(year: number, month: number, day: number): number {
+  const days = Number.isNaN(year + month + day) ? NO_DAY : dayOf(year, month, day);
+  return days === NO_DAY ? Number.NaN : days;
 }
 
 /** The number that `count` digits spell, or NaN. */

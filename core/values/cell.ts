@@ -28,20 +28,6 @@ export interface CellBatch {
   columns: Cell[][];
 }
 
-/** The batch's rows at these indexes. */
-export function pickRows({ columns }: CellBatch, indexes: number[]): CellBatch {
-  return { rowCount: indexes.length, columns: columns.map((cells) => indexes.map((index) => cells[index] as Cell)) };
-}
-
-/** Each row is valid only during its call. */
-export function forEachRow({ rowCount, columns }: CellBatch, use: (row: Cell[]) => void): void {
-  const row = new Array<Cell>(columns.length).fill(null);
-  for (let index = 0; index < rowCount; index++) {
-    for (let at = 0; at < row.length; at++) row[at] = (columns[at] as Cell[])[index] as Cell;
-    use(row);
-  }
-}
-
 /** Settles text that could be read in two ways. Without a setting, such text is refused. */
 export interface Spelling {
   /** For 03/04/2026. */

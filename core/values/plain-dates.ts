@@ -1,10 +1,7 @@
 /** The common spellings of dates and times, read on bytes without allocating. */
 import type { Buffer } from "node:buffer";
-import { daysOr, FIRST_DAY, LAST_DAY } from "./calendar.js";
+import { dayOf, FIRST_DAY, LAST_DAY, NO_DAY } from "./calendar.js";
 import type { Spelling } from "./cell.js";
-
-/** Stands for a day where the text spells none. It is an integer, so that loops need no doubles. */
-export const NO_DAY = -1_000_000;
 
 const BLANK = 32;
 const PLUS = 43;
@@ -26,17 +23,27 @@ function pairAt(bytes: Buffer, at: number): number {
 
 function dayAt(bytes: Buffer, yearAt: number, monthAt: number, dayOfMonthAt: number): number {
   const year = pairAt(bytes, yearAt) * 100 + pairAt(bytes, yearAt + 2);
-  return daysOr(NO_DAY, year, pairAt(bytes, monthAt), pairAt(bytes, dayOfMonthAt));
+  return dayOf(year, pairAt(bytes, monthAt), pairAt(bytes, dayOfMonthAt));
 }
 
 /** Of `YYYY-MM-DD`, `YYYYMMDD`, `DD.MM.YYYY`, or with a date order `NN/NN/YYYY`. Else `NO_DAY`. */
 export function plainDayAt(bytes: Buffer, start: number, end: number, order: Spelling["dateOrder"]): number {
-  if (end - start === 8) return dayAt(bytes, start, start + 4, start + 6);
-  if (end - start !== 10) return NO_DAY;
-  if (bytes[start + 4] === DASH) return bytes[start + 7] === DASH ? dayAt(bytes, start, start + 5, start + 8) : NO_DAY;
-  const mark = bytes[start + 2];
-  if (mark !== bytes[start + 5] || !(mark === DOT || (order !== undefined && mark === SLASH))) return NO_DAY;
-  return order === "mdy" ? dayAt(bytes, start + 6, start, start + 3) : dayAt(bytes, start + 6, start + 3, start);
+  // Where each part starts.
+  let year = 0;
+  let month = 5;
+  let day = 8;
+  if (end - start === 8) {
+    month = 4;
+    day = 6;
+  } else if (end - start !== 10) return NO_DAY;
+  else if (bytes[start + 4] !== DASH || bytes[start + 7] !== DASH) {
+    const mark = bytes[start + 2];
+    if (mark !== bytes[start + 5] || !(mark === DOT || (order !== undefined && mark === SLASH))) return NO_DAY;
+    year = 6;
+    month = order === "mdy" ? 0 : 3;
+    day = 3 - month;
+  }
+  return dayAt(bytes, start + year, start + month, start + day);
 }
 
 /** Takes apart a time of day, or an instant. One instance serves for all the values of a column. */

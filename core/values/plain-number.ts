@@ -5,8 +5,6 @@ import type { Buffer } from "node:buffer";
 export const EXACT_DIGITS = 15;
 export const POWERS_OF_TEN: Float64Array = Float64Array.from({ length: 39 }, (_, power) => Number(`1e${power}`));
 
-/** A 32-bit integer holds this many, and is quicker to add them to. */
-const SMALL_DIGITS = 9;
 const BLANK = 32;
 const COMMA = 44;
 const MINUS = 45;
@@ -19,7 +17,7 @@ const ZERO = 48;
  */
 export class PlainNumber {
   sign = 1;
-  /** The first 15 digits, not counting leading zeros, and the others. */
+  /** The first 15 digits, not counting zeros that lead before the mark, and any others. */
   head = 0;
   tail = 0;
   count = 0;
@@ -40,32 +38,42 @@ export class PlainNumber {
     if (bytes[start] === MINUS) start++;
     else if (bytes[end - 1] === MINUS) end--;
     else this.sign = 1;
-    let small = 0;
-    let head = 0;
-    let tail = 0;
-    let count = 0;
+    let first = start;
+    while (first < end && bytes[first] === ZERO) first++;
+    let value = 0;
     let point = -1;
     let marks = 0;
-    for (let at = start; at < end; at++) {
+    for (let at = first; at < end; at++) {
       const digit = (bytes[at] as number) - ZERO;
-      if (digit >>> 0 > 9) {
-        if (digit !== DOT - ZERO && digit !== COMMA - ZERO) return false;
+      if (digit >>> 0 <= 9) value = value * 10 + digit;
+      else if (digit !== DOT - ZERO && digit !== COMMA - ZERO) return false;
+      else {
         marks++;
         point = at;
-      } else if (count < SMALL_DIGITS) {
-        small = (small * 10 + digit) | 0;
-        if (small !== 0) count++;
-      } else if (count++ < EXACT_DIGITS) head = (count === SMALL_DIGITS + 1 ? small : head) * 10 + digit;
-      else tail = tail * 10 + digit;
+      }
     }
-    this.head = count <= SMALL_DIGITS ? small : head;
-    this.tail = tail;
+    const count = end - first - marks;
     this.count = count;
+    this.head = value;
+    if (count > EXACT_DIGITS) this.split(bytes, first, end);
     this.mark = point < 0 ? undefined : bytes[point] === DOT ? "." : ",";
     this.places = point < 0 ? 0 : end - point - 1;
     this.mayBeThousands = this.places === 3 && point - start <= 3 && bytes[start] !== ZERO;
     if (marks > 1 && !(this.places > 0 && isGrouped(bytes, start, point, marks - 1))) return false;
     return end > start && point !== start && count <= EXACT_DIGITS * 2;
+  }
+
+  private split(bytes: Buffer, start: number, end: number): void {
+    let head = 0;
+    let tail = 0;
+    for (let at = start, count = 0; at < end; at++) {
+      const digit = (bytes[at] as number) - ZERO;
+      if (digit < 0) continue;
+      if (count++ < EXACT_DIGITS) head = head * 10 + digit;
+      else tail = tail * 10 + digit;
+    }
+    this.head = head;
+    this.tail = tail;
   }
 
   /** The nearest double, given at most 15 digits and places. Both sides are exact, so the quotient is the nearest. */

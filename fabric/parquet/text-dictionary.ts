@@ -10,15 +10,19 @@ const MAX_BYTES = 65_536;
 const TRIAL_TEXTS = 128;
 /** Texts that differ only where the hash does not look end the dictionary, so that no search is long. */
 const MAX_PROBES = 24;
-/** A text's entry is its length, its first and last words, and where it starts. Up to eight bytes, that is all of it. */
+/** A text's entry is its length, two of its words, and where it starts. Up to eight bytes, the words are all of it. */
 const ENTRY_WORDS = 4;
 const NO_ENTRIES = new Int32Array(0);
 const NO_INDEXES = new Uint16Array(0);
 
-function firstWord(view: DataView, start: number, length: number): number {
-  if (length >= 4) return view.getInt32(start, true);
-  if (length === 0) return 0;
-  return view.getUint8(start) | (view.getUint8(start + (length >> 1)) << 8) | (view.getUint8(start + length - 1) << 16);
+/** By a count of bytes: the bits of a word that they fill. */
+const MASKS = Int32Array.of(0, 0xff, 0xffff, 0xffffff, -1, -1, -1, -1, -1);
+
+/** Up to four bytes at the end of the view, where a whole word cannot be read. */
+function shortWord(view: DataView, start: number, length: number): number {
+  let word = 0;
+  for (let at = Math.min(length, 4) - 1; at >= 0; at--) word = (word << 8) | view.getUint8(start + at);
+  return word;
 }
 
 /** It reads three words, however long the text is. */
@@ -53,17 +57,30 @@ export class TextDictionary {
   put({ view, starts, ends, validity, length }: Vector, from: number): number {
     const indexes = withRoom(this.indexes, this.count + length - from);
     this.indexes = indexes;
-    const { count } = this;
+    const lastWhole = view.byteLength - 8;
+    let { count } = this;
     for (let row = from; row < length; row++) {
       if (validity !== undefined && validity[row] === 0) continue;
       const start = starts[row] as number;
-      const index = this.indexOf(view, start, (ends[row] as number) - start);
-      if (index < 0) {
-        this.count = count;
-        return from;
+      const size = (ends[row] as number) - start;
+      let first: number;
+      let last: number;
+      if (size > 8) {
+        first = view.getInt32(start, true);
+        last = view.getInt32(start + size - 4, true);
+      } else if (start <= lastWhole) {
+        // Masks spare a branch on the length, which a column of short codes would defeat.
+        first = view.getInt32(start, true) & (MASKS[size] as number);
+        last = view.getInt32(start + 4, true) & (MASKS[(size - 4) & ~((size - 4) >> 31)] as number);
+      } else {
+        first = shortWord(view, start, size);
+        last = shortWord(view, start + 4, size - 4);
       }
-      indexes[this.count++] = index;
+      const index = this.indexOf(view, start, size, first, last, count);
+      if (index < 0) return from;
+      indexes[count++] = index;
     }
+    this.count = count;
     return length;
   }
 
@@ -94,14 +111,13 @@ export class TextDictionary {
     body.appendBytes(packBits(indexes, count, bits).subarray(0, groups * bits));
   }
 
-  private indexOf(view: DataView, start: number, length: number): number {
+  /** `count` is that of the open page's values so far. */
+  private indexOf(view: DataView, start: number, length: number, first: number, last: number, count: number): number {
     const { slots, entries } = this;
-    const first = firstWord(view, start, length);
-    const last = length > 4 ? view.getInt32(start + length - 4, true) : 0;
     let slot = sampledHash(view, start, length, first, last) >>> this.shift;
     for (let probes = 0; probes < MAX_PROBES; probes++, slot = (slot + 1) & (slots.length - 1)) {
       const index = (slots[slot] as number) - 1;
-      if (index < 0) return this.learn(view, start, length, first, last, slot);
+      if (index < 0) return this.hasRoom(length, count) ? this.learn(view, start, length, first, last, slot) : -1;
       const at = index * ENTRY_WORDS;
       if (entries[at] !== length || entries[at + 1] !== first || entries[at + 2] !== last) continue;
       if (
@@ -114,10 +130,13 @@ export class TextDictionary {
     return -1;
   }
 
+  private hasRoom(length: number, count: number): boolean {
+    const repeats = this.closedCount + count - this.textCount;
+    return this.textCount < Math.min(TRIAL_TEXTS + repeats * 8, MAX_TEXTS) && this.sink.length + length <= MAX_BYTES;
+  }
+
   private learn(view: DataView, start: number, length: number, first: number, last: number, slot: number): number {
     const { sink, textCount } = this;
-    const repeats = this.closedCount + this.count - textCount;
-    if (textCount >= Math.min(TRIAL_TEXTS + repeats * 8, MAX_TEXTS) || sink.length + length > MAX_BYTES) return -1;
     sink.reserve(4);
     sink.view.setInt32(sink.length, length, true);
     sink.length += 4;

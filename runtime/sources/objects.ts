@@ -2,14 +2,13 @@
 import { setImmediate } from "node:timers/promises";
 import type { Batch, SourceColumn, Vectors } from "../../core/batch/batch.js";
 import { constantVector } from "../../core/batch/builder.js";
-import { ByteSink } from "../../core/batch/bytes.js";
-import { packVectors, unpackVectors } from "../../core/batch/packing.js";
 import { ValuesBuilder } from "../../core/batch/values.js";
-import { type ColumnType, parseColumnType, TEXT } from "../../core/column-types.js";
+import { parseColumnType, TEXT } from "../../core/column-types.js";
 import { excerpt } from "../../core/errors.js";
 import { valueInvalid } from "../../core/mapping/mapper.js";
 import { checkColumnNames } from "../../core/mapping/names.js";
 import { UnfitValue } from "../../core/values/cell.js";
+import { held } from "../formats/held.js";
 import { RecordColumns } from "../formats/records.js";
 import { ScratchFile } from "../io/scratch.js";
 import type { ObjectSource, RowSource, SourceOptions } from "./source.js";
@@ -76,31 +75,6 @@ async function* asBatches(all: AsyncIterable<Vectors>, columns: SourceColumn[]):
   }
 }
 
-/** Reads all the rows into the file, and gives them again from there. */
-async function kept(
-  all: AsyncIterable<Vectors>,
-  file: ScratchFile,
-  signal: AbortSignal | undefined,
-): Promise<AsyncIterable<Vectors>> {
-  const parts: { position: number; bytes: number; rowCount: number; types: ColumnType[] }[] = [];
-  const sink = new ByteSink();
-  for await (const { vectors, rowCount } of all) {
-    sink.clear();
-    packVectors(vectors, sink);
-    const position = file.append(sink.bytes.subarray(0, sink.length));
-    parts.push({ position, bytes: sink.length, rowCount, types: vectors.map(({ type }) => type) });
-  }
-  async function* readBack(): AsyncGenerator<Vectors> {
-    for (const { position, bytes, rowCount, types } of parts) {
-      await setImmediate();
-      signal?.throwIfAborted();
-      file.read(sink.bytes, position, bytes);
-      yield { rowCount, vectors: unpackVectors(sink.bytes, types) };
-    }
-  }
-  return readBack();
-}
-
 export async function openObjects(settings: ObjectSource, options: SourceOptions): Promise<RowSource> {
   const { columns: declared, dateOrder, decimalMark, cutFractions } = settings;
   const source = { label: LABEL, spelling: { dateOrder, decimalMark, cutFractions } };
@@ -125,7 +99,7 @@ export async function openObjects(settings: ObjectSource, options: SourceOptions
   }
   const file = new ScratchFile();
   try {
-    const again = await kept(all, file, options.signal);
+    const again = await held(all, file, options.signal);
     const columns = found.close(UNKNOWN_REMEDY);
     return { ...source, columns, batches: asBatches(again, columns), close: async () => file.close() };
   } catch (error) {

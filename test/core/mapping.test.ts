@@ -12,6 +12,7 @@ import { readingOf } from "../../core/mapping/reading.js";
 import { batchOfRows } from "../../core/mapping/rows.js";
 import { VectorConverter } from "../../core/mapping/vector-converter.js";
 import { UnfitValue } from "../../core/values/cell.js";
+import { formatDecimal } from "../../core/values/numbers.js";
 import { cellsOf, STORED_TYPES } from "../support/cells.js";
 
 const some = (...values) => fc.constantFrom(...values);
@@ -134,6 +135,25 @@ describe("the quick loops give what the general converter gives", () => {
       { numRuns: 60 },
     ),
   );
+
+  it("from the 16 and 17 digits of a double, and their neighbours", () => {
+    const texts = fc
+      .tuple(fc.bigInt(10n ** 15n, 10n ** 17n), fc.nat(19), some(16, 17, undefined, 0))
+      .map(([all, places, precision]) => {
+        const text = formatDecimal(all, places);
+        return precision === 0 ? text : Number(text).toPrecision(precision);
+      });
+    fc.assert(
+      fc.property(many(texts), (all) =>
+        expectAlike(
+          "float",
+          { spelling: {} },
+          all.map((text) => vectorOf(TEXT, [text])),
+        ),
+      ),
+      { numRuns: 200 },
+    );
+  });
 
   it("from JSON's numbers", () =>
     fc.assert(
