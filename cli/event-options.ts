@@ -19,7 +19,10 @@ export function withStreamOptions(command: Command): Command {
 
 export function withEventFileOptions(command: Command): Command {
   return withStreamOptions(command)
-    .argument("<file>", "JSON Lines or a JSON array, plain or gzip; - for standard input")
+    .argument(
+      "<paths...>",
+      "files, folders or patterns of JSON Lines or JSON arrays, plain or gzip; - for standard input",
+    )
     .option("--source <name>", "the stream's source that sent the events")
     .option("--users", "fill the users table")
     .option("--no-users", "leave the users table out")

@@ -48,7 +48,7 @@ const FAMILIES: Record<ColumnType["name"], Family> = {
   varbinary: "spelled",
 };
 
-/** The values that need no more than a check of their JavaScript type. */
+/** The types that have a quick way in, for values of their own kind. */
 export type Lane = "text" | "whole" | "number" | "instant" | "boolean" | "none";
 
 function laneOf(type: ColumnType): Lane {
@@ -56,16 +56,6 @@ function laneOf(type: ColumnType): Lane {
   if (sameColumnType(type, INSTANT)) return "instant";
   if (type.name === "bit") return "boolean";
   return type.name === "bigint" ? "whole" : type.name === "float" ? "number" : "none";
-}
-
-/** The cell for a value of the column's own kind, as nearly all are. */
-export function plainCell(lane: Lane, value: Value): Exclude<Cell, null> | undefined {
-  if (typeof value === "string") return lane === "text" && value.isWellFormed() ? value : undefined;
-  if (typeof value === "number") {
-    return lane === "number" || (lane === "whole" && Number.isSafeInteger(value)) ? value : undefined;
-  }
-  if (typeof value === "boolean") return lane === "boolean" ? value : undefined;
-  return lane === "instant" && value instanceof Instant && !hasDigitsBelowMicros(value) ? value.micros : undefined;
 }
 
 const ID_NAME = /(?:^|_)id$|^event_text$/i;
@@ -81,15 +71,21 @@ export function firstType(name: string, isStandard: boolean, value: Value): Colu
   return type !== BIGINT && isLabel(name, isStandard, value) ? TEXT : type;
 }
 
+/** Whether SQL can turn this float into the decimal that it was written as. */
+const isShortDecimal = (value: Value): boolean => /^-?[\d.]{1,16}$/.test(String(value));
+
 export class ColumnPlan {
   /** What the warehouse's column must be for the values so far. */
   type: ColumnType;
-  /** Whole numbers are staged as floats while that is exact, so that a later fraction needs no second pass. */
-  readonly stagedType: ColumnType;
+  lane: Lane;
+  /** It holds a bigint that a float would alter. */
+  hasLongInteger = false;
+  /** It widened after a value that its new type may take otherwise, so the values must be placed again. */
+  isStale = false;
+  private hasDoubtfulValue = false;
   private readonly canChange: boolean;
   /** It turns to text rather than lose a value. */
   private readonly isLabel: boolean;
-  lane: Lane;
 
   constructor(
     readonly name: string,
@@ -103,24 +99,22 @@ export class ColumnPlan {
     this.canChange = stored === undefined || ((stored.name === "bigint" || ID_NAME.test(name)) && finding !== "fixed");
     const found = this.canChange && finding !== "fixed" ? finding : undefined;
     this.type = found ?? stored ?? firstType(name, isStandard, first);
-    const mayTurnFloat = this.type.name === "bigint" && this.canChange && !found && !this.isLabel;
-    this.stagedType = mayTurnFloat ? FLOAT : this.type;
     this.lane = laneOf(this.type);
   }
 
-  /** For a value that `plainCell` does not take: its placement, or the type with which the column's values must be staged anew. */
-  place(sent: Value): Placement | { restageAs: ColumnType } {
+  /** The cell is of the type that the column has afterwards. */
+  place(sent: Value): Placement {
     const value = typeof sent === "string" ? (this.spelledValue(sent) ?? sent) : sent;
-    if (this.isLabel) {
-      const placement = this.fit(value, sent);
-      return placement.discard && this.canChange && this.lane !== "text" ? { restageAs: TEXT } : placement;
+    const wider = this.canChange ? this.typeNeededFor(value, sent) : undefined;
+    if (wider) {
+      this.isStale ||= wider.name === "decimal" && this.hasDoubtfulValue;
+      this.type = wider;
+      this.lane = laneOf(wider);
     }
-    const wider = this.canChange ? this.typeNeededFor(value) : undefined;
-    if (wider === FLOAT && this.stagedType === FLOAT) {
-      this.type = FLOAT;
-      this.lane = "number";
-    } else if (wider) return { restageAs: wider };
-    return this.fit(value, sent);
+    const placement = this.fit(wider === TEXT ? sent : value, sent);
+    this.hasLongInteger = this.lane === "whole" && (this.hasLongInteger || typeof placement.cell === "bigint");
+    this.hasDoubtfulValue ||= placement.discard !== undefined || (this.lane === "number" && !isShortDecimal(value));
+    return placement;
   }
 
   /** The value of the column's type that a text spells exactly. The ids 1.1 and 1.10 stay two. */
@@ -131,15 +125,13 @@ export class ColumnPlan {
     return this.isLabel && String(number) !== text ? undefined : number;
   }
 
-  private typeNeededFor(value: Value): ColumnType | undefined {
-    const { name } = this.type;
+  private typeNeededFor(value: Value, sent: Value): ColumnType | undefined {
+    if (this.isLabel) return this.lane !== "text" && this.fit(value, sent).discard ? TEXT : undefined;
     const needed = naturalType(value);
     if (!isNumber(value) || needed === TEXT) return undefined;
-    if (name === "float") return !holds(FLOAT, value) && holds(MIXED_DECIMAL, value) ? MIXED_DECIMAL : undefined;
-    if (name !== "bigint") return undefined;
-    const isStagedAsFloat = this.stagedType === FLOAT;
-    if (needed === BIGINT) return isStagedAsFloat && typeof value !== "number" ? BIGINT : undefined;
-    if (needed === WHOLE_DECIMAL || (needed === FLOAT && isStagedAsFloat)) return needed;
+    if (this.lane === "number") return !holds(FLOAT, value) && holds(MIXED_DECIMAL, value) ? MIXED_DECIMAL : undefined;
+    if (this.lane !== "whole" || needed === BIGINT) return undefined;
+    if (needed === WHOLE_DECIMAL || (needed === FLOAT && !this.hasLongInteger)) return needed;
     return holds(MIXED_DECIMAL, value) ? MIXED_DECIMAL : undefined;
   }
 

@@ -1,5 +1,19 @@
 /** Remembers the column of each path of keys, so that a name is converted once and not for every event. */
+import type { Tape } from "../json/tape.js";
 import { columnName, eventNames, type NameStyle, type Stem, shorten, stemOf } from "./names.js";
+
+const TOP_LEVEL_FIELDS = [
+  ...["batch", "writeKey", "type", "event", "name", "category", "channel", "request_ip"],
+  ...["messageId", "userId", "anonymousId", "recordId", "groupId", "previousId"],
+  ...["receivedAt", "sentAt", "originalTimestamp", "timestamp"],
+  ...["context", "integrations", "properties", "userProperties", "traits"],
+] as const;
+
+/** A number for each top-level field that is read. */
+export const KEY = Object.fromEntries(TOP_LEVEL_FIELDS.map((name, index) => [name, index])) as Record<
+  (typeof TOP_LEVEL_FIELDS)[number],
+  number
+>;
 
 export const FIELD_TAGS = 1024;
 
@@ -15,78 +29,65 @@ export class Field {
   constructor(readonly name: string) {}
 }
 
+/** A key of an event, under the keys that lead to it. */
 export class Path {
-  private children: Map<string, Path> | undefined;
-  private ownField: Field | undefined;
+  /** For a top-level field that is read: its `KEY`. */
+  readonly key: number | undefined;
+  /** The top-level field that it is in, such as `properties`. */
+  readonly part: string;
+  /** By the `index` of the naming. */
+  private readonly fields: (Field | undefined)[] = [];
+  /** Kept for its children: without the part's name, and with it. */
+  private stems: [Stem | undefined, Stem | undefined] | undefined;
   private ownDotted: string | undefined;
-  private childrenStem: Stem | undefined;
-  /** What came first in this object the last time, and what came after this key. It saves most look-ups. */
-  private firstChild: Path | undefined;
-  private follower: Path | undefined;
 
   constructor(
-    private readonly names: NameCache,
-    /** The part of the event, such as `properties`. */
-    readonly part: string,
-    /** Whether the part's name starts the column's. */
-    private readonly isPrefixed: boolean,
-    private readonly parent?: Path,
-    readonly key: string = part,
-  ) {}
-
-  /** As `child`, for the key that comes after that of `previous`. */
-  childAfter(previous: Path | undefined, key: string): Path {
-    const expected = previous ? previous.follower : this.firstChild;
-    if (expected?.key === key) return expected;
-    const child = this.child(key);
-    if (previous) previous.follower = child;
-    else this.firstChild = child;
-    return child;
-  }
-
-  private child(key: string): Path {
-    let child = this.children?.get(key);
-    if (child) return child;
-    child = new Path(this.names, this.part, this.isPrefixed, this, key);
-    this.children ??= new Map();
-    this.children.set(key, child);
-    this.names.count(key);
-    return child;
+    readonly name: string,
+    private readonly parent: Path | undefined,
+  ) {
+    this.key = !parent && Object.hasOwn(KEY, name) ? KEY[name as keyof typeof KEY] : undefined;
+    this.part = parent?.part ?? name;
   }
 
   /** From the part's name on, each cut to what a name can show. */
   get keys(): string[] {
     const keys = this.parent?.keys ?? [];
-    keys.push(shorten(this.key));
+    keys.push(shorten(this.name));
     return keys;
   }
 
   /** Such as `properties.cart`, cut short where it is very long. */
   get dotted(): string {
-    this.ownDotted ??= shorten(this.parent ? `${this.parent.dotted}.${shorten(this.key)}` : this.key);
+    this.ownDotted ??= shorten(this.parent ? `${this.parent.dotted}.${shorten(this.name)}` : this.name);
     return this.ownDotted;
   }
 
-  get field(): Field {
-    this.ownField ??= this.names.fieldOf(this.stem());
-    return this.ownField;
+  field(naming: Naming): Field {
+    return this.fields[naming.index] ?? this.learnField(naming);
   }
 
-  private stem(): Stem {
+  private learnField(naming: Naming): Field {
+    const field = naming.fieldOf(this.stem(naming.isPrefixed));
+    this.fields[naming.index] = field;
+    return field;
+  }
+
+  private stem(isPrefixed: boolean): Stem {
     const { parent } = this;
-    if (!parent || !(parent.parent || this.isPrefixed)) return stemOf(this.key);
-    parent.childrenStem ??= parent.stem();
-    return stemOf(this.key, parent.childrenStem);
-  }
-
-  /** The same keys with the part's name in front: `properties_id` for `id`. */
-  get prefixed(): Path {
-    return this.parent ? this.parent.prefixed.child(this.key) : this.names.root(this.part, true);
+    if (!parent || !(parent.parent || isPrefixed)) return stemOf(this.name);
+    const which = isPrefixed ? 1 : 0;
+    parent.stems ??= [undefined, undefined];
+    parent.stems[which] ??= parent.stem(isPrefixed);
+    return stemOf(this.name, parent.stems[which]);
   }
 }
 
-/** Keys that never repeat, such as order numbers, must not fill the memory. */
-const MAX_WEIGHT = 50_000;
+/** The path of an object's member. It stays with the scanner's own path for that key. */
+export function pathAt(tape: Tape<Path>, token: number, parent: Path | undefined): Path {
+  const scanned = tape.paths[token] as Tape<Path>["paths"][number];
+  scanned.memo ??= new Path(scanned.name ?? "", parent);
+  return scanned.memo;
+}
 
 const STANDARD_COLUMNS = [
   ...["id", "received_at", "uuid_ts", "sent_at", "original_timestamp", "timestamp"],
@@ -97,50 +98,63 @@ const STANDARD_COLUMNS = [
 const SETUP_KEYS = ["sourceId", "sourceType", "destinationId", "destinationType"] as const;
 export type StandardFields = Record<(typeof STANDARD_COLUMNS)[number] | (typeof SETUP_KEYS)[number], Field>;
 
-export class NameCache {
+/** One way from keys to columns: a style, and whether the part's name starts the column's. */
+export class Naming {
   readonly standard: StandardFields;
-  private readonly roots = [new Map<string, Path>(), new Map<string, Path>()] as const;
-  private readonly fields = new Map<string, Field>();
+  /** The same style with the part's name in front: `properties_id` for `id`. */
+  readonly prefixed: Naming;
   private readonly events = new Map<string, { table: string; event: string }>();
-  private weight = 0;
 
-  constructor(readonly style: NameStyle) {
+  constructor(
+    private readonly names: Names,
+    private readonly style: NameStyle,
+    readonly index: number,
+    readonly isPrefixed: boolean,
+  ) {
+    this.prefixed = isPrefixed ? this : new Naming(names, style, index + 1, true);
     this.standard = Object.fromEntries([
-      ...STANDARD_COLUMNS.map((name) => [name, this.field(name)]),
+      ...STANDARD_COLUMNS.map((name) => [name, names.field(name)]),
       ...SETUP_KEYS.map((key) => [key, this.fieldOf(stemOf(key, stemOf("context")))]),
     ]) as StandardFields;
   }
 
-  get isFull(): boolean {
-    return this.weight > MAX_WEIGHT;
-  }
-
-  count(key: string): void {
-    this.weight += 1 + (key.length >> 6);
-  }
-
-  root(part: string, isPrefixed: boolean): Path {
-    const roots = this.roots[isPrefixed ? 1 : 0];
-    return roots.get(part) ?? remember(roots, part, new Path(this, part, isPrefixed));
-  }
-
-  private field(name: string): Field {
-    return this.fields.get(name) ?? remember(this.fields, name, new Field(name));
-  }
-
   fieldOf(stem: Stem): Field {
-    return this.field(columnName(stem, this.style));
+    return this.names.field(columnName(stem, this.style));
   }
 
   event(text: string): { table: string; event: string } {
     const known = this.events.get(text);
     if (known) return known;
-    this.count(text);
-    return remember(this.events, text, eventNames(text, this.style));
+    const names = eventNames(text, this.style);
+    this.names.weight += 1 + (text.length >> 6);
+    this.events.set(text, names);
+    return names;
   }
 }
 
-function remember<T>(cache: Map<string, T>, key: string, value: T): T {
-  cache.set(key, value);
-  return value;
+const MAX_WEIGHT = 50_000;
+
+/** The names of one scanner's paths. */
+export class Names {
+  /** About how many it has had to work out. */
+  weight = 0;
+  private readonly fields = new Map<string, Field>();
+  private readonly namings: Naming[] = [];
+
+  get isFull(): boolean {
+    return this.weight > MAX_WEIGHT;
+  }
+
+  naming(blendo: boolean, escapesReserved: boolean): Naming {
+    const index = (blendo ? 4 : 0) + (escapesReserved ? 0 : 2);
+    this.namings[index] ??= new Naming(this, { blendo, escapesReserved }, index, false);
+    return this.namings[index];
+  }
+
+  field(name: string): Field {
+    this.weight++;
+    const field = this.fields.get(name) ?? new Field(name);
+    this.fields.set(name, field);
+    return field;
+  }
 }

@@ -1,24 +1,14 @@
 /** Turns an event into rows, by RudderStack's rules. Preview and load both use it. */
+import { isNumberKind, isStringKind, JSON_ARRAY, JSON_ESCAPED, JSON_TRUE } from "../json/tape.js";
 import type { EventStreamSettings } from "../manifest/events.js";
 import { isFiltered } from "./consent.js";
-import {
-  type Arrival,
-  correctedTime,
-  EVENT_TYPES,
-  type EventType,
-  EXTRACT_NOT_ALLOWED,
-  hasIdentity,
-  isId,
-  messageIdOf,
-  NO_IDENTITY,
-  Rejection,
-  readEventTime,
-  receivedTime,
-  typeOf,
-} from "./envelope.js";
-import { type Field, NameCache, type StandardFields } from "./paths.js";
-import { MAX_EVENT_KEYS, Row } from "./row.js";
-import { type Instant, isBlank, isNumber, isObject, type JsonObject, jsonText, type Value } from "./values.js";
+import type { Arrival } from "./envelope.js";
+import { Flattener, MAX_EVENT_KEYS } from "./flatten.js";
+import { ABSENT } from "./json.js";
+import { EVENT_TYPES, type EventType, type Message, Rejection } from "./message.js";
+import { KEY, type Naming } from "./paths.js";
+import { Row } from "./row.js";
+import { addStandardColumns } from "./standard-columns.js";
 
 export type TransformSettings = Pick<
   EventStreamSettings,
@@ -33,40 +23,61 @@ export type RowSink = (table: string, kind: RowKind, row: Row) => void;
 
 export type Outcome = "stored" | "filtered" | Rejection;
 
+export const NO_IDENTITY = "The event has neither a userId nor an anonymousId.";
+export const EXTRACT_NOT_ALLOWED = "The source may not send extract events: its setting extract is off.";
+
 const MAX_EVENT_COLUMNS = 1600;
 const MAX_ID_LENGTH = 8000;
-const NO_OPTIONS: JsonObject = {};
+const ID_KEYS = [KEY.messageId, KEY.userId, KEY.recordId];
+const OPTIONS = ["MICROSOFT_FABRIC", "options"];
 
 interface Layout {
-  table: string;
+  /** Undefined where it is named after the event. */
+  table: string | undefined;
   /** The parts whose keys name columns as they are. Where two have the same key, the first wins. */
-  plain: string[];
+  plain: number[];
   /** The parts that RudderStack leaves out for this type. Their columns start with the part's name. */
-  prefixed: string[];
-  /** The type's own standard column, and the event's field that fills it. */
-  own?: [column: keyof StandardFields, key: string];
+  prefixed: number[];
 }
 
-const PAGE_PARTS = { plain: ["properties"], prefixed: ["category", "traits", "userProperties"] };
-const LAYOUTS: Record<Exclude<EventType, "merge">, Layout> = {
-  track: { table: "tracks", plain: ["userProperties", "properties"], prefixed: ["traits"] },
-  identify: { table: "identifies", plain: ["traits", "userProperties"], prefixed: ["properties"] },
-  page: { table: "pages", ...PAGE_PARTS },
-  screen: { table: "screens", ...PAGE_PARTS },
-  group: { table: "groups", plain: ["traits"], prefixed: ["properties"], own: ["group_id", "groupId"] },
-  alias: { table: "aliases", plain: ["traits"], prefixed: ["properties"], own: ["previous_id", "previousId"] },
-  extract: { table: "", plain: ["properties"], prefixed: [] },
-};
+const { properties, userProperties, traits, category } = KEY;
+const LAYOUTS = new Map<EventType, Layout>([
+  ["track", { table: undefined, plain: [userProperties, properties], prefixed: [traits] }],
+  ["identify", { table: "identifies", plain: [traits, userProperties], prefixed: [properties] }],
+  ["page", { table: "pages", plain: [properties], prefixed: [category, traits, userProperties] }],
+  ["screen", { table: "screens", plain: [properties], prefixed: [category, traits, userProperties] }],
+  ["group", { table: "groups", plain: [traits], prefixed: [properties] }],
+  ["alias", { table: "aliases", plain: [traits], prefixed: [properties] }],
+  ["extract", { table: undefined, plain: [properties], prefixed: [] }],
+]);
 
-function optionsOf({ integrations }: JsonObject): JsonObject {
-  const own = isObject(integrations) ? integrations.MICROSOFT_FABRIC : undefined;
-  return isObject(own) && isObject(own.options) ? own.options : NO_OPTIONS;
+/** What an event sets for itself. */
+interface EventOptions {
+  useBlendoCasing: boolean;
+  skipReservedKeywordsEscaping: boolean;
+  skipTracksTable: boolean;
+  skipUsersTable: boolean;
+  jsonPaths: string[];
+}
+
+function optionsOf(event: Message): EventOptions | undefined {
+  const { json } = event;
+  if (event.find(KEY.integrations, OPTIONS) === ABSENT) return undefined;
+  const option = (name: string): number => event.find(KEY.integrations, [...OPTIONS, name]);
+  const isOn = (name: string): boolean => json.kindAt(option(name)) === JSON_TRUE;
+  const paths = json.kindAt(option("jsonPaths")) === JSON_ARRAY ? json.inside(option("jsonPaths")) : [];
+  return {
+    useBlendoCasing: isOn("useBlendoCasing"),
+    skipReservedKeywordsEscaping: isOn("skipReservedKeywordsEscaping"),
+    skipTracksTable: isOn("skipTracksTable"),
+    skipUsersTable: isOn("skipUsersTable"),
+    jsonPaths: paths.filter((path) => isStringKind(json.kindAt(path))).map((path) => json.stringAt(path)),
+  };
 }
 
 /** The paths that apply to a type, without the type in front. A short path is one of a track's properties. */
-function jsonPathsFor(type: EventType, paths: unknown[]): ReadonlySet<string> | undefined {
+function jsonPathsFor(type: EventType, paths: string[]): ReadonlySet<string> | undefined {
   const own = paths.flatMap((path) => {
-    if (typeof path !== "string") return [];
     const [first = "", ...rest] = path.trim().split(".");
     const full = first === type && rest.length > 1 ? [rest.join(".")] : [];
     return type === "track" ? [...full, `properties.${path.trim()}`] : full;
@@ -74,39 +85,37 @@ function jsonPathsFor(type: EventType, paths: unknown[]): ReadonlySet<string> | 
   return own.length > 0 ? new Set(own) : undefined;
 }
 
-function nameOf({ event }: JsonObject): string {
-  return typeof event === "string" ? event : isBlank(event) ? "" : jsonText(event);
+function nameOf(event: Message): string {
+  const token = event.get(KEY.event);
+  return event.json.isBlank(token) ? "" : event.json.textAt(token);
 }
 
-function timeIn(row: Row, field: Field, value: unknown): Instant | undefined {
-  if (isBlank(value)) return undefined;
-  const instant = readEventTime(value);
-  if (instant) return instant;
-  row.discard(field, typeof value === "string" ? value : jsonText(value), "unfit_value", "not a time, or ambiguous");
-  return undefined;
+function idProblem({ json }: Message, token: number): string | undefined {
+  const kind = json.kindAt(token);
+  const needsLook = kind === JSON_ESCAPED || json.byteLengthAt(token) > MAX_ID_LENGTH;
+  if (!needsLook || !(isStringKind(kind) || isNumberKind(kind))) return undefined;
+  const id = json.textAt(token);
+  if (id.length > MAX_ID_LENGTH) return `An id is longer than ${MAX_ID_LENGTH} characters.`;
+  return id.isWellFormed() ? undefined : "An id holds half of a surrogate pair.";
 }
 
-function isLong(id: unknown): boolean {
-  return (typeof id === "string" || isNumber(id)) && String(id).length > MAX_ID_LENGTH;
-}
-
-function problemOf(event: JsonObject, type: EventType): string | undefined {
-  if (!isBlank(event.context) && !isObject(event.context)) return "The event's context is not an object.";
-  if (isLong(event.messageId) || isLong(event.userId) || isLong(event.recordId)) {
-    return `An id is longer than ${MAX_ID_LENGTH} characters.`;
+function problemOf(event: Message, type: EventType, arrival: Arrival): string | undefined {
+  const { json } = event;
+  if (type === "extract" && !arrival.source.mayExtract) return EXTRACT_NOT_ALLOWED;
+  const context = event.get(KEY.context);
+  if (!json.isObject(context) && !json.isBlank(context)) return "The event's context is not an object.";
+  for (const key of ID_KEYS) {
+    const problem = idProblem(event, event.get(key));
+    if (problem) return problem;
   }
-  if ([event.messageId, event.userId, event.recordId].some((id) => typeof id === "string" && !id.isWellFormed())) {
-    return "An id holds half of a surrogate pair.";
-  }
-  if (type !== "extract") return hasIdentity(event) ? undefined : NO_IDENTITY;
-  if (!isId(event.recordId)) return "The extract event has no recordId.";
+  if (type !== "extract") return event.hasIdentity ? undefined : NO_IDENTITY;
+  if (!json.isId(event.get(KEY.recordId))) return "The extract event has no recordId.";
   return nameOf(event).trim() === "" ? "The extract event has no name." : undefined;
 }
 
 export class Transform {
   private readonly row = new Row();
-  /** One for each combination of the two naming options. */
-  private readonly caches: NameCache[] = [];
+  private readonly flattener = new Flattener(this.row);
   private readonly jsonPaths: Map<EventType, ReadonlySet<string> | undefined> | undefined;
 
   constructor(
@@ -118,124 +127,70 @@ export class Transform {
   }
 
   /** Gives the sink each of the event's rows, or none. */
-  apply(event: unknown, arrival: Arrival): Outcome {
+  apply(event: Message | Rejection, arrival: Arrival): Outcome {
+    const { row, flattener, settings } = this;
     if (event instanceof Rejection) return event;
-    if (!isObject(event)) return new Rejection("The event is not a JSON object.");
-    if (isFiltered(event, this.settings.consent, arrival.source.name)) return "filtered";
-    const type = typeOf(event);
+    if (!event.json.isObject(event.token)) return new Rejection("The event is not a JSON object.");
+    if (isFiltered(event, settings.consent, arrival.source.name)) return "filtered";
+    const { type, json } = event;
     if (type instanceof Rejection) return type;
-    if (type === "merge") return "filtered";
-    if (type === "extract" && !arrival.source.mayExtract) return new Rejection(EXTRACT_NOT_ALLOWED);
-    const problem = problemOf(event, type);
+    const layout = LAYOUTS.get(type);
+    if (!layout) return "filtered";
+    const problem = problemOf(event, type, arrival);
     if (problem) return new Rejection(problem);
 
-    const { row, settings } = this;
     const options = optionsOf(event);
-    const names = this.namesFor(options);
-    const layout = LAYOUTS[type];
-    row.jsonPaths = Array.isArray(options.jsonPaths)
-      ? jsonPathsFor(type, [...settings.jsonPaths, ...options.jsonPaths])
-      : this.jsonPaths?.get(type);
-    this.addStandardColumns(event, type, arrival, names);
-    row.add(names.root("context", true), event.context);
-    const [sharedCount, sharedDiscards] = [row.count, row.discards.length];
-    for (const part of layout.plain) this.addPart(event[part], names, part, false);
-    for (const part of layout.prefixed) this.addPart(event[part], names, part, true);
-    if (type === "screen" && event.event !== row.values[names.standard.name.index]) {
-      row.add(names.root("event", true), event.event);
-    }
-    if (row.keyCount > MAX_EVENT_KEYS) return new Rejection(`The event has more than ${MAX_EVENT_KEYS} keys.`);
-    if (row.count > MAX_EVENT_COLUMNS && event.channel !== "sources") {
+    const naming = event.names.naming(options?.useBlendoCasing === true, !options?.skipReservedKeywordsEscaping);
+    row.start(json);
+    addStandardColumns(row, naming.standard, event, type, arrival, settings.destinationId);
+    const table = layout.table ?? this.addName(event, type, naming);
+    flattener.start(
+      options ? jsonPathsFor(type, [...settings.jsonPaths, ...options.jsonPaths]) : this.jsonPaths?.get(type),
+    );
+    const [context, sharedContext] = [event.get(KEY.context), event.shared(KEY.context)];
+    if (sharedContext !== ABSENT) flattener.addShared(event, sharedContext, context, naming.prefixed);
+    flattener.add(context, naming.prefixed);
+    row.sharedCount = row.count;
+    const sharedDiscards = row.discards.length;
+    for (const part of layout.plain) flattener.add(event.get(part), naming);
+    for (const part of layout.prefixed) flattener.add(event.get(part), naming.prefixed);
+    if (type === "screen" && !this.isScreenName(event, naming)) flattener.add(event.get(KEY.event), naming.prefixed);
+
+    if (flattener.keyCount > MAX_EVENT_KEYS) return new Rejection(`The event has more than ${MAX_EVENT_KEYS} keys.`);
+    if (row.count > MAX_EVENT_COLUMNS && json.textAt(event.get(KEY.channel)) !== "sources") {
       return new Rejection(`The event has ${row.count} columns, and the limit is ${MAX_EVENT_COLUMNS}.`);
     }
-
-    const isNamed = type === "track" || type === "extract";
-    this.sink(isNamed ? names.event(nameOf(event)).table : layout.table, type === "extract" ? "record" : "event", row);
-    if (type === "track" && !settings.skipTracksTable && options.skipTracksTable !== true) {
-      row.count = sharedCount;
+    this.sink(table, type === "extract" ? "record" : "event", row);
+    if (type === "track" && !settings.skipTracksTable && !options?.skipTracksTable) {
+      row.count = row.sharedCount;
       if (row.discards.length > 0) row.discards = row.discards.slice(0, sharedDiscards);
-      this.sink(layout.table, "event", row);
-    } else if (type === "identify" && !settings.skipUsersTable && options.skipUsersTable !== true) {
-      if (!isId(event.userId)) return "stored";
-      row.set(names.standard.id, event.userId as Value);
-      row.set(names.standard.user_id, undefined);
+      this.sink("tracks", "event", row);
+    } else if (type === "identify" && !settings.skipUsersTable && !options?.skipUsersTable) {
+      if (!json.isId(event.get(KEY.userId))) return "stored";
+      row.messageId = row.eventId;
+      row.tokens[naming.standard.id.index] = event.get(KEY.userId);
+      row.tokens[naming.standard.user_id.index] = ABSENT;
       this.sink("users", "user", row);
     }
     return "stored";
   }
 
-  private addPart(value: unknown, names: NameCache, part: string, isPrefixed: boolean): void {
-    if (value !== undefined) this.row.add(names.root(part, isPrefixed), value);
-  }
-
-  private namesFor(options: JsonObject): NameCache {
-    const blendo = options.useBlendoCasing === true;
-    const escapesReserved = options.skipReservedKeywordsEscaping !== true;
-    const index = (blendo ? 2 : 0) + (escapesReserved ? 0 : 1);
-    const known = this.caches[index];
-    const names = known && !known.isFull ? known : new NameCache({ blendo, escapesReserved });
-    this.caches[index] = names;
-    return names;
-  }
-
-  private addStandardColumns(event: JsonObject, type: keyof typeof LAYOUTS, arrival: Arrival, names: NameCache): void {
+  /** Gives the table that is named after the event. */
+  private addName(event: Message, type: EventType, naming: Naming): string {
     const { row } = this;
-    const fields = names.standard;
-    row.start(arrival.receivedAt);
-    const stated = arrival.keepsReceivedAt ? timeIn(row, fields.received_at, event.receivedAt) : arrival.receivedAt;
-    const received = stated ?? receivedTime(event, arrival);
-    row.receivedAt = received;
-    const id = type === "extract" ? event.recordId : messageIdOf(event, arrival);
-    row.eventId = String(id);
-    row.standard(fields.id, id);
-    if (
-      type !== "extract" &&
-      !isId(event.messageId) &&
-      typeof event.messageId !== "string" &&
-      !isBlank(event.messageId)
-    ) {
-      row.discard(fields.id, jsonText(event.messageId), "unfit_value", "not a string or a number");
-    }
-    row.standard(fields.received_at, received);
-    row.standard(fields.uuid_ts, undefined);
-    row.standard(fields.sourceId, arrival.source.id);
-    row.standard(fields.sourceType, arrival.source.type);
-    row.standard(fields.destinationId, this.settings.destinationId);
-    row.standard(fields.destinationType, "MICROSOFT_FABRIC");
-    if (type === "extract") {
-      row.standard(fields.event, nameOf(event));
-      // Being empty, it tells a record's row from a track's.
-      row.standard(fields.event_text, undefined);
-      return;
-    }
+    const fields = naming.standard;
+    const text = nameOf(event);
+    const names = naming.event(text);
+    // Only a record has an `event` without its text.
+    row.standardValue(fields.event_text, type === "track" ? text : undefined);
+    row.standardValue(fields.event, type === "track" ? names.event : text);
+    if (type === "track") row.standard(fields.record_id, event.get(KEY.recordId));
+    return names.table;
+  }
 
-    const sent = timeIn(row, fields.sent_at, event.sentAt);
-    const original = timeIn(row, fields.original_timestamp, event.originalTimestamp);
-    row.standard(fields.sent_at, sent ?? received);
-    row.standard(fields.original_timestamp, original ?? received);
-    row.standard(
-      fields.timestamp,
-      timeIn(row, fields.timestamp, event.timestamp) ?? correctedTime(received, stated && sent, original),
-    );
-    row.standard(fields.anonymous_id, event.anonymousId);
-    row.standard(fields.user_id, event.userId);
-    row.standard(fields.channel, event.channel);
-    const requestIp = isBlank(event.request_ip) ? arrival.ip : event.request_ip;
-    const passedIp = isObject(event.context) && typeof event.context.ip !== "object" ? event.context.ip : undefined;
-    row.standard(fields.context_request_ip, requestIp);
-    row.standard(fields.context_passed_ip, passedIp);
-    row.standard(fields.context_ip, isBlank(passedIp) ? requestIp : passedIp);
-
-    const { own } = LAYOUTS[type];
-    if (own) row.standard(fields[own[0]], event[own[1]]);
-    else if (type === "track") {
-      const name = nameOf(event);
-      row.standard(fields.event_text, name);
-      row.standard(fields.event, names.event(name).event);
-      row.standard(fields.record_id, event.recordId);
-    } else if (type !== "identify") {
-      const fallback = isObject(event.properties) ? event.properties.name : undefined;
-      row.standard(fields.name, isBlank(event.name) && typeof fallback !== "object" ? fallback : event.name);
-    }
+  /** Mobile SDKs repeat a screen's name in its `event`. */
+  private isScreenName(event: Message, { standard }: Naming): boolean {
+    const { index } = standard.name;
+    return this.row.tokens[index] !== ABSENT && this.row.valueAt(index) === event.json.valueAt(event.get(KEY.event));
   }
 }

@@ -5,8 +5,7 @@ import { formatInstant } from "../values/calendar.js";
 import { UnfitValue } from "../values/cell.js";
 import { converterFor } from "../values/convert.js";
 import { plainInstant, readInstant } from "../values/dates.js";
-import { stringifyJson } from "../values/json.js";
-import { isExactAsNumber } from "../values/numbers.js";
+import { numberOf } from "../values/numbers.js";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -33,38 +32,18 @@ export const WHOLE_DECIMAL: ColumnType = { name: "decimal", precision: 38, scale
 export const MIXED_DECIMAL: ColumnType = { name: "decimal", precision: 38, scale: 18 };
 
 export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof LosslessNumber);
+  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 export function isNumber(value: unknown): value is number | LosslessNumber {
   return typeof value === "number" || value instanceof LosslessNumber;
 }
 
-/** Blank values make no column. */
-export function isBlank(value: unknown): boolean {
-  if (!Array.isArray(value)) return value === undefined || value === null || value === "";
-  return value.length === 0 || (value.length === 1 && value[0] !== null && isBlank(value[0]));
-}
-
-function withShortNumbers(value: unknown): unknown {
-  if (typeof value === "number") return Math.abs(value) < 1e16 ? value : new LosslessNumber(value.toExponential());
-  if (Array.isArray(value)) return value.map(withShortNumbers);
-  if (!isObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withShortNumbers(member)]));
-}
-
-/** A number such as 1e20 is not written out. The exact writer is slow, so it runs only where it may be needed. */
-export function jsonText(value: unknown): string {
-  const text = JSON.stringify(value);
-  return /"isLosslessNumber"|\d{17}/.test(text) ? stringifyJson(withShortNumbers(value)) : text;
-}
-
 const PLAIN_NUMBER = /^(?!-0(?:\.0+)?$)-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
 
 /** The number that a text spells in plain digits. Text such as `007`, `1e3` or `1,000` could mean something else. */
 export function spelledNumber(text: string): number | LosslessNumber | undefined {
-  if (!PLAIN_NUMBER.test(text)) return undefined;
-  return isExactAsNumber(text) ? Number(text) : new LosslessNumber(text);
+  return PLAIN_NUMBER.test(text) ? numberOf(text) : undefined;
 }
 
 /** Gives undefined in place of throwing `UnfitValue`. */

@@ -15,7 +15,7 @@ export const warehouseSchema = z.strictObject({
   sql: sqlAddress,
   /** The lakehouse that holds staged files. Without one, syncs stage by INSERT and events cannot load. */
   staging: oneLakeItem.optional(),
-  maxConnections: z.int().min(1).max(64).default(5),
+  maxConnections: z.int().min(1).max(64).default(16),
 });
 export type WarehouseSettings = z.output<typeof warehouseSchema>;
 

@@ -11,13 +11,14 @@ const COLUMN_EXISTS = 2705;
 /**
  * `stored` is what the table was last seen to have, if it was there. Gives what it has now: a column that another
  * process added first may be of another type, or spelled in another case. Not for use in a transaction, which a lost
- * race would roll back. The schema must exist.
+ * race would roll back. The schema must exist. A table that another made first is left as it is unless `isOwn`.
  */
 export async function extendTable(
   sql: SqlRunner,
   table: TableName,
   stored: Column[] | undefined,
   wanted: ColumnDefinition[],
+  isOwn: (found: Column[]) => boolean = () => true,
 ): Promise<Column[]> {
   const names = new Set(stored?.map(({ name }) => name.toLowerCase()));
   const missing = wanted.filter(({ name }) => !names.has(name.toLowerCase()));
@@ -30,6 +31,6 @@ export async function extendTable(
     // Each round finds more of the columns there, so this ends.
     const gained = now?.some(({ name }) => !names.has(name.toLowerCase()));
     if (!gained) throw error;
-    return extendTable(sql, table, now, wanted);
+    return now && !isOwn(now) ? now : extendTable(sql, table, now, wanted, isOwn);
   }
 }

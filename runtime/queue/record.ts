@@ -1,6 +1,5 @@
 /** A request as it waits in a queue: a JSON header, a tab, and the body as it was sent. */
 import { FabdestError } from "../../core/errors.js";
-import type { Outline } from "../../core/events/body.js";
 
 export interface RecordHeader {
   /** The source's name. */
@@ -9,8 +8,6 @@ export interface RecordHeader {
   path: string;
   receivedMs: number;
   ip: string;
-  /** Saves the load a look at the body. */
-  outline?: Outline | undefined;
 }
 
 const VERSION = 1;

@@ -16,13 +16,16 @@ async function costOf(stream, tables, rows) {
   return { sql: count("sql"), oneLake: count("onelake") };
 }
 
-test("a table costs seven statements and two requests, and one statement more when it is new, whatever its rows", async () => {
+test("rows cost no statement, and in a load of many tables a further one costs only its MERGE", async () => {
   const stream = newStream(local);
   await stream.load(events(1, 1));
   const one = await costOf(stream, 1, 1);
   expect(await costOf(stream, 1, 3000)).toEqual(one);
-  expect(await costOf(stream, 6, 1)).toEqual({ sql: one.sql + 5 * 8, oneLake: one.oneLake + 5 * 2 });
-  expect(await costOf(stream, 6, 100)).toEqual({ sql: one.sql + 5 * 7, oneLake: one.oneLake + 5 * 2 });
+  await stream.load(events(40, 1));
+  const many = await costOf(stream, 40, 1);
+  // Beside the MERGEs: two statements for each of 8 stages, and five for each of up to 16 transactions.
+  expect(many.sql).toBeLessThanOrEqual(one.sql + 39 + 7 * 2 + 15 * 5);
+  expect(many.oneLake).toBe(one.oneLake + 7 * 2);
 });
 
 test("the stages of a load are all removed, also when one table fails and the first removal is refused", async () => {
@@ -37,6 +40,6 @@ test("the stages of a load are all removed, also when one table fails and the fi
   await refuse("^DROP TABLE");
   await expect(stream.load(events(3, 1))).rejects.toThrow("step_1 did not load");
   expect((await left()).length).toBeGreaterThanOrEqual(3);
-  await stream.load(events(103, 1));
+  await stream.load(events(3, 1));
   expect(await left()).toEqual([]);
 });

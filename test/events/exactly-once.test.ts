@@ -1,6 +1,5 @@
 import { readdirSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { Spill } from "../../runtime/jobs/events/load/spill.js";
 import { startFabdest, useLocal } from "../support/local.js";
 import { newStream, toLines, track } from "./support.js";
 
@@ -75,10 +74,8 @@ test("a load without room for its scratch file goes in small parts", async () =>
   const server = await stream.serve();
   const noise = () => Buffer.from(crypto.getRandomValues(new Uint8Array(60_000))).toString("base64");
   for (let n = 0; n < 12; n++) await server.send(...Array.from({ length: 12 }, () => track({ noise: noise() })));
-  const write = vi
-    .spyOn(Spill.prototype, "write")
-    .mockRejectedValue(Object.assign(new Error("full"), { code: "ENOSPC" }));
-  await server.run().finally(() => write.mockRestore());
+  vi.stubEnv("FABDEST_SCRATCH_DIR", `${local.file("not-a-folder", "")}/scratch`);
+  await server.run().finally(() => vi.unstubAllEnvs());
   expect(await stream.column("paid", "id")).toHaveLength(144);
   await server.close();
 });

@@ -5,7 +5,7 @@ import { driftingEvents, hostileEvents } from "./hostile.js";
 import { newStream, toJson } from "./support.js";
 
 const local = useLocal();
-const MAX_MEGABYTES = 600;
+const MAX_MEGABYTES = 400;
 const TYPE_TABLES = ["tracks", "identifies", "pages", "screens", "groups", "aliases"];
 /** `maxRSS` would start from the size of the process that spawned it. */
 const PRINT_PEAK = `import { readFileSync } from "node:fs";

@@ -16,6 +16,14 @@ const SCALARS = [
   ),
 ];
 
+const NUMBERS = [
+  ...[1, 2, 30, 400, -5, 19.99, 0.1 + 0.2, 1e-30, "12", "19.90", "n/a"],
+  ...["1e20", "9007199254740993", "25000000000000000001", "12345678901234567.89"].map(raw),
+];
+
+/** Few of them meet in one column, so that each way of widening comes up. */
+const amounts = (dice: Dice) => ({ [`amount${dice.int(1, 25)}`]: dice.pick(NUMBERS) });
+
 function value(dice: Dice, depth: number) {
   if (depth < 3 && dice.chance(0.1)) return fields(dice, depth + 1);
   if (depth < 3 && dice.chance(0.1)) return Array.from({ length: dice.int(0, 3) }, () => value(dice, depth + 1));
@@ -57,8 +65,10 @@ export function driftingEvents(seed: string, count: number) {
       originalTimestamp: dice.maybe(0.5, time()),
       sentAt: dice.maybe(0.5, time()),
       integrations: dice.maybe(0.1, dice.pick([null, [], { All: true }, "x"])),
-      context: dice.chance(0.98) ? { ip: dice.maybe(0.3, "203.0.113.9"), app: fields(dice, 2) } : "text",
-      properties: dice.chance(0.95) ? fields(dice) : value(dice, 1),
+      context: dice.chance(0.98)
+        ? { ip: dice.maybe(0.3, "203.0.113.9"), app: fields(dice, 2), ...amounts(dice) }
+        : "text",
+      properties: dice.chance(0.95) ? { ...fields(dice), ...amounts(dice) } : value(dice, 1),
       traits: dice.maybe(0.5, fields(dice)),
     });
     const start = dice.chance(0.2) ? dice.int(0, entries.length) : 0;

@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { Envelope } from "../../core/events/envelope.js";
+import { ABSENT } from "../../core/events/json.js";
 import { columnName, eventNames, schemaName, stemOf } from "../../core/events/names.js";
 import { RESERVED_WORDS } from "../../core/events/reserved-words.js";
 import { Transform } from "../../core/events/transform.js";
@@ -157,14 +159,39 @@ describe("what RudderStack drops", () => {
         }
         const kept = [];
         const settings = { skipTracksTable: true, jsonPaths: [], consent: [], destinationId: "d" };
+        const [envelope, bytes] = [new Envelope(), Buffer.from(JSON.stringify(track(properties)))];
+        envelope.open(bytes, 0, bytes.length);
         new Transform(settings, (_table, _kind, row) => {
-          kept.push(...row.values.slice(0, row.count), ...row.discards.map(({ value }) => value));
+          const values = row.tokens.slice(0, row.count).map((token, index) => token !== ABSENT && row.valueAt(index));
+          kept.push(...values, ...row.discards.map(({ value }) => value));
           expect(new Set(row.fields.slice(0, row.count).map(({ name }) => name)).size).toBe(row.count);
-        }).apply(JSON.parse(JSON.stringify(track(properties))), arrival);
+        }).apply(envelope.body, arrival);
         expect(kept).toEqual(expect.arrayContaining(JSON.stringify(properties).match(/value \d+/g) ?? []));
       }),
       { numRuns: 300 },
     );
+  });
+
+  test("a key that is repeated keeps its last value, and the other is recorded", async () => {
+    const [{ row }, discard] = await preview(['{"type":"page","userId":"u","properties":{"n":1,"n":2}}'], {
+      skipTracksTable: true,
+    });
+    expect([row.n, discard.row.column_value]).toEqual([2, "1"]);
+  });
+
+  test("neither spacing nor escapes change an array's text or any other value", async () => {
+    const events = fc.sample(fc.dictionary(fc.string(), fc.jsonValue({ stringUnit: "binary" })), {
+      numRuns: 200,
+      seed: 1,
+    });
+    const plain = events.map((properties) => JSON.stringify(track(properties, { receivedAt: "2026-01-01" })));
+    const escaped = (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
+    const loose = plain.map((text) =>
+      JSON.stringify(JSON.parse(text), null, 1)
+        .replaceAll("\n", " ")
+        .replace(/[\x7f-\uffff/]/g, escaped),
+    );
+    expect(await preview(loose)).toEqual(await preview(plain));
   });
 
   test("a stream's jsonPaths keep values whole", async () => {

@@ -1,24 +1,24 @@
 /** What a load or a preview reads: the records of a queue, of a file or of the rejected events. */
-import { messageOf } from "../../../core/errors.js";
-import { type Outline, outlineOf, parseBody } from "../../../core/events/body.js";
-import { type Arrival, eventsOf, Rejection } from "../../../core/events/envelope.js";
-import { parseJson } from "../../../core/values/json.js";
-import { derivedId } from "./record.js";
+import { type Arrival, Envelope } from "../../../core/events/envelope.js";
+import { type Message, Rejection } from "../../../core/events/message.js";
+import { JsonFault } from "../../../core/json/scanner.js";
+import { derivedId } from "./derived-id.js";
 
 export interface InputRecord extends Omit<Arrival, "newId"> {
   writer: string;
   /** Rises within a writer, and is above 0. */
   position: number;
-  /** One event or a batch: a file's text, or a request's bytes. */
-  json: string | Buffer;
-  outline?: Outline | undefined;
+  /** One event or a batch lies between `start` and `end`. It is valid UTF-8, unless it has a problem. */
+  bytes: Buffer;
+  start: number;
+  end: number;
   /** What its request's path named, if it came as one. */
-  path?: string;
+  path?: string | undefined;
   /** The same in every attempt and in no other record. Missing `messageId`s follow from it. */
   seed(): string;
   /** Why it must be rejected unread. */
-  problem?: string;
-  line?: number;
+  problem?: string | undefined;
+  line?: number | undefined;
   /** The `id` under which it was rejected before. */
   rejectedAs?: string;
 }
@@ -26,36 +26,56 @@ export interface InputRecord extends Omit<Arrival, "newId"> {
 /** A seed can hold the whole record. Later events take its digest, so that the work does not grow with their square. */
 const DIRECT_IDS = 100;
 
-/** A `Rejection` stands in for the events of a record that cannot be read. */
-export function forEachEvent(
-  record: InputRecord,
-  use: (event: unknown, arrival: Arrival, index: number) => void,
-): void {
-  const { source, receivedAt, keepsReceivedAt, ip } = record;
-  let index = 0;
-  let digest: string | undefined;
-  const newId = (): string => {
-    if (index < DIRECT_IDS) return derivedId(`${index} ${record.seed()}`);
-    digest ??= derivedId(record.seed());
-    return derivedId(`${index} ${digest}`);
-  };
-  const arrival = { source, receivedAt, keepsReceivedAt, ip, newId };
-  for (const event of readEvents(record)) {
-    use(event, arrival, index);
-    index++;
+/** How one event of a record arrived. */
+export class Place implements Arrival {
+  /** Among the record's events. */
+  index = 0;
+  readonly source: Arrival["source"];
+  readonly receivedAt: Arrival["receivedAt"];
+  readonly keepsReceivedAt: boolean;
+  readonly ip: string | undefined;
+  private digest: string | undefined;
+
+  constructor(readonly record: InputRecord) {
+    this.source = record.source;
+    this.receivedAt = record.receivedAt;
+    this.keepsReceivedAt = record.keepsReceivedAt;
+    this.ip = record.ip;
+  }
+
+  newId(): string {
+    if (this.index < DIRECT_IDS) return derivedId(`${this.index} ${this.record.seed()}`);
+    this.digest ??= derivedId(this.record.seed());
+    return derivedId(`${this.index} ${this.digest}`);
   }
 }
 
-function readEvents({ json, outline, path, problem }: InputRecord): unknown[] {
-  if (problem) return [new Rejection(problem)];
-  try {
-    return eventsOf(
-      typeof json === "string" ? parseJson(json) : parseBody(json, parseJson, outline ?? outlineOf(json)),
-      path,
-      json.length,
-    );
-  } catch (error) {
-    if (!(error instanceof SyntaxError)) throw error;
-    return [new Rejection(`It is not JSON: ${messageOf(error).toWellFormed()}.`)];
+/** Both are valid only during the call. A `Rejection` stands in for the events of a record that cannot be read. */
+export type EventUser = (event: Message | Rejection, place: Place) => void;
+
+export class EventReader {
+  private readonly envelope = new Envelope();
+
+  constructor(private readonly use: EventUser) {}
+
+  read(record: InputRecord): void {
+    const place = new Place(record);
+    const problem = record.problem ?? this.open(record);
+    if (problem !== undefined) this.use(new Rejection(problem), place);
+    else
+      this.envelope.forEach((event) => {
+        this.use(event, place);
+        place.index++;
+      });
+  }
+
+  private open({ bytes, start, end, path }: InputRecord): string | undefined {
+    try {
+      this.envelope.open(bytes, start, end, path);
+      return this.envelope.excess;
+    } catch (error) {
+      if (!(error instanceof JsonFault)) throw error;
+      return `It is not JSON: ${error.message}.`;
+    }
   }
 }

@@ -15,10 +15,9 @@ import type { EventStream } from "./stream.js";
 const LOAD_BYTES = 2 ** 31;
 /** Small enough to need no scratch file, so that a full disk can still be emptied. */
 const SMALL_LOAD_BYTES = 1 * 2 ** 20;
-/** The ledger gets a row for each, and one INSERT takes 1,000. */
+/** The ledger gets a row for each, for each table. */
 const LOAD_PARTITIONS = 500;
 const MAX_RESTARTS = 10;
-const NO_SCRATCH_SPACE: unknown[] = ["ENOSPC", "EDQUOT", "EROFS"];
 
 function inputRecord(stream: Stream, writer: string, record: QueuedRecord): InputRecord {
   const { position, bytes, damaged } = record;
@@ -29,8 +28,9 @@ function inputRecord(stream: Stream, writer: string, record: QueuedRecord): Inpu
   return {
     writer,
     position,
-    json: body.subarray(0, MAX_BODY_BYTES),
-    outline: header?.outline,
+    bytes: body,
+    start: 0,
+    end: Math.min(body.length, MAX_BODY_BYTES),
     source: sourceOf(stream, header?.source ?? "unknown"),
     receivedAt: new Instant((header?.receivedMs ?? Date.now()) * 1000),
     keepsReceivedAt: false,
@@ -91,7 +91,7 @@ export async function loadPending(context: RuntimeContext, stream: EventStream, 
       if (hasCode(error, "WRITER_FENCED") && ++restarts <= MAX_RESTARTS) {
         context.log.info({ job: stream.name }, error.problem);
         waiting = await stream.queue.pending();
-      } else if (NO_SCRATCH_SPACE.includes((error as NodeJS.ErrnoException).code) && maxBytes === LOAD_BYTES) {
+      } else if (hasCode(error, "SCRATCH_UNAVAILABLE") && maxBytes === LOAD_BYTES) {
         maxBytes = SMALL_LOAD_BYTES;
       } else throw error;
     }

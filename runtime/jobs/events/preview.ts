@@ -1,7 +1,8 @@
 /** The rows that events would make in empty tables, without Fabric. */
 import { TEXT } from "../../../core/column-types.js";
 import { firstType } from "../../../core/events/column.js";
-import { Rejection } from "../../../core/events/envelope.js";
+import { ABSENT } from "../../../core/events/json.js";
+import { Rejection } from "../../../core/events/message.js";
 import { DISCARDS_TABLE } from "../../../core/events/names.js";
 import type { Row } from "../../../core/events/row.js";
 import { Transform } from "../../../core/events/transform.js";
@@ -9,9 +10,10 @@ import { Instant, kindOf, type Value } from "../../../core/events/values.js";
 import { type EventStreamInput, eventStreamSchema } from "../../../core/manifest/events.js";
 import { parseSettings } from "../../../core/manifest/fields.js";
 import { formatInstant } from "../../../core/values/calendar.js";
+import type { Access } from "../../io/origin.js";
 import { Snapshot } from "../../io/snapshot.js";
-import { type FileOptions, fileRecords, streamForFile } from "./file.js";
-import { forEachEvent } from "./input.js";
+import { type FileOptions, fileRecords, filesAt, streamForFile } from "./file.js";
+import { EventReader } from "./input.js";
 
 export interface PreviewRow {
   line: number;
@@ -22,9 +24,14 @@ export interface PreviewRow {
   types: Record<string, string>;
 }
 
-export type Previewed = PreviewRow | { line: number; error: string } | { line: number; filtered: true };
+/** `file` is there where the paths name several. */
+export type Previewed = { file?: string } & (
+  | PreviewRow
+  | { line: number; error: string }
+  | { line: number; filtered: true }
+);
 
-export interface PreviewOptions extends FileOptions {
+export interface PreviewOptions extends FileOptions, Access {
   /** A manifest's `events`. Default: one stream with the default settings. */
   streams?: Record<string, EventStreamInput> | undefined;
 }
@@ -49,10 +56,16 @@ function previewRow(line: number, table: string, columns: PreviewColumn[]): Prev
 function previewRows(line: number, table: string, row: Row): PreviewRow[] {
   const columns = row.fields
     .slice(0, row.count)
-    .map(({ name }, index): PreviewColumn => [name, row.values[index], index < row.standardCount])
+    .map(
+      ({ name }, index): PreviewColumn => [
+        name,
+        row.tokens[index] === ABSENT ? undefined : row.valueAt(index),
+        index < row.standardCount,
+      ],
+    )
     .filter(([name]) => table !== "users" || !GAINED_BY_USERS.includes(name));
   const discards = row.discards.map(({ column, value, reason }) => {
-    const where = { table_name: table, row_id: String(row.values[0]), column_name: column };
+    const where = { table_name: table, row_id: String(row.valueAt(0)), column_name: column };
     return previewRow(
       line,
       DISCARDS_TABLE,
@@ -63,35 +76,38 @@ function previewRows(line: number, table: string, row: Row): PreviewRow[] {
 }
 
 /** Each event stands alone: a value that would conflict with an earlier one's type is shown all the same. */
-export async function* previewEvents(path: string, options: PreviewOptions = {}): AsyncGenerator<Previewed> {
+export async function* previewEvents(
+  paths: string | string[],
+  options: PreviewOptions = {},
+): AsyncGenerator<Previewed> {
   const given = Object.entries(options.streams ?? { events: { namespace: "events", sources: {} } });
   const streams = given.map(([name, each]) => [name, parseSettings(eventStreamSchema, each, `the stream ${name}`)]);
   const stream = streamForFile(Object.fromEntries(streams), options);
-  const snapshot = await Snapshot.open({ path }, options);
+  const files = await filesAt(paths, options.store, options);
   let line = 0;
-  let made: Previewed[] = [];
+  let rows: PreviewRow[] = [];
+  const made: Previewed[] = [];
   const transform = new Transform(stream, (table, _, row) => {
-    const rows = previewRows(line, table, row);
     // An event's own table is filled before `tracks`, but reads better after it.
-    if (table === "tracks") made.unshift(...rows);
+    rows =
+      table === "tracks" ? [...previewRows(line, table, row), ...rows] : [...rows, ...previewRows(line, table, row)];
+  });
+  const reader = new EventReader((event, place) => {
+    [line, rows] = [place.record.line ?? 0, []];
+    const outcome = transform.apply(event, place);
+    if (outcome instanceof Rejection) made.push({ line, error: outcome.reason });
+    else if (outcome === "filtered") made.push({ line, filtered: true });
     else made.push(...rows);
   });
-  try {
-    for await (const records of fileRecords(snapshot.readLast(options), stream, options)) {
-      const all: Previewed[] = [];
-      for (const record of records) {
-        line = record.line ?? 0;
-        forEachEvent(record, (event, arrival) => {
-          made = [];
-          const outcome = transform.apply(event, arrival);
-          if (outcome instanceof Rejection) made.push({ line, error: outcome.reason });
-          else if (outcome === "filtered") made.push({ line, filtered: true });
-          all.push(...made);
-        });
+  for (const location of files) {
+    const snapshot = await Snapshot.open(location, options);
+    try {
+      for await (const records of fileRecords(snapshot.readLast(options), stream, options)) {
+        for (const record of records) reader.read(record);
+        for (const each of made.splice(0)) yield files.length > 1 ? { file: snapshot.label, ...each } : each;
       }
-      yield* all;
+    } finally {
+      await snapshot.close();
     }
-  } finally {
-    await snapshot.close();
   }
 }

@@ -1,7 +1,7 @@
 /** The events that made no rows. They wait in the stream's schema, in `fabdest_rejected`. */
 import { randomUUID } from "node:crypto";
-import { EXTRACT_NOT_ALLOWED } from "../../../core/events/envelope.js";
 import { REJECTED_TABLE } from "../../../core/events/names.js";
+import { EXTRACT_NOT_ALLOWED } from "../../../core/events/transform.js";
 import { Instant, isoInstant } from "../../../core/events/values.js";
 import { readColumns } from "../../../fabric/sql/catalog.js";
 import { quoteTable, quoteText } from "../../../fabric/sql/render.js";
@@ -100,7 +100,9 @@ export async function replayRejected(context: RuntimeContext, options: RejectedO
       ({ id, receivedAt, source, reason, payload }): InputRecord => ({
         writer,
         position: ++position,
-        json: payload ?? "",
+        bytes: Buffer.from(payload ?? ""),
+        start: 0,
+        end: Buffer.byteLength(payload ?? ""),
         // Any other reason shows that the event came from where it was allowed to, such as a file.
         source: { ...sourceOf(stream, source), ...(reason !== EXTRACT_NOT_ALLOWED && { mayExtract: true }) },
         receivedAt: isoInstant(receivedAt) ?? new Instant(0),

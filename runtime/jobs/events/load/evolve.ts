@@ -1,9 +1,9 @@
-/** Creates and extends a table for the rows that are about to go into it, while other processes may do the same. */
-import { type Column, type ColumnType, MAX_COLUMNS, sameColumnType } from "../../../../core/column-types.js";
+/** Makes a table fit the rows that are about to go into it, while other processes may do the same. */
+import { type Column, INSTANT, MAX_COLUMNS, sameColumnType, TEXT } from "../../../../core/column-types.js";
 import { FabdestError } from "../../../../core/errors.js";
-import type { Finding } from "../../../../core/events/column.js";
-import { columnFinder } from "../../../../core/events/names.js";
-import { BIGINT, MIXED_DECIMAL } from "../../../../core/events/values.js";
+import type { ColumnPlan } from "../../../../core/events/column.js";
+import { columnFinder, isEventTable } from "../../../../core/events/names.js";
+import { MIXED_DECIMAL } from "../../../../core/events/values.js";
 import type { TableName } from "../../../../core/names.js";
 import { readColumns } from "../../../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../../../fabric/sql/database.js";
@@ -12,8 +12,11 @@ import { quoteTable } from "../../../../fabric/sql/render.js";
 import type { SqlRunner } from "../../../../fabric/sql/session.js";
 import { extendTable } from "../../../../fabric/warehouse/extend.js";
 import { widenColumn } from "../../../../fabric/warehouse/widen.js";
+import { STAGED_DISCARD_COLUMNS } from "./staging.js";
+import type { TableState } from "./table-columns.js";
 
 const TOO_MANY_COLUMNS = 1702;
+export const LOAD_TIME: Column = { name: "uuid_ts", type: INSTANT };
 
 /** The load answers this with another pass over its events. */
 export function tableChanged(table: TableName): FabdestError {
@@ -34,33 +37,37 @@ export async function checkColumns(sql: SqlRunner, table: TableName, wanted: Col
   if (!hasAll((await readColumns(sql, table)) ?? [], wanted)) throw tableChanged(table);
 }
 
-/** Gives whether another process added one of them first, with another type. */
-export async function addMissing(
-  sql: SqlRunner,
+/** Where it cannot be done as planned, `findings` says what to do in its place. */
+export async function evolveTable(
+  sql: SqlDatabase,
   table: TableName,
-  stored: Column[] | undefined,
-  wanted: Column[],
-): Promise<boolean> {
-  const find = columnFinder(stored ?? []);
-  const missing = wanted.filter(({ name }) => !find(name));
+  plans: ColumnPlan[],
+  { stored, findings }: TableState,
+): Promise<void> {
+  const added = [...plans.filter((plan) => !plan.stored), ...(stored ? [] : [LOAD_TIME])].map(({ name, type }) => ({
+    name,
+    type,
+  }));
   try {
-    return !hasAll(await extendTable(sql, table, stored, missing), missing);
+    if (!hasAll(await extendTable(sql, table, stored, added, isEventTable), added)) throw tableChanged(table);
   } catch (error) {
-    const hadRoom = (stored?.length ?? 0) + missing.length <= MAX_COLUMNS;
+    const hadRoom = (stored?.length ?? 0) + added.length <= MAX_COLUMNS;
     throw hasSqlNumber(error, TOO_MANY_COLUMNS) && hadRoom ? tableChanged(table) : error;
+  }
+  for (const { name, stored: from, type: to } of plans) {
+    if (!from || sameColumnType(from, to)) continue;
+    const outcome = await widenColumn(sql, table, { column: name, from, to });
+    if (outcome === "widened") continue;
+    if (outcome !== "overtaken")
+      findings.set(name, outcome === "inexact" && to.name === "float" ? MIXED_DECIMAL : "fixed");
+    throw tableChanged(table);
   }
 }
 
-/** Changes a column's type and keeps its values, or notes in `findings` what to do in its place. */
-export async function widen(
-  database: SqlDatabase,
-  table: TableName,
-  { name, type, stored = BIGINT }: Column & { stored?: ColumnType | undefined },
-  findings: Map<string, Finding>,
-): Promise<void> {
-  const outcome = await widenColumn(database, table, { column: name, from: stored, to: type });
-  if (outcome === "widened") return;
-  if (outcome === "inexact") findings.set(name, type.name === "float" ? MIXED_DECIMAL : "fixed");
-  if (outcome === "fixed") findings.set(name, "fixed");
-  throw tableChanged(table);
+export async function evolveDiscards(sql: SqlRunner, table: TableName, stored: Column[] | undefined): Promise<void> {
+  if (stored && !columnFinder(stored)("row_id")) {
+    const problem = `${quoteTable(table)} is not a table of discarded values.`;
+    throw new FabdestError("SETTINGS_INVALID", problem, "Rename it; the next run then makes its own.");
+  }
+  await extendTable(sql, table, stored, [{ name: "table_name", type: TEXT }, ...STAGED_DISCARD_COLUMNS, LOAD_TIME]);
 }

@@ -1,20 +1,16 @@
-/** A load: events from any input into their tables, each table exactly once and on its own. */
-import pLimit from "p-limit";
+/** A load: events from any input into their tables, each table exactly once and whether or not the others fail. */
 import { FabdestError, hasCode, messageOf } from "../../../../core/errors.js";
-import { DISCARDS_TABLE, foldCase, REJECTED_TABLE } from "../../../../core/events/names.js";
+import { foldCase, REJECTED_TABLE } from "../../../../core/events/names.js";
 import { type CatalogColumn, ensureSchema, isCaseSensitive, readTables } from "../../../../fabric/sql/catalog.js";
-import type { SqlDatabase } from "../../../../fabric/sql/database.js";
-import { hasSqlNumber } from "../../../../fabric/sql/errors.js";
-import { type Advance, readPositions } from "../../../../fabric/warehouse/ledger.js";
-import type { Stages } from "../../../../fabric/warehouse/stages.js";
+import { hasSqlNumber, NAME_TAKEN } from "../../../../fabric/sql/errors.js";
+import { readPositions } from "../../../../fabric/warehouse/ledger.js";
 import type { Warehouse } from "../../../../fabric/warehouse/warehouse.js";
 import type { RuntimeContext } from "../../../context.js";
 import type { InputRecord } from "../input.js";
 import { type Stream, warehouseOf } from "../settings.js";
-import { commitTable, DISCARD_COLUMNS, type TableCounts } from "./commit.js";
-import { addMissing } from "./evolve.js";
+import { Commits, type Outcomes, type TableCounts, type TableLoad } from "./commit.js";
 import { type EventCounts, Pass, type PassState } from "./pass.js";
-import { Spill } from "./spill.js";
+import { Staging } from "./staging.js";
 import type { TableRows } from "./table-rows.js";
 
 export interface LoadInput {
@@ -23,10 +19,10 @@ export interface LoadInput {
   /** Called for each pass. It must give the same records, but for those that every table has. */
   read(): AsyncIterable<InputRecord[]>;
   /**
-   * A writer that counts the loads of all inputs that may share events with this one. If there was one, only the ids
-   * that a table lacks are added.
+   * By writer: another, which counts the loads of all inputs that may share events with that one. If there was one,
+   * only the ids that a table lacks are added.
    */
-  family?: string;
+  families?: ReadonlyMap<string, string>;
   /** Called once for each event. */
   onRejected?: (record: InputRecord, reason: string) => void;
 }
@@ -37,10 +33,8 @@ export interface LoadSummary extends EventCounts {
   tables: ({ table: string } & TableCounts)[];
 }
 
-/** A further pass is needed when a column turns out to need another type, or another process got to a table first. */
+/** A further pass is needed when a table refuses rows or a type, or another process got to it first. */
 const MAX_PASSES = 10;
-const NAME_TAKEN = 2714;
-const MAX_TABLES_AT_ONCE = 8;
 
 async function readCatalog({ sql }: Warehouse, schema: string): Promise<Map<string, CatalogColumn[]>> {
   const tables = await readTables(sql, schema);
@@ -48,12 +42,18 @@ async function readCatalog({ sql }: Warehouse, schema: string): Promise<Map<stri
   return new Map([...tables].map(([name, columns]) => [foldCase(name), columns]));
 }
 
+/** A table must not pass an event that it refused before that is kept, and `users` dates its traits by `identifies`. */
+function tablesBefore(table: string, { refused }: PassState): string[] {
+  const refuses = table !== REJECTED_TABLE && (refused.get(table)?.size ?? 0) > 0;
+  return [...(refuses ? [REJECTED_TABLE] : []), ...(table === "users" ? ["identifies"] : [])];
+}
+
 /** Loads one input after another. A table that fails is left out from then on, and the others carry on. */
 export class Loader {
   readonly summary: LoadSummary = { events: 0, filtered: 0, rejected: 0, tables: [] };
-  readonly failed = new Map<string, unknown>();
+  readonly failed: Map<string, unknown> = new Map();
   private readonly findings: PassState["findings"] = new Map();
-  /** Names of what is not a table, such as a view. */
+  /** Of what is not a table, such as a view. */
   private readonly takenNames = new Set<string>();
 
   constructor(
@@ -64,44 +64,34 @@ export class Loader {
 
   async load(input: LoadInput): Promise<void> {
     const { stream, findings, failed, summary } = this;
-    const { writers, family } = input;
+    const { families = new Map<string, string>() } = input;
+    const writers = [...new Set([...input.writers, ...families.values()])];
     const warehouse = await warehouseOf(this.context, stream);
-    await warehouse.prepare();
-    let merges = stream.mode === "merge";
     const refused: PassState["refused"] = new Map();
     const setAside = new Set<string>();
+    let loadedBefore: Set<string> | undefined;
     for (let number = 1, isDone = false; !isDone; number++) {
       const [positions, catalog] = await Promise.all([
-        readPositions(warehouse.sql, stream.namespace, family ? [...writers, family] : writers),
+        warehouse.prepare().then(() => readPositions(warehouse.sql, stream.namespace, writers)),
         readCatalog(warehouse, stream.namespace),
       ]);
-      const isFirst = number === 1;
-      merges ||= isFirst && positions.some(({ writer }) => writer === family);
+      loadedBefore ??= new Set(positions.map(({ writer }) => writer));
       for (const name of this.takenNames) catalog.set(name, []);
       const onRejected: PassState["onRejected"] = (record, reason, place) => {
         const key = place && `${record.writer} ${record.position} ${place.index}`;
-        if (key ? setAside.has(key) : !isFirst) return;
+        if (key ? setAside.has(key) : number > 1) return;
         if (key) setAside.add(key);
         summary.rejected++;
         input.onRejected?.(record, reason);
       };
-      const spill = new Spill();
+      const staging = new Staging();
       try {
-        const pass = new Pass(stream, {
-          catalog,
-          positions,
-          findings,
-          failed,
-          refused,
-          workspace: { spill, openColumns: 0 },
-          onRejected,
-        });
+        const pass = new Pass(stream, { catalog, positions, findings, failed, refused, staging, onRejected });
         await pass.read(input.read(), this.signal);
-        if (isFirst) for (const key of ["events", "filtered"] as const) summary[key] += pass.counts[key];
-        const how = { catalog, family, merges, refused, isLast: number === MAX_PASSES };
-        isDone = await warehouse.withStages((stages) => this.commit(warehouse.sql, stages, pass, how));
+        if (number === 1) for (const key of ["events", "filtered"] as const) summary[key] += pass.counts[key];
+        isDone = await this.commit(warehouse, pass, this.loadsOf(pass, families, loadedBefore), number === MAX_PASSES);
       } finally {
-        await spill.close();
+        staging.close();
       }
     }
   }
@@ -117,81 +107,51 @@ export class Loader {
     throw new FabdestError(cause.code, `${lead} ${cause.problem}`, cause.remedy, { cause });
   }
 
-  /** Gives whether every table has either committed or failed. */
-  private async commit(
-    sql: SqlDatabase,
-    stages: Stages,
-    pass: Pass,
-    how: Pick<PassState, "catalog" | "refused"> & { family: string | undefined; merges: boolean; isLast: boolean },
-  ): Promise<boolean> {
-    const { namespace: schema, deleteStagedFiles } = this.stream;
-    const { catalog, family, merges, refused, isLast } = how;
-    // The largest goes first, as it ends last.
-    const tables = pass.tables.sort((a, b) => b.table.rows.rowCount - a.table.rows.rowCount);
-    if (tables.length > 0 && catalog.size === 0) await ensureSchema(sql, schema);
-    let discardsReady: Promise<unknown> | undefined;
-    let isDone = true;
-
-    const commitOne = async ({ table, advances }: { table: TableRows; advances: Advance[] }): Promise<void> => {
-      const startedMs = Date.now();
-      if (table.discards.rowCount > 0) {
-        discardsReady ??= addMissing(
-          sql,
-          { schema, table: DISCARDS_TABLE },
-          catalog.get(DISCARDS_TABLE),
-          DISCARD_COLUMNS,
-        );
-        await discardsReady;
-      }
-      const loads = BigInt(family ? pass.positionOf(family, table.name) : 0);
-      const refusedHere = refused.get(table.name) ?? new Map<string, string>();
-      refused.set(table.name, refusedHere);
-      const counts = await commitTable({
-        sql,
-        stages,
-        target: { schema, table: table.name },
-        table,
-        advances: family ? [...advances, { writer: family, from: loads, to: loads + 1n }] : advances,
-        // Another version of the input may have got here since the first pass.
-        repeats: merges || loads > 0n || table.name === REJECTED_TABLE ? "all" : "recent",
-        refused: refusedHere,
-        keepFiles: !deleteStagedFiles,
+  private loadsOf(pass: Pass, families: ReadonlyMap<string, string>, loadedBefore: Set<string>): TableLoad[] {
+    const { namespace: schema, mode } = this.stream;
+    return pass.tables.map(({ table, advances }) => {
+      const counters = [...new Set(advances.flatMap(({ writer }) => families.get(writer) ?? []))].map((writer) => {
+        const from = BigInt(pass.positionOf(writer, table.name));
+        return { writer, from, to: from + 1n };
       });
-      this.report(table, counts, Date.now() - startedMs);
-    };
-    const limit = pLimit(Math.min(sql.maxConnections, MAX_TABLES_AT_ONCE));
-    const commits = new Map<string, Promise<boolean>>();
-    /** Gives whether the table has all that this pass has for it. */
-    const commitInTurn = async (name: string): Promise<boolean> => {
-      const each = tables.find(({ table }) => table.name === name);
-      if (!each) return !this.failed.has(name);
-      // A table must not pass an event that it refused before that is kept. `users` dates its traits by `identifies`.
-      for (const first of [
-        ...(refused.get(name)?.size ? [REJECTED_TABLE] : []),
-        ...(name === "users" ? ["identifies"] : []),
-      ]) {
-        if (first === name || (await committed(first))) continue;
-        if (this.failed.has(first)) this.failed.set(name, this.failed.get(first));
-        return false;
-      }
-      try {
-        await limit(() => (this.signal?.aborted ? undefined : commitOne(each)));
-        return true;
-      } catch (error) {
+      // Another version of the input may have got here since the first pass.
+      const isKnown = counters.some(({ writer, from }) => from > 0n || loadedBefore.has(writer));
+      const repeats = mode === "merge" || isKnown || table.name === REJECTED_TABLE ? "all" : "recent";
+      return { table, target: { schema, table: table.name }, advances: [...advances, ...counters], repeats };
+    });
+  }
+
+  /** Gives whether every table has either committed or failed. */
+  private async commit(warehouse: Warehouse, pass: Pass, loads: TableLoad[], isLast: boolean): Promise<boolean> {
+    const { failed, signal } = this;
+    if (loads.length > 0 && pass.state.catalog.size === 0) await ensureSchema(warehouse.sql, this.stream.namespace);
+    const postponed = new Set<string>();
+    const outcomes: Outcomes = {
+      committed: (table, counts, durationMs) => this.report(table, counts, durationMs),
+      failed: ({ name }, error) => {
         const isTaken = hasSqlNumber(error, NAME_TAKEN) && name !== REJECTED_TABLE;
         if (isTaken) this.takenNames.add(name);
-        if ((isTaken || hasCode(error, "WRITER_FENCED")) && !isLast) isDone = false;
-        else this.fail(name, error);
-        return false;
+        if ((isTaken || hasCode(error, "WRITER_FENCED")) && !isLast) postponed.add(name);
+        else if (!signal?.aborted) this.fail(name, error);
+      },
+    };
+    const before = new Map(loads.map(({ table: { name } }) => [name, tablesBefore(name, pass.state)]));
+    await warehouse.withStages(async (stages) => {
+      const commits = new Commits(warehouse.sql, stages, pass, outcomes, signal);
+      while (before.size > 0) {
+        const due = loads.filter(({ table }) => before.get(table.name)?.every((name) => !before.has(name)));
+        const free = due.filter(({ table: { name } }) => {
+          const blocker = before.get(name)?.find((other) => failed.has(other) || postponed.has(other));
+          before.delete(name);
+          if (blocker && failed.has(blocker)) failed.set(name, failed.get(blocker));
+          else if (blocker) postponed.add(name);
+          return !blocker;
+        });
+        await commits.run(free);
       }
-    };
-    const committed = (name: string): Promise<boolean> => {
-      if (!commits.has(name)) commits.set(name, commitInTurn(name));
-      return commits.get(name) as Promise<boolean>;
-    };
-    await Promise.all(tables.map(({ table }) => committed(table.name)));
-    this.signal?.throwIfAborted();
-    return isDone;
+    });
+    signal?.throwIfAborted();
+    return postponed.size === 0;
   }
 
   private fail(table: string, error: unknown): void {
@@ -204,7 +164,9 @@ export class Loader {
   private report({ name: table, discardCounts }: TableRows, counts: TableCounts, durationMs: number): void {
     const { report } = this.context;
     const { name: job, namespace } = this.stream;
-    this.summary.tables.push({ table, ...counts });
+    const earlier = this.summary.tables.find((each) => each.table === table);
+    if (earlier) [earlier.rows, earlier.discards] = [earlier.rows + counts.rows, earlier.discards + counts.discards];
+    else this.summary.tables.push({ table, ...counts });
     if (table === REJECTED_TABLE) report({ kind: "rejected", job, count: counts.rows });
     else
       report({ kind: "loaded", jobKind: "events", job, table: `${namespace}.${table}`, rows: counts.rows, durationMs });

@@ -1,24 +1,19 @@
 /** One reading of a load's events, which sorts their rows by table and leaves out what each table already has. */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Finding } from "../../../../core/events/column.js";
-import { type Arrival, messageIdOf, Rejection, receivedTime } from "../../../../core/events/envelope.js";
+import { type Message, Rejection } from "../../../../core/events/message.js";
 import { isEventTable, REJECTED_TABLE, STANDARD_TABLES } from "../../../../core/events/names.js";
 import { Row } from "../../../../core/events/row.js";
 import { type RowKind, Transform } from "../../../../core/events/transform.js";
-import { isObject, jsonText } from "../../../../core/events/values.js";
 import type { CatalogColumn } from "../../../../fabric/sql/catalog.js";
 import type { Advance, LedgerPosition } from "../../../../fabric/warehouse/ledger.js";
-import { forEachEvent, type InputRecord } from "../input.js";
-import { derivedId } from "../record.js";
+import { EventReader, type InputRecord, type Place } from "../input.js";
 import type { Stream } from "../settings.js";
-import { ROW_GROUP_BYTES, type Workspace } from "./row-groups.js";
+import { rejectedColumns } from "./rejected-row.js";
+import type { Staging } from "./staging.js";
 import { TableRows } from "./table-rows.js";
 
-/** Rows held over all tables. Past it, the largest holders go to disk. */
-const MEMORY_BYTES = 24 * 2 ** 20;
-const CHARS_BETWEEN_CHECKS = 2 * 2 ** 20;
-/** The longest that a request to the collector waits for the encoder, but for one record. */
-const SLICE_MS = 4;
+const BYTES_BETWEEN_CHECKS = 2 * 2 ** 20;
 
 export interface PassState {
   catalog: Map<string, CatalogColumn[]>;
@@ -29,7 +24,7 @@ export interface PassState {
   failed: ReadonlyMap<string, unknown>;
   /** By table: the ids of the events whose rows Fabric refused, with the reasons. */
   refused: Map<string, Map<string, string>>;
-  workspace: Workspace;
+  staging: Staging;
   /** An event that is set aside made its rows, but a table did not take one. That can differ between passes. */
   onRejected(record: InputRecord, reason: string, setAside?: { index: number }): void;
 }
@@ -61,14 +56,15 @@ export class Pass {
   private readonly routes = new Map<string, Route>();
   private readonly positions: Map<string, number>;
   private readonly transform: Transform;
+  private readonly rejectedRow = new Row();
   private eventTables: number;
   /** Why a table did not take a row of the current event. */
   private turnedAway: string | undefined;
   private record = {} as InputRecord;
 
   constructor(
-    private readonly stream: Stream,
-    private readonly state: PassState,
+    readonly stream: Stream,
+    readonly state: PassState,
   ) {
     this.transform = new Transform(stream, (table, kind, row) => this.route(table, kind, row));
     this.eventTables = [...state.catalog].filter(
@@ -91,38 +87,32 @@ export class Pass {
   }
 
   async read(batches: AsyncIterable<InputRecord[]>, signal: AbortSignal | undefined): Promise<void> {
-    const take = this.take.bind(this);
-    let chars = 0;
-    let sliceEnds = performance.now() + SLICE_MS;
+    const { staging } = this.state;
+    const reader = new EventReader((event, place) => this.take(event, place));
+    let bytes = 0;
     for await (const records of batches) {
-      signal?.throwIfAborted();
       for (const record of records) {
         this.record = record;
-        forEachEvent(record, take);
-        chars += record.json.length;
+        reader.read(record);
+        bytes += record.end - record.start;
+        if (bytes < BYTES_BETWEEN_CHECKS) continue;
+        bytes = 0;
+        staging.freeMemory();
       }
-      if (chars >= CHARS_BETWEEN_CHECKS) {
-        chars = 0;
-        await this.freeMemory();
-      }
-      if (performance.now() < sliceEnds) continue;
       await nextTurn();
-      sliceEnds = performance.now() + SLICE_MS;
+      signal?.throwIfAborted();
     }
-    for (const { rows } of this.routes.values()) {
-      rows?.rows.end();
-      await nextTurn();
-    }
+    staging.end();
   }
 
-  private take(event: unknown, arrival: Arrival, index: number): void {
+  private take(event: Message | Rejection, place: Place): void {
     this.counts.events++;
-    const outcome = this.transform.apply(event, arrival);
+    const outcome = this.transform.apply(event, place);
     const reason = this.turnedAway;
     this.turnedAway = undefined;
     if (outcome === "filtered") this.counts.filtered++;
-    else if (outcome !== "stored") this.reject(event, arrival, outcome.reason);
-    else if (reason !== undefined) this.reject(event, arrival, reason, { index });
+    else if (outcome instanceof Rejection) this.reject(event, place, outcome.reason, false);
+    else if (reason !== undefined) this.reject(event, place, reason, true);
   }
 
   private route(table: string, kind: RowKind, row: Row, evenIfPassed = false): void {
@@ -172,49 +162,22 @@ export class Pass {
 
   private openRows(route: Route): TableRows | undefined {
     const { name } = route;
-    const { catalog, failed, workspace } = this.state;
+    const { catalog, failed, staging } = this.state;
     if (failed.has(name)) return undefined;
     const findings = this.state.findings.get(name) ?? new Map();
     this.state.findings.set(name, findings);
     route.rows = new TableRows(
       name,
       { stored: catalog.get(name), findings, maxColumns: this.stream.maxColumns },
-      workspace,
+      staging,
     );
     return route.rows;
   }
 
-  /** The payload takes along what the server knew, so that it can be loaded later as it would have been now. */
-  private reject(event: unknown, arrival: Arrival, reason: string, setAside?: { index: number }): void {
-    const { record } = this;
-    const isEvent = isObject(event) && !(event instanceof Rejection);
-    const sent = event instanceof Rejection ? record.json.toString() : jsonText(event);
-    const messageId = messageIdOf(isEvent ? event : undefined, arrival);
-    const received = isEvent ? receivedTime(event, arrival) : arrival.receivedAt;
-    const known = { messageId, receivedAt: String(received) };
-    const columns = {
-      id: record.rejectedAs ?? derivedId(`${messageId} ${sent}`),
-      received_at: received,
-      source: arrival.source.name,
-      reason,
-      payload: isEvent ? jsonText({ request_ip: arrival.ip, ...event, ...known }) : sent,
-    };
-    this.state.onRejected(record, reason, setAside);
+  private reject(event: Message | Rejection, place: Place, reason: string, isSetAside: boolean): void {
+    const columns = rejectedColumns(event, place, reason);
+    this.state.onRejected(this.record, reason, isSetAside ? place : undefined);
     // An earlier attempt may not have set it aside, so that must not depend on the position of the rejected events.
-    this.route(REJECTED_TABLE, "event", Row.of(columns, received), setAside !== undefined);
-  }
-
-  private async freeMemory(): Promise<void> {
-    const holders = [...this.routes.values()]
-      .flatMap(({ rows }) => (rows ? [rows.rows, rows.discards] : []))
-      .map((groups) => ({ groups, bytes: groups.bufferedBytes }))
-      .sort((a, b) => b.bytes - a.bytes);
-    for (const { groups } of holders) groups.releaseIfIdle();
-    let total = holders.reduce((sum, { bytes }) => sum + bytes, 0);
-    for (const { groups, bytes } of holders) {
-      if (total <= MEMORY_BYTES && bytes < ROW_GROUP_BYTES) return;
-      await groups.moveToDisk();
-      total -= bytes;
-    }
+    this.route(REJECTED_TABLE, "event", this.rejectedRow.fill(columns, columns.received_at), isSetAside);
   }
 }

@@ -3,7 +3,8 @@ import type { CatalogColumn } from "../../../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../../../fabric/sql/database.js";
 import { hasSqlNumber, type SqlError } from "../../../../fabric/sql/errors.js";
 import { quoteName } from "../../../../fabric/sql/render.js";
-import { leavesNull, loadTimes, type Move, mergeRows, onlyRows, ROW_ORDER, selectEventIds } from "./statements.js";
+import { ROW_ORDER } from "./staged-sql.js";
+import { leavesNull, loadTimes, type Move, mergeRows, onlyRows, selectEventIds } from "./statements.js";
 
 const NULL_REFUSED = [515, 24709];
 const TOO_LONG = [511, 611, 2628, 8152];

@@ -4,16 +4,13 @@ import { columnFinder, STANDARD_TABLES } from "../../../../core/events/names.js"
 import type { RowKind } from "../../../../core/events/transform.js";
 import type { TableName } from "../../../../core/names.js";
 import { cast, nameList, quoteName, quoteTable } from "../../../../fabric/sql/render.js";
-
-/** Staged beside a table's columns. No key converts to a name with a hyphen. */
-export const ROW_ORDER = "row-order";
-export const MESSAGE_ID = "message-id";
+import { MESSAGE_ID, ROW_ORDER } from "./staged-sql.js";
 
 /** How long `append` remembers an id, as RudderStack does. */
-export const RESEND_DAYS = 7;
+const RESEND_DAYS = 7;
 
 export interface Move {
-  /** A SELECT of the staged rows, with the columns in their final types, `ROW_ORDER` and, for users, `MESSAGE_ID`. */
+  /** A SELECT of the staged rows, with the columns in their final types, `ROW_ORDER` and `MESSAGE_ID`. */
   incoming: string;
   target: TableName;
   /** `id` and `received_at` come first. */

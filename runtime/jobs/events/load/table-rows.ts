@@ -1,32 +1,15 @@
-/** What one pass over the events has for one table: its rows, its columns' types and its discards. */
-import {
-  type Column,
-  type ColumnType,
-  INSTANT,
-  MAX_COLUMNS,
-  parquetColumnType,
-  TEXT,
-} from "../../../../core/column-types.js";
-import { ColumnPlan, type Finding, type Lane, plainCell } from "../../../../core/events/column.js";
-import { columnFinder } from "../../../../core/events/names.js";
-import { FIELD_TAGS, type Field } from "../../../../core/events/paths.js";
+/** What one pass over the events has for one table: its rows in the stages, its columns' types and its discards. */
+import { formatColumnType, parquetColumnType } from "../../../../core/column-types.js";
+import type { ColumnPlan } from "../../../../core/events/column.js";
+import { ABSENT } from "../../../../core/events/json.js";
+import { addPlain } from "../../../../core/events/lanes.js";
+import type { Field } from "../../../../core/events/paths.js";
 import type { Discard, DiscardKind, Row } from "../../../../core/events/row.js";
 import type { RowKind } from "../../../../core/events/transform.js";
-import { BIGINT, type Value } from "../../../../core/events/values.js";
-import type { Cell } from "../../../../core/values/cell.js";
-import type { CatalogColumn } from "../../../../fabric/sql/catalog.js";
-import { derivedId } from "../record.js";
-import type { SparseRow } from "./notes.js";
-import { RowGroups, type Workspace } from "./row-groups.js";
-import { MESSAGE_ID, ROW_ORDER } from "./statements.js";
-
-export const STAGED_DISCARD_COLUMNS: Column[] = [
-  ...["row_id", "column_name", "column_value", "reason"].map((name) => ({ name, type: TEXT })),
-  { name: "received_at", type: INSTANT },
-];
-
-/** The last tenth of a table's columns is kept from events that bring more new keys than this. */
-const ORDINARY_NEW_COLUMNS = 10;
+import { derivedId } from "../derived-id.js";
+import type { StagedColumn, StageRows } from "./stage-rows.js";
+import type { Staging } from "./staging.js";
+import { type Slot, TableColumns, type TableState } from "./table-columns.js";
 
 /** The discards of further columns are counted together. */
 const COUNTED_COLUMNS = 50;
@@ -37,154 +20,136 @@ function rowId(id: string): string {
   return id.length <= MAX_ROW_ID_LENGTH ? id : `${id.slice(0, 200).toWellFormed()}…${derivedId(id)}`;
 }
 
-interface Slot {
-  plan: ColumnPlan;
-  /** The row that brought it. */
-  firstRow: number;
-}
-
-export interface TableState {
-  /** Undefined where the table does not exist. */
-  stored: CatalogColumn[] | undefined;
-  /** By column. It outlasts the pass. */
-  findings: Map<string, Finding>;
-  maxColumns: number;
-}
-
 export class TableRows {
-  readonly rows: RowGroups;
-  readonly discards: RowGroups;
-  readonly discardCounts = new Map<string, { reason: DiscardKind; column?: string; count: number }>();
-  readonly kinds = new Set<RowKind>();
-  /** A column's earlier values were encoded as a type that turned out wrong, so another pass is needed. */
-  isStale = false;
-  /** The number of each field's staged column. The lists below go by it, and hold what each value needs close together. */
-  private readonly numbers = new Map<string, number>();
-  private readonly slots: (Slot | undefined)[] = [undefined];
-  private readonly fields: (Field | undefined)[] = [undefined];
-  private readonly lanes: Lane[] = ["none"];
-  /** The column of the last field with each tag. It saves most look-ups by name. */
-  private readonly columnsByTag = new Uint16Array(FIELD_TAGS);
-  private readonly findStored: (name: string) => Column | undefined;
-  private width: number;
-  /** The row for which the new keys were last counted, and whether they were too many. */
-  private judged = { rowNumber: -1, isRunaway: false };
+  /** Marks its rows in the stages. */
+  readonly number: number;
+  rowCount = 0;
+  readonly kinds: Set<RowKind> = new Set();
+  /** For each stage that has rows of it, and each of its columns: the staged columns that hold the values. */
+  readonly sources: Map<StageRows, Map<ColumnPlan, StagedColumn[]>> = new Map();
+  readonly discardCounts: Map<string, { reason: DiscardKind; column?: string; count: number }> = new Map();
+  private readonly columns: TableColumns;
+  private stage: StageRows;
+  /** Of the row that is being written. */
+  private unplaced: Discard[] = [];
 
   constructor(
     readonly name: string,
     readonly state: TableState,
-    workspace: Workspace,
+    private readonly staging: Staging,
   ) {
-    this.rows = new RowGroups([{ name: ROW_ORDER, type: BIGINT }], workspace);
-    this.discards = new RowGroups(STAGED_DISCARD_COLUMNS, workspace);
-    if (name === "users") {
-      this.rows.columns.push({ name: MESSAGE_ID, type: TEXT });
-      this.slots.push(undefined);
-      this.fields.push(undefined);
-      this.lanes.push("none");
-    }
-    const { stored = [] } = state;
-    this.findStored = columnFinder(stored);
-    this.width = Math.max(stored.length, 1);
+    this.columns = new TableColumns(state);
+    this.number = staging.tableCount++;
+    this.stage = staging.stageOf(this.number);
   }
 
   get plans(): ColumnPlan[] {
-    return this.slots.flatMap((slot) => slot?.plan ?? []);
+    return [...this.columns.slots.values()].map(({ plan }) => plan);
   }
 
   add(kind: RowKind, row: Row): void {
-    const { values, count } = row;
-    const { rows, fields, lanes, columnsByTag } = this;
     this.kinds.add(kind);
-    const cells: SparseRow = new Array(fields.length);
-    cells[0] = rows.rowCount;
-    if (kind === "user") cells[1] = row.eventId;
-    let chars = 0;
+    this.rowCount++;
+    if (!(this.name === "tracks" && this.share(row))) while (!this.write(row)) this.moveOn();
+    if (this.unplaced.length + row.discards.length === 0) return;
+    const id = rowId(String(row.valueAt(0)));
+    for (const discard of [...this.unplaced, ...row.discards]) this.discard(id, row, discard);
+    this.unplaced = [];
+  }
+
+  /** False where the stage is full. What was written then belongs to no table. */
+  private write(row: Row): boolean {
+    const { tokens, count, sharedCount } = row;
+    const { stage, staging, columns } = this;
+    const { sharable } = staging;
+    let isSharable = true;
+    stage.startRow();
     for (let index = 0; index < count; index++) {
-      const value = values[index];
-      if (value === undefined) continue;
-      const field = row.fields[index] as Field;
-      let column = columnsByTag[field.tag] as number;
-      if (fields[column] !== field) {
-        column = this.columnOf(row, index, value);
-        if (column === 0) continue;
-        columnsByTag[field.tag] = column;
+      if (tokens[index] === ABSENT) continue;
+      const isShared = index < sharedCount;
+      const slot = columns.slotOf(row, index);
+      const column = slot && this.columnOf(slot, isShared);
+      if (column && addPlain(column.lane, row, index, stage.at(column))) {
+        if (isShared) sharable.columns[index] = column;
+        continue;
       }
-      const cell = plainCell(lanes[column] as Lane, value) ?? this.place(column, row, index, value);
-      cells[column] = cell;
-      if (typeof cell === "string") chars += cell.length;
+      if (isShared) isSharable = false;
+      if (!slot) this.noRoomFor(row, index);
+      else if (!column || !this.place(slot, isShared, row, index)) return false;
     }
-    rows.add(this.isStale ? [] : cells, chars);
-    for (const discard of row.discards) this.discard(row, discard);
+    stage.at(stage.table).addFixed(this.number);
+    stage.at(stage.order).addFixed(staging.rowCount++);
+    if (row.messageId !== undefined) stage.at(stage.messageId).addText(row.messageId);
+    sharable.rowNumber = isSharable ? row.number : 0;
+    sharable.stage = stage;
+    return true;
   }
 
-  /** 0 where the table has no room for it. */
-  private columnOf(row: Row, index: number, value: Value): number {
-    const field = row.fields[index] as Field;
-    const column = this.numbers.get(field.name) ?? this.openColumn(row, index, value);
-    if (column > 0) this.fields[column] = field;
+  /** Takes the row that the event's own table has just written, if each value would be written here as it was there. */
+  private share(row: Row): boolean {
+    const { rowNumber, stage, columns } = this.staging.sharable;
+    if (rowNumber !== row.number) return false;
+    for (let index = 0; index < row.count; index++) {
+      if (row.tokens[index] === ABSENT) continue;
+      const column = columns[index] as StagedColumn;
+      if (column.tracksPlan?.lane === column.lane) continue;
+      const plan = this.columns.slotOf(row, index)?.plan;
+      if (plan?.lane !== column.lane) return false;
+      column.tracksPlan = plan;
+      this.readFrom(stage, plan, column);
+    }
+    stage.at(stage.inTracks).addFixed(true);
+    return true;
+  }
+
+  /** For a value that is not of its column's own kind. */
+  private place(slot: Slot, isShared: boolean, row: Row, index: number): boolean {
+    const { plan } = slot;
+    const { type } = plan;
+    const { cell, discard } = plan.place(row.valueAt(index));
+    if (plan.type !== type) slot.shared = slot.own = undefined;
+    if (discard) this.unplaced.push({ column: plan.name, ...discard });
+    const column = this.columnOf(slot, isShared);
+    if (column && cell !== undefined) this.stage.at(column).addCell(cell);
+    return column !== undefined;
+  }
+
+  private columnOf(slot: Slot, isShared: boolean): StagedColumn | undefined {
+    return (isShared ? slot.shared : slot.own) ?? this.openColumn(slot, isShared);
+  }
+
+  /** A property may be named like a column of `tracks`, which must not read it. */
+  private openColumn(slot: Slot, isShared: boolean): StagedColumn | undefined {
+    const { field, plan } = slot;
+    const key = `${isShared} ${formatColumnType(plan.type)} ${field.name}`;
+    const column = this.stage.column(key, field.name, parquetColumnType(plan.type), plan.lane);
+    if (column) this.readFrom(this.stage, plan, column);
+    slot[isShared ? "shared" : "own"] = column;
     return column;
   }
 
-  private openColumn(row: Row, index: number, value: Value): number {
-    const field = row.fields[index] as Field;
-    const { name } = field;
-    const stored = this.findStored(name);
-    if (!stored && !(index < row.standardCount ? this.width < MAX_COLUMNS - 4 : this.hasRoom(row))) {
-      const reason = `the table has no room for more columns (maxColumns is ${this.state.maxColumns})`;
-      this.discard(row, { column: name, value: String(value), kind: "column_limit", reason });
-      return 0;
-    }
-    if (!stored) this.width++;
-    const plan = this.planFor(stored?.name ?? name, stored?.type, index < row.standardCount, value);
-    this.slots.push({ plan, firstRow: this.rows.rowCount });
-    this.fields.push(field);
-    this.lanes.push(plan.lane);
-    const column = this.rows.columns.push({ name: plan.name, type: parquetColumnType(plan.stagedType) }) - 1;
-    this.numbers.set(name, column);
-    return column;
+  private readFrom(stage: StageRows, plan: ColumnPlan, column: StagedColumn): void {
+    const byPlan = this.sources.get(stage) ?? new Map<ColumnPlan, StagedColumn[]>();
+    const known = byPlan.get(plan) ?? [];
+    if (!known.includes(column)) this.sources.set(stage, byPlan.set(plan, [...known, column]));
   }
 
-  private planFor(name: string, stored: ColumnType | undefined, isStandard: boolean, first: Value): ColumnPlan {
-    return new ColumnPlan(name, stored, isStandard, first, this.state.findings.get(name));
+  private moveOn(): void {
+    const { slots } = this.columns;
+    this.unplaced = [];
+    this.stage = this.staging.stageWithRoom(slots.size);
+    for (const slot of slots.values()) slot.shared = slot.own = undefined;
   }
 
-  private hasRoom({ fields, standardCount, count }: Row): boolean {
-    const { maxColumns } = this.state;
-    if (this.width < maxColumns * 0.9) return true;
-    if (this.judged.rowNumber !== this.rows.rowCount) {
-      const isNew = ({ name }: Field): boolean => !this.numbers.has(name) && !this.findStored(name);
-      const keys = fields.slice(standardCount, count).filter(isNew);
-      this.judged = { rowNumber: this.rows.rowCount, isRunaway: keys.length > ORDINARY_NEW_COLUMNS };
-    }
-    return this.width < maxColumns && !this.judged.isRunaway;
+  private noRoomFor(row: Row, index: number): void {
+    const reason = `the table has no room for more columns (maxColumns is ${this.state.maxColumns})`;
+    const { name: column } = row.fields[index] as Field;
+    this.unplaced.push({ column, value: String(row.valueAt(index)), kind: "column_limit", reason });
   }
 
-  private place(column: number, row: Row, index: number, value: Value): Cell | undefined {
-    const slot = this.slots[column] as Slot;
-    const { name, stored } = slot.plan;
-    const placement = slot.plan.place(value);
-    if ("restageAs" in placement) {
-      this.state.findings.set(name, placement.restageAs);
-      if (slot.firstRow < this.rows.rowCount) this.abandonRows();
-      slot.plan = this.planFor(name, stored, index < row.standardCount, value);
-      this.rows.columns[column] = { name, type: slot.plan.stagedType };
-      return this.place(column, row, index, value);
-    }
-    this.lanes[column] = slot.plan.lane;
-    if (placement.discard) this.discard(row, { column: name, ...placement.discard });
-    return placement.cell;
-  }
-
-  /** Their cells would not have the column's new type. */
-  private abandonRows(): void {
-    this.isStale = true;
-    this.rows.dropBatch();
-  }
-
-  private discard(row: Row, { column, value, kind, reason }: Discard): void {
+  private discard(id: string, row: Row, { column, value, kind, reason }: Discard): void {
     const kept = value.isWellFormed() ? value : JSON.stringify(value);
-    this.discards.add([rowId(String(row.values[0])), column, kept, reason, row.receivedAt.micros], kept.length);
+    this.staging.addDiscard(this.number, [id, column, kept, reason, row.receivedAt.micros]);
     const { discardCounts: counts } = this;
     const isNamed = counts.size < COUNTED_COLUMNS || counts.has(`${kind} ${column}`);
     const key = isNamed ? `${kind} ${column}` : kind;

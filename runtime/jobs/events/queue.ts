@@ -1,1 +1,0 @@
-export type { EventQueue } from "../../queue/queue.js";
