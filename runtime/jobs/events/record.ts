@@ -1,1 +1,0 @@
-export { newerFormat } from "../../queue/record.js";
