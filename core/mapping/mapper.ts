@@ -12,6 +12,8 @@ import type { Constant, MappedColumn, Mapping } from "./mapping.js";
 import { readingOf } from "./reading.js";
 import { VectorConverter } from "./vector-converter.js";
 
+const NULL_LIKE = /^(?:\\N|null|none|nil|nan|nat|<?n\/?a>?|-?inf(?:inity)?|#.+|-+)$/i;
+
 /** `where` names the source, the line and the column. */
 export function valueInvalid(where: string, value: unknown, error: UnfitValue): FabdestError {
   let text: string;
@@ -20,7 +22,12 @@ export function valueInvalid(where: string, value: unknown, error: UnfitValue): 
   } catch {
     text = String(value);
   }
-  return new FabdestError("VALUE_INVALID", `${where}: the value ${excerpt(text)} ${error.reason}.`, error.remedy);
+  const nullRemedy = NULL_LIKE.test(text) ? " If it means NULL in a file, name it with --null (nulls)." : "";
+  return new FabdestError(
+    "VALUE_INVALID",
+    `${where}: the value ${excerpt(text)} ${error.reason}.`,
+    error.remedy + nullRemedy,
+  );
 }
 
 const describe = ({ name, type, readAs }: Omit<MappedColumn, "from">): string =>

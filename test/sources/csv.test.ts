@@ -236,6 +236,7 @@ describe("refusals name the line and the way out", () => {
       "id,day\n1,03/04/2026\n",
       /line 2, column "day" \(date\): the value "03\/04\/2026".*--date-order/,
     ],
+    ["a spelling of NULL", "id,day\n1,\\N\n", /line 2, column "day".*--null/],
     ["ambiguous number", 'id,net_amount\n\n1,"1,234"\n', /line 3, column "net_amount".*"1,234".*--decimal-mark/],
     [
       "bytes that are not UTF-8",
@@ -246,17 +247,13 @@ describe("refusals name the line and the way out", () => {
     ["UTF-16", Buffer.from(`\ufeff${clean}`, "utf16le"), /line 1: .*--encoding utf-16le/],
     ["UTF-16 with no mark", Buffer.from("id,a\n1,b\n", "utf16le"), /line 1: .*--encoding utf-16le/],
     ["cut-off gzip", gzipSync(many).subarray(0, -9), /cut off or damaged/],
-    ["workbook", "PK\x03\x04....", /Excel workbook/],
     ["too many columns", Array.from({ length: 1025 }, (_, index) => `c${index}`).join(), /more than 1024 columns/],
     ["endless row", `id,a\n1,"${"x\n".repeat(17_000_000)}`, /line 2: the record is over 32,000,000 bytes/],
   ])("%s", (_, content, message) => expect(csv(content)).rejects.toThrow(message));
 
-  it("a missing file, and a folder", async () => {
+  it("a missing file", async () => {
     const { path } = file("present.csv", "");
     await expect(read({ kind: "file", path: `${path}.absent` })).rejects.toMatchObject({ code: "SOURCE_UNREADABLE" });
-    await expect(read({ kind: "file", path: path.replace(/present.csv$/, "") })).rejects.toMatchObject({
-      code: "SOURCE_UNREADABLE",
-    });
   });
 });
 

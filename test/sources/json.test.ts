@@ -16,6 +16,8 @@ describe("JSON", () => {
   it.each([
     ["lines", jsonl],
     ["Windows lines with gaps", `\ufeff\r\n${jsonl.replace("\n", "\r\n \r\n")}\r\n`],
+    ["lines that end in CR", jsonl.replace("\n", "\r")],
+    ["objects with nothing between them", jsonl.replace("\n", "")],
     ["an array", JSON.stringify(rows)],
     ["an indented array", JSON.stringify(rows, null, "\t")],
     ["indented objects", rows.map((row) => JSON.stringify(row, null, 2)).join("\n")],
@@ -59,6 +61,7 @@ describe("JSON", () => {
 
   it.each([
     ["a broken line", '{"a":1}\n\n{"a":', /line 3: the record cannot be read as JSON/],
+    ["Python's NaN", '{"a":NaN}', /line 1: .*no NaN/],
     ["a cut-off record", '[\n{"a":1},\n{"a":', /line 3: the file ends inside the record/],
     ["a cut-off array", '[\n{"a":1},\n{"a":2}', /line 3: the file ends before its array is closed/],
     ["text after the array", '[{"a":1}]\nx', /line 2: "x" stands where a record should/],

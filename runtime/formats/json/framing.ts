@@ -25,11 +25,21 @@ const CUT_OFF_REMEDY = "It may have been cut off. Get it again, or correct the J
 const BRACKETED = /^\s*(?:\[|\{[ \t]*\r?\n\s*")/;
 const SAMPLE_BYTES = 4096;
 
+/** By the text around a fault, from two bytes before it. */
+const REMEDIES: [around: RegExp, remedy: string][] = [
+  [/^..\0/s, ENCODING_REMEDY],
+  [/^..(?:NaN|Inf)/s, "JSON has no NaN or Infinity: write null."],
+  [/^(?:.,|,\s)[\]}]/s, "JSON allows no comma before a closing bracket."],
+  [/^..(?:\/[/*]|#)/s, "JSON has no comments: remove it."],
+  [/^..'/s, "JSON writes strings in double quotes."],
+];
+
 /** For a record that the scanner refuses. `where` names the source and the line. */
-export function notJson(where: string, fault: JsonFault, bytes: Buffer): Error {
-  const remedy =
-    bytes[fault.at] === 0 ? ENCODING_REMEDY : "If the file was cut off, get it again; else correct the record.";
-  return unreadable(`${where}: the record cannot be read as JSON: ${fault.message}.`, remedy);
+export function notJson(where: string, { at, message }: JsonFault, bytes: Buffer): Error {
+  const around = bytes.toString("latin1", Math.max(at - 2, 0), at).padStart(2) + bytes.toString("latin1", at, at + 3);
+  const known = message.includes("position") ? REMEDIES.find(([pattern]) => pattern.test(around)) : undefined;
+  const remedy = known?.[1] ?? "If the file was cut off, get it again; else correct the record.";
+  return unreadable(`${where}: the record cannot be read as JSON: ${message}.`, remedy);
 }
 
 interface Splitter {
@@ -112,13 +122,24 @@ class BracketSplitter implements Splitter {
   }
 }
 
+function isLines({ bytes, end }: TextWindow): boolean {
+  if (BRACKETED.test(bytes.toString("latin1", 0, Math.min(end, SAMPLE_BYTES)))) return false;
+  try {
+    // Some programs write objects with no line feed between them.
+    const after = new JsonScanner(0).scanFirst(bytes, 0, end);
+    return !/^[ \r]*\{/.test(bytes.toString("latin1", after, Math.min(after + 4, end)));
+  } catch (error) {
+    if (!(error instanceof JsonFault)) throw error;
+    return true;
+  }
+}
+
 /** A line of JSON Lines that is not JSON is handed on, for the caller to judge. In the other layouts that throws. */
 export async function* readRecords(input: Input, encoding?: string): AsyncGenerator<JsonRecords> {
   const window = new TextWindow(input, encoding, "Write one record on each line, or an array of records.");
   try {
     await window.advance(0, 1, SAMPLE_BYTES);
-    const sample = window.bytes.toString("latin1", 0, Math.min(window.end, SAMPLE_BYTES));
-    const splitter = BRACKETED.test(sample) ? new BracketSplitter() : new LineSplitter();
+    const splitter = isLines(window) ? new LineSplitter() : new BracketSplitter();
     for (;;) {
       const records: JsonRecords = { bytes: window.bytes, starts: [], ends: [], lines: [] };
       const rest = splitter.split(window, records);
