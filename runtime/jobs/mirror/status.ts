@@ -108,7 +108,11 @@ async function tableStatus(store: TableStore, fabric: Replication, stuckAfterMs:
 
 async function writtenTables(context: RuntimeContext, zone: LandingZone): Promise<TableName[]> {
   const files = await context.fabric.oneLake(zone.item);
-  const folders = async (path: string): Promise<string[]> => ((await files.list(path)) ?? []).map(({ name }) => name);
+  // Beside the schemas lie records of deployments, and of replication slots.
+  const folders = async (path: string): Promise<string[]> =>
+    ((await files.list(path)) ?? []).flatMap(({ name, isDirectory }) =>
+      isDirectory && !name.startsWith("_") ? name : [],
+    );
   const schemas = await folders(OWN_FOLDER);
   const tables = schemas.map(async (schema) =>
     (await folders(`${OWN_FOLDER}/${schema}`)).map((table) => ({ schema, table })),

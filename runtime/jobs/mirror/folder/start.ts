@@ -3,7 +3,7 @@ import { excerpt, FabdestError } from "../../../../core/errors.js";
 import { shownPath } from "../../../../core/manifest/stores.js";
 import type { KeySample } from "../../../../core/mirror/key-sample.js";
 import { mayBePart } from "../../../../core/mirror/parts.js";
-import type { Basis, PublishedFile } from "../../../../core/mirror/published-files.js";
+import type { Basis } from "../../../../core/mirror/published-files.js";
 import { sourceChanged } from "../../../io/origin.js";
 import type { FolderFile } from "../../../sources/folder.js";
 import { isMassDelete, mayBeSuperseded, needsExtract } from "../guards.js";
@@ -56,13 +56,17 @@ function refuseGap(survey: Survey, extract: FolderFile, wasPublished: boolean): 
   const at = files.findLastIndex(({ content }) => content === extract.content);
   const isOld = at >= 0 || wasPublished || extract.modifiedMs < (table?.basis?.takenMs ?? 0);
   if (!isOld) return;
-  const kept = new Set(settled.slice(settled.indexOf(extract) + 1).map(({ content }) => content));
+  const contents = settled.map(({ content }) => content);
   const later = files.slice(at + 1);
-  const hasGrown = (file: PublishedFile, index: number): boolean =>
-    later.slice(index + 1).find(({ name }) => name === file.name)?.isGrown === true;
-  const gone = later.filter((file, index) => !kept.has(file.content) && !hasGrown(file, index));
+  let next = settled.indexOf(extract) + 1;
+  const gone = later.filter((file, index) => {
+    const hasGrown = later.slice(index + 1).find(({ name }) => name === file.name)?.isGrown;
+    const found = hasGrown ? next - 1 : contents.indexOf(file.content, next);
+    if (found >= 0) next = found + 1;
+    return found < 0;
+  });
   if (gone.length === 0) return;
-  const problem = `${store.label} has taken files since ${excerpt(extract.name)}, and the folder lacks ${gone.length} of them, so it cannot tell which rows the table should have.`;
+  const problem = `${store.label} has taken files since ${excerpt(extract.name)}, and the folder lacks ${gone.length} of them, or has them in another order. So it cannot tell which rows the table should have.`;
   throw new FabdestError("CHANGE_REFUSED", problem, "Nothing was changed. Add a new full extract to the folder.");
 }
 

@@ -6,12 +6,14 @@ import { type ColumnType, INSTANT, TEXT } from "../../../../core/column-types.js
 import type { SqlAddress } from "../../../../core/manifest/items.js";
 import { Mapper } from "../../../../core/mapping/mapper.js";
 import { batchOfRows } from "../../../../core/mapping/rows.js";
+import { OutOfSequence } from "../../../../core/mirror/sequence.js";
 import type { Shape } from "../../../../core/mirror/shape.js";
 import type { TableState } from "../../../../fabric/landing-zone/state.js";
 import type { TableStore } from "../../../../fabric/landing-zone/store.js";
 import { nameList, quoteTable } from "../../../../fabric/sql/render.js";
+import type { ChangeSet } from "../../../sources/change-source.js";
 import { isFullLoad, needsExtract } from "../guards.js";
-import { Reading } from "../reading.js";
+import { Reading, type ReadingPlan } from "../reading.js";
 import type { JobRequest, JobSource } from "../run.js";
 import { TAGS } from "./compare.js";
 import type { HeldRows } from "./held-rows.js";
@@ -25,7 +27,31 @@ export interface SourceSide extends Shape {
   supplied: Set<string>;
 }
 
-/** Reads all that a rebuild would: a full extract, and any changes that follow it. Each row is held after its tag. */
+/** Holds each of a set's rows after its tag. `loadTag` is that of an extract's rows. */
+async function holdSet(plan: ReadingPlan, set: ChangeSet, loadTag: number, into: HeldRows): Promise<Reading> {
+  const rows = await set.open();
+  const tag = plan.settings.allowRepeats || rows.isMessages ? TAGS.upsert : loadTag;
+  try {
+    const reading = new Reading(plan, set, rows);
+    for await (const { vectors, rowCount, operations } of reading.batches()) {
+      const tags = new Int32Array(rowCount).fill(tag);
+      for (const [row, operation] of operations?.entries() ?? []) {
+        if (operation !== OPERATIONS.load) tags[row] = operation === OPERATIONS.delete ? TAGS.delete : TAGS.upsert;
+      }
+      into.add([intVector(tags), ...vectors]);
+    }
+    await set.verify?.();
+    return reading;
+  } catch (error) {
+    if (!(error instanceof OutOfSequence)) throw error;
+  } finally {
+    await rows.close?.();
+  }
+  // The rows so far are held twice, which changes nothing in a table with a key.
+  return holdSet({ ...plan, lessons: { ...plan.lessons, isOutOfSequence: true } }, set, loadTag, into);
+}
+
+/** Reads all that a rebuild would: a full extract, and any changes that follow it. */
 export async function readSource(
   source: JobSource,
   request: JobRequest,
@@ -33,35 +59,18 @@ export async function readSource(
   into: HeldRows,
 ): Promise<SourceSide> {
   const { store, settings, signal } = request;
+  const lessons = { start: { publishedRows: 0, print: undefined } };
+  const plan = { table: store.label, settings, lessons, signal, dropping: false, follows: true, truncates: false };
   const supplied = new Set<string>();
-  let current: TableState = { ...table, files: [], sequence: undefined };
   const labels: string[] = [];
+  let current: TableState = { ...table, sequence: undefined };
   for await (const set of source(request)) {
-    const { label } = set;
-    labels.push(label);
-    const rows = await set.open();
-    try {
-      // A file is read only once here, so it must be ready for numbers out of order.
-      const lessons = { start: { publishedRows: 0, print: undefined }, isOutOfSequence: true };
-      const plan = { label, table: store.label, settings, current, lessons, signal };
-      const reading = new Reading({ ...plan, dropping: false, follows: true, truncates: false }, set, rows);
-      const loadTag = settings.allowRepeats || rows.isMessages ? TAGS.upsert : labels.length;
-      for await (const { vectors, rowCount, operations } of reading.batches()) {
-        const tags = new Int32Array(rowCount).fill(loadTag);
-        for (const [row, operation] of operations?.entries() ?? []) {
-          if (operation !== OPERATIONS.load) tags[row] = operation === OPERATIONS.delete ? TAGS.delete : TAGS.upsert;
-        }
-        into.add([intVector(tags), ...vectors]);
-      }
-      await set.verify?.();
-      const { shape, supplied: given } = reading.conformer;
-      if (labels.length === 1 && (given.size === 0 || !isFullLoad(set, reading, true)))
-        throw needsExtract(label, store.label, "verify");
-      for (const name of given.keys()) supplied.add(name);
-      current = { ...current, ...shape, sequence: reading.sequence.highest ?? current.sequence };
-    } finally {
-      await rows.close?.();
-    }
+    const reading = await holdSet({ ...plan, label: set.label, current }, set, labels.push(set.label), into);
+    const { shape, supplied: given } = reading.conformer;
+    if (labels.length === 1 && (given.size === 0 || !isFullLoad(set, reading, true)))
+      throw needsExtract(set.label, store.label, "verify");
+    for (const name of given.keys()) supplied.add(name);
+    current = { ...current, ...shape, sequence: reading.sequence.highest ?? current.sequence };
   }
   if (labels[0] === undefined) throw needsExtract("The source", store.label, "verify");
   return { label: labels[0], key: current.key, columns: current.columns, supplied };
