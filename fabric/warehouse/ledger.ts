@@ -38,11 +38,14 @@ export interface Advance {
   to: bigint;
 }
 
+/** An advance by one from wherever the writer is, for a writer that only keeps its latest result. */
+export type Step = Pick<Advance, "writer">;
+
 const ONE_OFF = "once:";
 
 /** For an input that is never resumed. Its entry only answers for a lost reply, and is pruned in time. */
-export function oneOffAdvance(): Advance {
-  return { writer: ONE_OFF + randomUUID(), from: 0n, to: 1n };
+export function oneOffStep(): Step {
+  return { writer: ONE_OFF + randomUUID() };
 }
 
 export interface LedgerPosition {
@@ -84,25 +87,31 @@ export async function readPositions(sql: SqlRunner, schema: string, writers: str
   return rows.map((row) => ({ table: row.target_table, writer: row.writer, position: BigInt(row.position) }));
 }
 
-/** A writer's latest commit to a table. */
-export async function readLastEntry<Result>(
+/** That of a writer's latest commit to a table. */
+export async function readLastResult<Result>(
   sql: SqlRunner,
   { schema, table }: TableName,
   writer: string,
-): Promise<{ position: bigint; result: Result } | undefined> {
-  const [entry] = await readLedger<{ position: string; result: string }>(
+): Promise<Result | undefined> {
+  const [entry] = await readLedger<{ result: string }>(
     sql,
-    `SELECT TOP 1 [position], result FROM ${quoteTable(LEDGER)} ` +
+    `SELECT TOP 1 result FROM ${quoteTable(LEDGER)} ` +
       "WHERE target_schema = @schema AND target_table = @table AND writer = @writer ORDER BY [position] DESC",
     { schema, table, writer },
   );
-  return entry && { position: BigInt(entry.position), result: JSON.parse(entry.result) as Result };
+  return entry && (JSON.parse(entry.result) as Result);
 }
 
 /** One table's part in a commit. */
 export interface Change {
   target: TableName;
-  advances: Advance[];
+  advances: (Advance | Step)[];
+}
+
+interface Move {
+  target: TableName;
+  writer: string;
+  to: bigint;
 }
 
 interface Entry {
@@ -128,19 +137,22 @@ function readEntries(sql: SqlRunner, changes: Change[], batchId: string): Promis
   );
 }
 
-function checkPositions({ target, advances }: Change, entries: Entry[]): void {
-  for (const { writer, from } of advances) {
+/** Where each writer gets to. */
+function checkedMoves({ target, advances }: Change, entries: Entry[]): Move[] {
+  return advances.map((advance) => {
+    const { writer } = advance;
     const position = BigInt(entries.find((entry) => entry.writer === writer)?.position ?? 0);
-    if (position === from) continue;
+    const { from, to } = "from" in advance ? advance : { from: position, to: position + 1n };
+    if (position === from) return { target, writer, to };
     const problem = `Another process has moved ${writer} from ${from} to ${position} in ${quoteTable(target)}.`;
     throw new FabdestError("WRITER_FENCED", problem, "Nothing was loaded twice; run again to continue from there.");
-  }
+  });
 }
 
-async function addEntries(sql: SqlRunner, changes: Change[], results: object[], batchId: string): Promise<void> {
-  const rows = changes.flatMap(({ target, advances }, index) =>
-    advances.map(
-      ({ writer, to }) =>
+async function addEntries(sql: SqlRunner, moves: Move[][], results: object[], batchId: string): Promise<void> {
+  const rows = moves.flatMap((ofChange, index) =>
+    ofChange.map(
+      ({ target, writer, to }) =>
         `(${textList([target.schema, target.table, writer])}, ${to}, @batchId, ` +
         `${textList([JSON.stringify(results[index])])}, CAST(@now AS datetime2(6)))`,
     ),
@@ -172,11 +184,11 @@ export function commitOnce<Result extends object>(
     // An earlier attempt committed, and only its reply was lost.
     const recorded = changes.flatMap((_, index) => entriesOf(index).find(({ result }) => result)?.result ?? []);
     if (recorded.length > 0) return recorded.map((result) => JSON.parse(result) as Result);
-    for (const [index, change] of changes.entries()) checkPositions(change, entriesOf(index));
+    const moves = changes.map((change, index) => checkedMoves(change, entriesOf(index)));
 
     // A crash anywhere before COMMIT leaves neither the rows nor their entries.
     const results = await apply(session);
-    await addEntries(session, changes, results, batchId);
+    await addEntries(session, moves, results, batchId);
     return results;
   });
 }

@@ -13,7 +13,7 @@ import { copyInto, countRows } from "../sql/render.js";
 import type { SqlRunner } from "../sql/session.js";
 import type { Fences } from "./fences.js";
 import { type Filling, insertStatements } from "./insert-rows.js";
-import { type Advance, type Change, commitOnce } from "./ledger.js";
+import { type Change, commitOnce } from "./ledger.js";
 import { OWN_SCHEMA } from "./own-schema.js";
 import { newStageName, STAGING_FOLDER } from "./stage-names.js";
 
@@ -31,12 +31,6 @@ export interface Stage {
   /** Has the input's columns, all nullable. `time` and `uniqueidentifier` columns hold text: cast them. */
   table: TableName;
   rowCount: number;
-  /** `Stages.commit`, for one table. */
-  commit<Result extends object>(
-    target: TableName,
-    advances: Advance[],
-    apply: (session: SqlRunner) => Promise<Result>,
-  ): Promise<Result>;
 }
 
 export interface Staging {
@@ -81,11 +75,7 @@ export class Stages {
       });
     }
     if (repeated) this.doubtful.push({ table, rowCount });
-    const commit: Stage["commit"] = async (target, advances, apply) => {
-      const [result] = await this.commit([{ target, advances }], async (session) => [await apply(session)]);
-      return result as NonNullable<typeof result>;
-    };
-    return { table, rowCount, commit };
+    return { table, rowCount };
   }
 
   /** `commitOnce`, for statements that read these stages. */

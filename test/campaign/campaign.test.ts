@@ -46,7 +46,7 @@ test("the campaign finds doubled rows once the fence is not taken", { timeout: 6
 });
 
 test("the campaign finds doubled rows once the ledger is not checked", async () => {
-  const checks = [/if \(recorded.length > 0\) return .*/, /throw new FabdestError\("WRITER_FENCED".*/];
+  const checks = [/if \(recorded.length > 0\) return .*/, /if \(position === from\)/];
   const dist = await buildWithout("fabric/warehouse/ledger.ts", checks);
   const campaign = runCampaign({ faults: 30, seed, dist, jobs: ["events from files"], kinds: ["lost reply"] });
   await expect(campaign).rejects.toThrow(/\d+ doubled/);

@@ -111,7 +111,9 @@ class Campaign {
     }
     // The first run of each job shows its steps.
     for (const lane of lanes) await this.attempt(lane, []);
-    const awaitsKind = (round: number): boolean => round < PATIENT_ROUNDS && Object.values(this.byKind).includes(0);
+    const mayStrike = (kind: string): boolean => "fits" in FAULT_KINDS[kind] || lanes.some(({ job }) => job.hasSpool);
+    const awaitsKind = (round: number): boolean =>
+      round < PATIENT_ROUNDS && Object.entries(this.byKind).some(([kind, count]) => count === 0 && mayStrike(kind));
     for (let round = 0; this.report.faults < options.faults || awaitsKind(round); round++) {
       if (round === PATIENT_ROUNDS && this.report.faults === 0) throw new Error("These faults do not fit these jobs.");
       for (const lane of lanes) await this.attempt(lane, this.draw(lane));

@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import { parseSettings } from "../../../core/manifest/fields.js";
 import { pick } from "../../../core/manifest/index.js";
-import { isModel, type ModelSource } from "../../../core/manifest/models.js";
+import { isModel } from "../../../core/manifest/models.js";
 import { type SyncMode, syncTargetSchema } from "../../../core/manifest/sync.js";
 import { displayTableName, parseTableName } from "../../../core/names.js";
 import type { Replaced } from "../../../core/values/cell.js";
@@ -14,7 +14,7 @@ import { keyInSource } from "./mapping.js";
 import type { RunOptions, Verdict } from "./verdict.js";
 
 /** The settings of a declared sync, without its schedule, and with any source. */
-export type SyncRequest = z.input<typeof syncTargetSchema> & { source: SourceSettings | ModelSource };
+export type SyncRequest = z.input<typeof syncTargetSchema> & { source: SourceSettings };
 
 export interface SyncOptions extends RunOptions, Pick<SourceOptions, "onProgress" | "settleSeconds"> {
   /** Reads every row of a model, wherever its cursor is. */
@@ -74,7 +74,7 @@ export async function sync(
 /** A sync of the manifest, as a request. Give it a source if it was declared without one. */
 export function declaredSync({ manifest }: RuntimeContext, name: string): SyncRequest {
   const [, { schedule: _, source, ...target }] = pick(manifest.syncs, name, "sync");
-  return { ...target, source: source as SyncRequest["source"] };
+  return { ...target, source: source as SourceSettings };
 }
 
 /** A scheduled run may fall in the middle of an export. */

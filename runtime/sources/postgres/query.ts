@@ -183,7 +183,3 @@ export async function connectPostgresModel({ url, query }: PostgresModel, option
   await client.query(BEGIN).catch((error: unknown) => model.close().then(() => model.refused(error)));
   return model;
 }
-
-export async function openPostgres(settings: PostgresModel, options: SourceOptions): Promise<RowSource> {
-  return (await import("../models/open.js")).openModel(settings, options);
-}

@@ -5,7 +5,7 @@ import { parseTableName, type TableName } from "../../../../core/names.js";
 import { readTableId } from "../../../../fabric/sql/catalog.js";
 import { quoteTable } from "../../../../fabric/sql/render.js";
 import type { SqlRunner } from "../../../../fabric/sql/session.js";
-import { type Advance, oneOffAdvance, readLastEntry } from "../../../../fabric/warehouse/ledger.js";
+import { oneOffStep, readLastResult, type Step } from "../../../../fabric/warehouse/ledger.js";
 import type { RuntimeContext } from "../../../context.js";
 import type { CursorMove } from "../verdict.js";
 
@@ -26,21 +26,22 @@ export async function readWarehouseCursor(
   const tableId = await readTableId(sql, table);
   if (tableId === 0) return undefined;
   await warehouse.prepare();
-  const { cursor } = (await readLastEntry<CursorResult>(sql, table, writerOf(name)))?.result ?? {};
+  const { cursor } = (await readLastResult<CursorResult>(sql, table, writerOf(name))) ?? {};
   if (cursor?.tableId !== tableId) return undefined;
   const rows = await sql.query(`SELECT TOP 1 1 AS [found] FROM ${quoteTable(table)}`);
   return rows.length > 0 ? cursor.state : undefined;
 }
 
-/** The sync's advance, and what its result gains in the ledger. */
+/**
+ * The sync's step, and what its result gains in the ledger. A run that commits after a later one puts its own older
+ * cursor back with its older rows, so the next run reads them again.
+ */
 export async function ledgerPartOf(
   sql: SqlRunner,
   table: TableName,
   move: CursorMove | undefined,
-): Promise<{ advance: Advance; result: CursorResult }> {
-  if (!move) return { advance: oneOffAdvance(), result: {} };
-  const writer = writerOf(move.name);
-  const from = (await readLastEntry(sql, table, writer))?.position ?? 0n;
+): Promise<{ step: Step; result: CursorResult }> {
+  if (!move) return { step: oneOffStep(), result: {} };
   const cursor = { state: move.next, tableId: await readTableId(sql, table) };
-  return { advance: { writer, from, to: from + 1n }, result: { cursor } };
+  return { step: { writer: writerOf(move.name) }, result: { cursor } };
 }

@@ -63,8 +63,6 @@ export async function syncToWarehouse(
   const held = new HeldBatches();
   try {
     const { plan, source } = await planWidening(sql, declared, opened, held);
-    // A cursor is read from the ledger before the commit.
-    if (run.cursor) await warehouse.prepare();
     const rows = new SyncRows(plan, source, run.signal, run.replaced);
     const verdict = await warehouse.withStages(async (stages) => {
       const columns = [...plan.columns, ORDINAL_COLUMN];
@@ -117,9 +115,9 @@ async function apply(
     if (run.dryRun) return verdict;
   }
   await alterTable(sql, plan, current);
-  const { advance, result } = await ledgerPartOf(sql, plan.table, run.cursor);
+  const { step, result } = await ledgerPartOf(sql, plan.table, run.cursor);
   // The counts, the guard and the MERGE see one snapshot. After a lost reply, the ledger has the counts.
-  const [committed] = await stages.commit([{ target: plan.table, advances: [advance] }], async (session) => {
+  const [committed] = await stages.commit([{ target: plan.table, advances: [step] }], async (session) => {
     // Had another sync widened a column since the plan was made, the MERGE could round or respell these values.
     if (plan.columns.some(({ isFixed }) => !isFixed))
       missingColumns(plan, (await readColumns(session, plan.table)) ?? []);
