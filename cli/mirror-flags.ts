@@ -38,6 +38,9 @@ async function sourceOf(
   declared: MirrorInput["source"],
 ): Promise<MirrorInput["source"]> {
   const files = declared?.kind === "file" || declared?.kind === "folder" ? declared : undefined;
+  if (path === undefined && (declared?.kind === "kafka" || declared?.kind === "odp")) {
+    return { ...declared, ...given({ cutFractions: options.cutFractions }) };
+  }
   if (isPostgres(path) || (path === undefined && !files)) return declared;
   const messages = given({ sourceTable: options.debeziumTable, decimals: options.debeziumDecimals });
   const isDebezium = options.debezium || Object.keys(messages).length > 0;

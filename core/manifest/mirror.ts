@@ -63,6 +63,7 @@ const changeFolderSchema = fileFormatSchema.extend({
 export type ChangeFolder = z.output<typeof changeFolderSchema>;
 
 const changeTopicSchema = kafkaSourceSchema.safeExtend({
+  cutFractions: fileFormatSchema.shape.cutFractions,
   /** How Debezium's messages are read. Default: the connector's own defaults. */
   debezium,
 });
