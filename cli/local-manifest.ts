@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { MANIFEST_VERSION, type ManifestInput } from "../core/manifest/index.js";
 import type { EmulatorInfo } from "../emulator/api.js";
 
@@ -12,6 +13,8 @@ export function localManifest({ tenantId, endpoints, ready }: EmulatorInfo): Man
   return {
     version: MANIFEST_VERSION,
     identity: { method: "secret", tenantId, clientId: runtime.clientId, clientSecret: runtime.clientSecret },
+    // The folder's own secret is random, and never changes.
+    hashKey: createHash("sha256").update(`hash key ${runtime.clientSecret}`).digest("hex"),
     endpoints,
     warehouses: { local: { ...addresses(ready.warehouse), staging: lakehouse.item } },
     lakehouses: { local: { ...lakehouse, hasSchemas: true } },

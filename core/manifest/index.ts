@@ -4,7 +4,7 @@ import { excerpt, FabdestError } from "../errors.js";
 import { endpointsSchema, identitySchema, retrySchema } from "./connection.js";
 import { deploymentSchema } from "./deployment.js";
 import { eventStreamSchema } from "./events.js";
-import { parseSettings } from "./fields.js";
+import { parseSettings, secretField } from "./fields.js";
 import { lakehouseSchema, mirroredDatabaseSchema, warehouseSchema } from "./items.js";
 import { refuseSharedTopics } from "./kafka.js";
 import { mirrorConflicts, mirrorSchema } from "./mirror.js";
@@ -16,6 +16,8 @@ export const manifestSchema = z.strictObject({
   version: z.literal(MANIFEST_VERSION),
   deployment: deploymentSchema.optional(),
   identity: identitySchema,
+  /** For hashed columns and the list of erased users. With another one, no hash would equal those that are stored. */
+  hashKey: secretField.optional(),
   endpoints: endpointsSchema.prefault({}),
   retry: retrySchema.prefault({}),
   warehouses: z.record(z.string(), warehouseSchema).default({}),

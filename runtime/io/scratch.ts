@@ -1,7 +1,6 @@
 /** Where every job keeps what does not fit in memory. */
 import { randomUUID } from "node:crypto";
 import { closeSync, mkdirSync, openSync, readSync, unlinkSync, writeSync } from "node:fs";
-import { type FileHandle, open, unlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { FabdestError, messageOf } from "../../core/errors.js";
@@ -10,13 +9,6 @@ import type { ByteRanges } from "./input.js";
 /** Not in the state folder: that may be a network share, where a file without a name cannot be read. */
 export function scratchFolder(): string {
   return process.env.FABDEST_SCRATCH_DIR || tmpdir();
-}
-
-export async function openScratchFile(): Promise<FileHandle> {
-  const path = join(scratchFolder(), `fabdest-${randomUUID()}`);
-  const file = await open(path, "wx+", 0o600);
-  await unlink(path);
-  return file;
 }
 
 function openNameless(folder: string): number {
