@@ -40,18 +40,16 @@ export function appendRuns(
   let runEnd = 0;
   for (let row = from; row < to; row++) {
     if (validity === undefined || validity[row] !== NULL) {
-      const start = starts[row] as number;
-      if (start !== runEnd) {
-        copyBytes(view, runStart, runEnd, into, at);
-        at += runEnd - runStart;
-        runStart = start;
-      }
+      if (runStart === runEnd) runStart = starts[row] as number;
       runEnd = ends[row] as number;
     }
     offsets[row - from] = at + runEnd - runStart - base;
+    if (row + 1 < to && starts[row + 1] === runEnd) continue;
+    copyBytes(view, runStart, runEnd, into, at);
+    at += runEnd - runStart;
+    sink.length = at;
+    runStart = runEnd;
   }
-  copyBytes(view, runStart, runEnd, into, at);
-  sink.length = at + runEnd - runStart;
 }
 
 function packTexts(vector: Vector, sink: ByteSink): void {

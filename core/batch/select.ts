@@ -1,7 +1,7 @@
 /** Some rows of a vector or a batch. The result shares memory with what it came from, and is valid for as long. */
 import { Buffer } from "node:buffer";
 import { type Batch, originOf } from "./batch.js";
-import { viewOf } from "./bytes.js";
+import { ByteSink } from "./bytes.js";
 import { Vector } from "./vector.js";
 
 function takenBytes(from: Uint8Array, rows: Int32Array): Uint8Array {
@@ -10,36 +10,37 @@ function takenBytes(from: Uint8Array, rows: Int32Array): Uint8Array {
   return into;
 }
 
-function takenWords(from: DataView, width: number, rows: Int32Array): Buffer {
-  const bytes = Buffer.allocUnsafe(rows.length * width);
-  const into = viewOf(bytes);
+function takeWords(from: DataView, width: number, rows: Int32Array, into: DataView): void {
   for (let word = 0; word < width; word += 4) {
     for (let at = 0; at < rows.length; at++) {
       into.setInt32(at * width + word, from.getInt32((rows[at] as number) * width + word, true), true);
     }
   }
-  return bytes;
 }
 
-/** The rows may repeat, and be in any order. */
-export function takeVector(vector: Vector, given: ArrayLike<number>): Vector {
+function takePlaces({ starts, ends }: Vector, rows: Int32Array, into: Int32Array): void {
+  const { length } = rows;
+  for (let at = 0; at < length; at++) {
+    const row = rows[at] as number;
+    into[at] = starts[row] as number;
+    into[length + at] = ends[row] as number;
+  }
+}
+
+/** The rows may repeat, and be in any order. With a `room`, the result lies there, until the room is used again. */
+export function takeVector(vector: Vector, given: ArrayLike<number>, room: ByteSink = new ByteSink()): Vector {
   const { type, width, view, bytes } = vector;
   const rows = given instanceof Int32Array ? given : Int32Array.from(given);
   const { length } = rows;
   const validity = vector.validity && takenBytes(vector.validity, rows);
+  if (width === 1) return new Vector(type, length, { bytes: Buffer.from(takenBytes(bytes, rows).buffer), validity });
+  room.reserve(length * (width || 8));
   if (width > 0) {
-    return new Vector(type, length, {
-      bytes: width === 1 ? Buffer.from(takenBytes(bytes, rows).buffer) : takenWords(view, width, rows),
-      validity,
-    });
+    takeWords(view, width, rows, room.view);
+    return new Vector(type, length, { bytes: room.bytes, view: room.view, validity });
   }
-  const places = new Int32Array(length * 2);
-  const { starts, ends } = vector;
-  for (let at = 0; at < length; at++) {
-    const row = rows[at] as number;
-    places[at] = starts[row] as number;
-    places[length + at] = ends[row] as number;
-  }
+  const places = new Int32Array(room.bytes.buffer, room.bytes.byteOffset, length * 2);
+  takePlaces(vector, rows, places);
   return new Vector(type, length, { bytes, view, starts: places, ends: places.subarray(length), validity });
 }
 

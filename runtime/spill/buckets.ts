@@ -1,7 +1,9 @@
 import { intVector } from "../../core/batch/builder.js";
+import { ByteSink } from "../../core/batch/bytes.js";
+import { takeVector } from "../../core/batch/select.js";
 import type { Vector } from "../../core/batch/vector.js";
 import type { ColumnType } from "../../core/column-types.js";
-import { INT, intsOf, RowsBuilder, rowsByGroup, takeAll } from "./columns.js";
+import { INT, intsOf, RowsBuilder, rowsByGroup } from "./columns.js";
 import { type Extent, PackedStore } from "./packed-store.js";
 
 /** Rows are gathered up to this size and then sorted, so that a bucket's pieces are not too small. */
@@ -12,10 +14,12 @@ export class Buckets {
   private readonly store: PackedStore;
   /** The first column is the bucket. */
   private readonly gathered: RowsBuilder;
+  private readonly rooms: ByteSink[];
   private readonly pieces = new Map<number, Extent[]>();
 
   constructor(types: ColumnType[]) {
     this.store = new PackedStore(types);
+    this.rooms = types.map(() => new ByteSink());
     this.gathered = new RowsBuilder([INT, ...types]);
   }
 
@@ -31,6 +35,12 @@ export class Buckets {
     for (const extent of this.pieces.get(bucket) ?? []) yield this.store.read(extent);
   }
 
+  /** The buckets that have rows. */
+  filled(): number[] {
+    this.sort();
+    return [...this.pieces.keys()];
+  }
+
   close(): void {
     this.store.close();
   }
@@ -39,7 +49,10 @@ export class Buckets {
     if (this.gathered.length === 0) return;
     const [buckets, ...vectors] = this.gathered.vectors();
     for (const [bucket, rows] of rowsByGroup(intsOf(buckets))) {
-      const extent = this.store.add(rows.length === buckets?.length ? vectors : takeAll(vectors, rows));
+      const isAll = rows.length === buckets?.length;
+      const extent = this.store.add(
+        isAll ? vectors : vectors.map((vector, at) => takeVector(vector, rows, this.rooms[at])),
+      );
       if (!this.pieces.get(bucket)?.push(extent)) this.pieces.set(bucket, [extent]);
     }
     this.gathered.clear();

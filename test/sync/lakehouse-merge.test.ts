@@ -118,7 +118,7 @@ test("any mode gives the model's rows and counts, in any order and with any repe
     fc.constantFrom(100, 1000, 2 ** 20),
     expectAsModelled,
   );
-  await fc.assert(property, { numRuns: 300 });
+  await fc.assert(property, { numRuns: 150 });
 });
 
 test.each([

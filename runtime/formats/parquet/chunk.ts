@@ -1,6 +1,7 @@
 /** The pages of one leaf of the schema in one row group. They are fetched as they are needed, so a group may have any size. */
 import { crc32 } from "node:zlib";
 import { vectorOf } from "../../../core/batch/builder.js";
+import { ByteSink } from "../../../core/batch/bytes.js";
 import type { Vector } from "../../../core/batch/vector.js";
 import { TEXT } from "../../../core/column-types.js";
 import type { ColumnMetaData } from "../../../fabric/parquet/hyparquet.js";
@@ -92,11 +93,12 @@ function levelRuns(bytes: Buffer | undefined, highest: number): Runs | undefined
   return bytes && highest > 0 ? new Runs(bytes, 32 - Math.clz32(highest)) : undefined;
 }
 
-/** Each page has memory of its own. */
+/** Each page keeps its values in memory of its own. */
 export async function* dataPages(chunk: Chunk): AsyncGenerator<DataPage, undefined> {
   const { leaf, metadata } = chunk;
   const valuesOf = (bytes: Buffer, encoding: string, count: number): Vector =>
     leaf.reading.read(storedValues(bytes, encoding, count, leaf.element));
+  const room = new ByteSink();
   let dictionary = vectorOf(leaf.reading.type ?? TEXT, []);
   for await (const [header, stored] of storedPages(chunk)) {
     const facts = header.data_page_header ?? header.data_page_header_v2;
@@ -105,11 +107,12 @@ export async function* dataPages(chunk: Chunk): AsyncGenerator<DataPage, undefin
       const sections = header.data_page_header ? sectionsV1 : sectionsV2;
       const [repetitions, definitions, bytes] = await sections(chunk, header, stored);
       const isIndexed = /_DICTIONARY$/.test(encoding);
-      yield new DataPage(count, isIndexed ? dictionary : valuesOf(bytes, encoding, count), leaf.definition, {
+      const runs = {
         repetitions: levelRuns(repetitions, leaf.repetition),
         definitions: levelRuns(definitions, leaf.definition),
         indexes: isIndexed ? new Runs(bytes.subarray(1), bytes[0] ?? 0) : undefined,
-      });
+      };
+      yield new DataPage(count, isIndexed ? dictionary : valuesOf(bytes, encoding, count), leaf.definition, runs, room);
     } else if (header.dictionary_page_header) {
       const bytes = await decompress(metadata.codec, stored, header.uncompressed_page_size);
       dictionary = valuesOf(bytes, "PLAIN", header.dictionary_page_header.num_values);

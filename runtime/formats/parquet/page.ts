@@ -1,6 +1,6 @@
 /** A data page: one entry for each row, or in a list for each member. An entry has a value, or levels that say why not. */
 import { constantVector } from "../../../core/batch/builder.js";
-import { withRoom } from "../../../core/batch/bytes.js";
+import { type ByteSink, indexOfByte, withRoom } from "../../../core/batch/bytes.js";
 import { sliceVector, takeVector } from "../../../core/batch/select.js";
 import { NULL, type Vector } from "../../../core/batch/vector.js";
 import type { Runs } from "./runs.js";
@@ -33,14 +33,16 @@ export class DataPage {
     private readonly values: Vector,
     private readonly fullDefinition: number,
     private readonly runs: PageRuns,
+    /** Shared by the pages of a column. */
+    private readonly room: ByteSink,
   ) {}
 
-  /** The next rows of a flat column. Text stays where it lies, in the page or in the dictionary. */
+  /** The next rows of a flat column, valid until the next call. Text stays where it lies, in the page or in the dictionary. */
   read(count: number): Vector {
     const { values, runs } = this;
     const validity = runs.definitions && this.levels(runs.definitions, count);
     this.left -= count;
-    if (!validity?.includes(NULL)) return this.nextValues(count);
+    if (!validity || indexOfByte(validity, count, NULL) < 0) return this.nextValues(count, this.room);
     let present = 0;
     for (let row = 0; row < count; row++) present += validity[row] as number;
     if (present === 0) return constantVector(values.type, null, count);
@@ -50,7 +52,7 @@ export class DataPage {
       places[row] = places[Math.max(from, 0)] as number;
       from -= validity[row] as number;
     }
-    const taken = takeVector(values, places);
+    const taken = takeVector(values, places, this.room);
     return taken.with({ validity: taken.validity?.map((kind, row) => kind * (validity[row] as number)) ?? validity });
   }
 
@@ -70,8 +72,8 @@ export class DataPage {
     return levels;
   }
 
-  private nextValues(count: number): Vector {
-    if (this.runs.indexes) return takeVector(this.values, this.nextPlaces(count, count));
+  private nextValues(count: number, room?: ByteSink): Vector {
+    if (this.runs.indexes) return takeVector(this.values, this.nextPlaces(count, count), room);
     const first = this.advance(count);
     return sliceVector(this.values, first, first + count);
   }

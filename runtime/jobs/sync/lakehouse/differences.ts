@@ -4,7 +4,6 @@
  */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { intVector } from "../../../../core/batch/builder.js";
-import { sameBytes } from "../../../../core/batch/bytes.js";
 import type { Vector } from "../../../../core/batch/vector.js";
 import type { ColumnType } from "../../../../core/column-types.js";
 import { Buckets } from "../../../spill/buckets.js";
@@ -18,6 +17,7 @@ import {
   rowsWhere,
   takeAll,
 } from "../../../spill/columns.js";
+import { markDifferences } from "./compare-values.js";
 import type { Block, SourceRows } from "./source-rows.js";
 import type { SpanRows } from "./spans.js";
 
@@ -36,27 +36,6 @@ export interface Difference extends Matches {
   values: Vector[];
   /** The columns in which one of the rows differs. */
   columns: number[];
-}
-
-/** Marks each pair of rows that differ, byte for byte. Gives whether any does. */
-function markDifferences(a: Vector, rowsA: Int32Array, b: Vector, rowsB: Int32Array, marks: Uint8Array): boolean {
-  const { width } = a;
-  let differs = false;
-  for (let at = 0; at < marks.length; at++) {
-    const rowA = rowsA[at] as number;
-    const rowB = rowsB[at] as number;
-    const isNull = a.isNull(rowA);
-    if (isNull === b.isNull(rowB)) {
-      if (isNull) continue;
-      const startA = a.startOf(rowA);
-      const startB = b.startOf(rowB);
-      const length = width || a.endOf(rowA) - startA;
-      if (length === b.endOf(rowB) - startB && sameBytes(a.view, startA, b.view, startB, length)) continue;
-    }
-    marks[at] = 1;
-    differs = true;
-  }
-  return differs;
 }
 
 export class Differences {

@@ -13,7 +13,7 @@ import type { Plan } from "../plan.js";
 import { type Difference, Differences } from "./differences.js";
 import { Edits } from "./edits.js";
 import { DELETE, Fates, KEEP } from "./fates.js";
-import { joinKeys, type TableKeys } from "./key-join.js";
+import { KeyJoin, type TableKeys } from "./key-join.js";
 import { patchFile } from "./patch.js";
 import type { Scope } from "./scope.js";
 import type { SourceRows } from "./source-rows.js";
@@ -68,19 +68,16 @@ export class Merge {
   async compare(files: AddFile[]): Promise<Comparison> {
     const { plan, source } = this.input;
     const keyColumns = this.planned.filter((_, at) => plan.columns[at]?.isKey);
-    await joinKeys(
-      source,
-      this.tableKeys(files, keyColumns),
-      keyColumns.map(({ type }) => type),
-      this.workingBytes,
-      {
-        onRepeat: (number) => {
-          this.states[number] = REPEATED;
-          this.comparison.keys--;
-        },
-        onRows: (spans, rows, numbers) => this.decide(spans, rows, numbers),
+    const keyTypes = keyColumns.map(({ type }) => type);
+    const join = new KeyJoin(source, keyTypes, this.workingBytes, {
+      onRepeat: (number) => {
+        this.states[number] = REPEATED;
+        this.comparison.keys--;
       },
-    );
+      isRepeat: (number) => this.states[number] === REPEATED,
+      onRows: (spans, rows, numbers) => this.decide(spans, rows, numbers),
+    });
+    await join.run(this.tableKeys(files, keyColumns));
     await this.findDifferences();
     return this.comparison;
   }
