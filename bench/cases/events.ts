@@ -7,6 +7,7 @@ import type { KafkaQueueInput } from "../../core/manifest/kafka.js";
 import { startKafka } from "../../test/support/kafka.js";
 import type { Case, Result } from "../case.js";
 import { Dice } from "../events/dice.js";
+import { elapsedCases } from "../events/elapsed.js";
 import { SHAPES } from "../events/shapes.js";
 import { type LocalFabric, withFabric } from "../fabric.js";
 import { linesFile } from "../inputs.js";
@@ -219,6 +220,7 @@ export const eventCases: Case[] = [
   { name: "service/latency", count: 500_000, run: latency },
   { name: "service/single-events", count: 100_000, run: singleEvents },
   { name: "service/idle", count: 100, isFixed: true, run: idle },
+  ...elapsedCases,
   { name: "small/load", count: 10, isFixed: true, run: load },
   ...(Object.keys(SHAPES) as ShapeName[]).map((shape) => ({
     name: `shapes/events-${shape}`,

@@ -1,8 +1,7 @@
 /** The paths that RudderStack's and Segment's SDKs call. */
 import { createRequire } from "node:module";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { SDK_TYPES } from "../../../../core/events/envelope.js";
-import { isObject, type JsonObject } from "../../../../core/events/values.js";
+import { SDK_TYPES } from "../../../../core/events/message.js";
 import { sourceOf } from "../settings.js";
 import { accept, type Checked, check, type Sender, writeKeyIn } from "./accept.js";
 import { readBody } from "./body.js";
@@ -21,9 +20,15 @@ function basicKey({ headers }: FastifyRequest): string | undefined {
   return encoded && Buffer.from(encoded, "base64").toString().split(":")[0];
 }
 
+interface Fields {
+  [key: string]: Fields | string | string[] | undefined;
+}
+
+const isObject = (value: Fields[string]): value is Fields => typeof value === "object" && !Array.isArray(value);
+
 /** `properties.plan=x` gives `{"properties":{"plan":"x"}}`. */
 function pixelBody(query: URLSearchParams): Buffer {
-  const event: JsonObject = Object.create(null);
+  const event: Fields = Object.create(null);
   for (const [name, value] of query) {
     if (name === "writeKey") continue;
     const keys = name.split(".");
@@ -31,11 +36,13 @@ function pixelBody(query: URLSearchParams): Buffer {
     let object = event;
     for (const key of keys) {
       object[key] ??= Object.create(null);
-      if (!isObject(object[key])) throw new Refusal("invalid body", "A parameter is both a value and an object.");
-      object = object[key];
+      const inner = object[key];
+      if (!isObject(inner)) throw new Refusal("invalid body", "A parameter is both a value and an object.");
+      object = inner;
     }
-    if (isObject(object[last])) throw new Refusal("invalid body", "A parameter is both a value and an object.");
-    object[last] = last in object ? [object[last], value].flat() : value;
+    const earlier = object[last];
+    if (isObject(earlier)) throw new Refusal("invalid body", "A parameter is both a value and an object.");
+    object[last] = earlier === undefined ? value : [earlier, value].flat();
   }
   return Buffer.from(JSON.stringify(event));
 }
