@@ -8,6 +8,8 @@ import { Lifecycle } from "./engine/lifecycle.js";
 import { jobDefinitions } from "./jobs/job.js";
 import { application } from "./resources/application.js";
 import { clientSecret } from "./resources/client-secret.js";
+import { columnMask } from "./resources/column-mask.js";
+import { databaseRole } from "./resources/database-role.js";
 import { federatedCredential } from "./resources/federated-credential.js";
 import { groupMembership } from "./resources/group-membership.js";
 import { lakehouse } from "./resources/lakehouse.js";
@@ -18,6 +20,7 @@ import { schema } from "./resources/schema.js";
 import { servicePrincipal } from "./resources/service-principal.js";
 import { table } from "./resources/table.js";
 import { tenantSetting } from "./resources/tenant-setting.js";
+import { view } from "./resources/view.js";
 import { warehouse } from "./resources/warehouse.js";
 import { workspace } from "./resources/workspace.js";
 
@@ -29,6 +32,9 @@ const DEFINITIONS = [
   ...Object.values(jobDefinitions),
   application,
   clientSecret,
+  columnMask,
+  databaseRole,
+  view,
   federatedCredential,
   groupMembership,
   lakehouse,

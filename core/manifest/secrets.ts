@@ -9,6 +9,11 @@ interface SecretProperty {
   kind: unknown;
 }
 
+/** A refinement makes a copy of the field, which shares its choices. */
+function isSecretField(field: unknown): boolean {
+  return field instanceof z.ZodUnion && field.options === secretField.options;
+}
+
 function findSecretProperties(): SecretProperty[] {
   const found: SecretProperty[] = [];
   // The conversion is used only as a walk over every part of the schema.
@@ -19,7 +24,7 @@ function findSecretProperties(): SecretProperty[] {
       if (!(zodSchema instanceof z.ZodObject)) return;
       const kind = zodSchema.shape.kind instanceof z.ZodLiteral ? zodSchema.shape.kind.value : undefined;
       for (const [key, field] of Object.entries(zodSchema.shape)) {
-        if ((field instanceof z.ZodOptional ? field.unwrap() : field) === secretField) found.push({ key, kind });
+        if (isSecretField(field instanceof z.ZodOptional ? field.unwrap() : field)) found.push({ key, kind });
       }
     },
   });

@@ -1,11 +1,12 @@
 /** The DuckDB file, and transactions on it that conflict when Fabric's would. */
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type DuckDBConnection, DuckDBInstance, type DuckDBMaterializedResult } from "@duckdb/node-api";
 import duckStrings from "@duckdb/node-api/lib/vectors/dataAccessors.js";
 import pLimit from "p-limit";
 import { Catalog, type Entry, entryKey, type Namespace, storageName, type Table, temporaryPrefix } from "./catalog.js";
-import type { WriteConflicts } from "./contract.js";
+import { SqlError, type WriteConflicts } from "./contract.js";
 import { alreadyExists, fromDuckError, schemaChanged, updateConflict } from "./errors.js";
 import { quote } from "./values.js";
 
@@ -15,6 +16,7 @@ Object.assign(duckStrings, { textDecoder: new TextDecoder("utf-8", { ignoreBOM: 
 /** The suffix is the version of the stored format. */
 const fileName = "sql-v1.duckdb";
 const firstObjectId = 1000;
+const lockTimeoutMs = 5000;
 
 /** `rewrite` is UPDATE, DELETE or TRUNCATE. */
 export type WriteKind = "insert" | "rewrite" | "merge";
@@ -26,6 +28,7 @@ const losesTo: Record<WriteConflicts, Partial<Record<WriteKind, WriteKind[]>>> =
 };
 
 export class Transaction {
+  isOpen = true;
   readonly writes: { key: string; table: Table; kind: WriteKind }[] = [];
 
   constructor(
@@ -62,6 +65,7 @@ export class Transaction {
   }
 
   async rollback(): Promise<void> {
+    this.isOpen = false;
     // DuckDB has already rolled back after a failed COMMIT, and then refuses this.
     await this.connection.run("ROLLBACK").catch(() => undefined);
   }
@@ -73,6 +77,7 @@ export class Store {
   /** Keeps the catalog in step with DuckDB's data: no snapshot is taken during a commit. */
   private readonly commitLock = pLimit(1);
   private readonly lastWrites = new Map<number, Partial<Record<WriteKind, number>>>();
+  private transactions: Transaction[] = [];
   private commits = 0;
   private lastObjectId = firstObjectId;
 
@@ -124,12 +129,29 @@ export class Store {
       const transaction = new Transaction(connection, this.catalog, this.commits, () => ++this.lastObjectId);
       // DuckDB takes its snapshot at the first read.
       await transaction.run("BEGIN; SELECT 1 FROM entries LIMIT 0");
+      this.transactions = [...this.transactions.filter(({ isOpen }) => isOpen), transaction];
       return transaction;
     });
   }
 
   /** The data and the catalog go to disk in one DuckDB commit, so a crash leaves both or neither. */
   async commit(transaction: Transaction): Promise<void> {
+    await this.awaitSchemaChanges(transaction);
+    await this.publish(transaction);
+    transaction.isOpen = false;
+  }
+
+  /** DDL locks its table until its transaction ends. Fabric makes a writer wait at its statement; here, at its commit. */
+  private async awaitSchemaChanges({ writes, catalog }: Transaction): Promise<void> {
+    const keys = writes.map(({ key }) => key).filter((key) => !catalog.changes.has(key));
+    const isLocked = (): boolean =>
+      this.transactions.some((other) => other.isOpen && keys.some((key) => other.catalog.changes.has(key)));
+    for (const untilMs = performance.now() + lockTimeoutMs; isLocked(); await sleep(10)) {
+      if (performance.now() > untilMs) throw new SqlError(1222, "Lock request time out period exceeded.");
+    }
+  }
+
+  private async publish(transaction: Transaction): Promise<void> {
     const { changes } = transaction.catalog;
     if (changes.size === 0 && transaction.writes.length === 0) {
       await transaction.run("COMMIT");

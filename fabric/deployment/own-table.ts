@@ -6,7 +6,7 @@ import { ensureSchema, ensureTable } from "../sql/catalog.js";
 import type { SqlDatabase } from "../sql/database.js";
 import { nameList, quoteName, quoteTable } from "../sql/render.js";
 import type { SqlRunner } from "../sql/session.js";
-import { OWN_SCHEMA } from "../warehouse/ledger.js";
+import { OWN_SCHEMA } from "../warehouse/own-schema.js";
 
 type Row<Column extends string> = Record<Column, string>;
 

@@ -2,6 +2,10 @@
 import { type ColumnType, sameColumnType } from "../../core/column-types.js";
 import { widensInPlace } from "../../core/mapping/widening.js";
 import type { TableName } from "../../core/names.js";
+import { readMasks, restoreMask } from "../access/masks.js";
+import { giveRights, rightsOnTable } from "../access/rights.js";
+import { readRowFilters, refuseRowFilter } from "../access/row-filters.js";
+import { starViewRefreshes } from "../access/views.js";
 import { readColumns } from "../sql/catalog.js";
 import type { SqlDatabase } from "../sql/database.js";
 import { hasSqlNumber } from "../sql/errors.js";
@@ -44,7 +48,8 @@ export async function keepsEveryValue(sql: SqlRunner, table: TableName, widening
 
 /**
  * ALTER COLUMN is a preview and cannot widen a bigint, and a copy of the table would lose its grants. So a new column
- * is filled and takes the old one's name. It comes last in the table, and is nullable.
+ * is filled and takes the old one's name. It comes last in the table, and is nullable. It has the old one's mask and
+ * rights before it has a value.
  */
 async function replaceColumn(session: SqlRunner, table: TableName, widening: Widening): Promise<void> {
   const { column, from, to, constraints = [] } = widening;
@@ -53,8 +58,16 @@ async function replaceColumn(session: SqlRunner, table: TableName, widening: Wid
   const stored = (await readColumns(session, table))?.find(({ name }) => name.toLowerCase() === column.toLowerCase());
   if (stored && sameColumnType(stored.type, to)) throw new Abandoned("widened");
   if (!stored || !sameColumnType(stored.type, from)) throw new Abandoned("overtaken");
+  refuseRowFilter(await readRowFilters(session), table);
   if (!(await keepsEveryValue(session, table, widening))) throw new Abandoned("inexact");
 
+  const mask = (await readMasks(session, table)).get(stored.name);
+  const rights = (await rightsOnTable(session, table)).filter((right) => right.column === stored.name);
+  const rules = [
+    ...restoreMask(table, { name: WIDER, type: to }, mask),
+    ...giveRights(rights.map((right) => ({ ...right, column: WIDER }))),
+  ];
+  for (const statement of rules) await session.execute(statement);
   const value = converted(quoteName(stored.name), from, to);
   await session.execute(`UPDATE ${quoteTable(table)} SET ${quoteName(WIDER)} = ${value}`);
   for (const constraint of constraints) await session.execute(dropConstraint(table, constraint));
@@ -64,7 +77,11 @@ async function replaceColumn(session: SqlRunner, table: TableName, widening: Wid
 
 export async function widenColumn(sql: SqlDatabase, table: TableName, widening: Widening): Promise<WideningOutcome> {
   try {
-    await sql.transaction((session) => replaceColumn(session, table, widening));
+    const refreshes = await starViewRefreshes(sql, table);
+    await sql.transaction(async (session) => {
+      await replaceColumn(session, table, widening);
+      for (const statement of refreshes) await session.execute(statement);
+    });
     return "widened";
   } catch (error) {
     if (error instanceof Abandoned) return error.outcome;

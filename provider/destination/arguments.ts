@@ -2,16 +2,22 @@
 import { z } from "zod";
 import { retrySchema } from "../../core/manifest/connection.js";
 import { eventStreamSchema } from "../../core/manifest/events.js";
+import { checkedBy, tableNameField } from "../../core/manifest/fields.js";
 import { mirrorSchema } from "../../core/manifest/mirror.js";
 import { syncSchema } from "../../core/manifest/sync.js";
+import { refuseContradictions, roleFields } from "../access/role-plan.js";
+import { parseColumnName } from "../access/securables.js";
 import { adoptField, idField } from "../engine/definition.js";
 import type { ArgsOf, DeepInput } from "../engine/resource.js";
 import { applicationSchema, certificateField } from "../resources/application.js";
 import { rotationFields } from "../resources/client-secret.js";
+import { maskField } from "../resources/column-mask.js";
+import { roleName } from "../resources/database-role.js";
 import { federationFields } from "../resources/federated-credential.js";
 import { lakehouseSchema } from "../resources/lakehouse.js";
 import { mirroredDatabaseSchema } from "../resources/mirrored-database.js";
 import { rebuildFields } from "../resources/mirrored-table.js";
+import { viewFields } from "../resources/view.js";
 import { warehouseSchema } from "../resources/warehouse.js";
 import { workspaceSchema } from "../resources/workspace.js";
 import { sqlEndpointFields } from "../tables/connection.js";
@@ -129,6 +135,21 @@ const mirrorChoice = mirrorSchema.safeExtend({
   tableOptions: z.union([z.literal(false), z.strictObject(rebuildFields)]).optional(),
 });
 
+const inWarehouse = {
+  /** A key of `warehouses`. Needed only where there are several. */
+  warehouse: z.string().optional(),
+};
+const viewChoice = z.strictObject({ ...viewFields, ...inWarehouse });
+const maskChoice = z.strictObject({ mask: maskField, ...inWarehouse });
+const roleChoice = z
+  .strictObject({
+    ...roleFields,
+    ...inWarehouse,
+    /** Manage the role of this name if it exists already, and revoke what is not declared. Default false: refused. */
+    adopt: adoptField,
+  })
+  .superRefine(refuseContradictions);
+
 const byName = <Schema extends z.ZodType>(schema: Schema): z.ZodOptional<z.ZodRecord<z.ZodString, Schema>> =>
   z.record(z.string(), schema).optional();
 
@@ -141,6 +162,9 @@ export const destinationSchema = z.strictObject({
   events: byName(streamChoice),
   syncs: byName(syncChoice),
   mirrors: byName(mirrorChoice),
+  views: z.record(tableNameField, viewChoice).optional(),
+  masks: z.record(checkedBy(parseColumnName), z.union([maskField, maskChoice])).optional(),
+  roles: z.record(roleName, roleChoice).optional(),
   runtime: runtimeSchema.optional(),
   deleteOnDestroy: z.boolean().optional(),
 });
@@ -152,6 +176,9 @@ export type MirroredDatabaseChoice = ArgsOf<typeof mirroredDatabaseChoice, "work
 export type EventStreamArgs = ArgsOf<typeof streamChoice, "warehouse">;
 export type SyncArgs = ArgsOf<typeof syncChoice, "on" | "item" | "key" | "columns" | "tableOptions">;
 export type MirrorArgs = ArgsOf<typeof mirrorChoice, "mirroredDatabase" | "timestampSuffix" | "tableOptions">;
+export type ViewChoice = ArgsOf<typeof viewChoice, "warehouse">;
+export type MaskChoice = string | ArgsOf<typeof maskChoice, "warehouse">;
+export type RoleChoice = ArgsOf<typeof roleChoice, "warehouse">;
 export type RuntimeArgs = Omit<ArgsOf<typeof runtimeSchema, "admitGroup">, "identity" | "retry"> & {
   /** How the runtime signs in. Default: by a client secret that rotates. */
   identity?: ArgsOf<typeof identityChoice, "method">;
@@ -176,6 +203,12 @@ export interface DestinationArgs {
   syncs?: Record<string, SyncArgs>;
   /** Mirrored tables, by name. */
   mirrors?: Record<string, MirrorArgs>;
+  /** Views, by `SCHEMA.NAME`. */
+  views?: Record<string, ViewChoice>;
+  /** Masking functions, such as `"email()"`, by `SCHEMA.TABLE.COLUMN`. */
+  masks?: Record<string, MaskChoice>;
+  /** Database roles and their rights, by name. */
+  roles?: Record<string, RoleChoice>;
   /** Who the runtime is. */
   runtime?: RuntimeArgs;
   /** Delete the workspaces, items and tables that it manages, with their data, when they go. Default false. */

@@ -7,6 +7,7 @@ import { noteJobsOf } from "./declared-jobs.js";
 import { declareAccess, declareIdentity } from "./identity.js";
 import { declareItems, type Items } from "./items.js";
 import { declareJobs } from "./jobs.js";
+import { declareReaders } from "./readers.js";
 import { mapValues, type Scope } from "./scope.js";
 import { DestinationSettings } from "./settings.js";
 
@@ -25,6 +26,8 @@ type Ids = { workspaceId: pulumi.Output<string>; id: pulumi.Output<string> };
 export class Destination extends pulumi.ComponentResource {
   /** What the runtime reads. Export it as `destination`. It is a secret. */
   readonly manifest: pulumi.Output<ManifestInput>;
+  /** What a person has to do before the members of its roles can read. */
+  readonly manualSteps: pulumi.Output<string[]>;
   readonly workspaceId: pulumi.Output<string>;
   /** The object id of the runtime's service principal, managed identity or user. */
   readonly principalId: pulumi.Output<string>;
@@ -48,7 +51,8 @@ export class Destination extends pulumi.ComponentResource {
     const used = [warehouses, lakehouses, mirroredDatabases].flatMap((kind) => Object.values(kind));
     const access = declareAccess(scope, args.runtime ?? {}, runtime, new Set(used.map(({ place }) => place)));
     const jobs = declareJobs(scope, items, args);
-    const prerequisites = [settings, ...runtime.prerequisites, ...access];
+    const readers = declareReaders(scope, items, args, jobs.tables);
+    const prerequisites = [settings, ...runtime.prerequisites, ...access, ...readers.resources];
 
     const parts = {
       version: MANIFEST_VERSION,
@@ -65,6 +69,7 @@ export class Destination extends pulumi.ComponentResource {
     const ready = pulumi.output({ parts, ids: prerequisites.map(({ urn }) => urn) });
     this.manifest = pulumi.secret(ready.apply((known) => checkedManifest(plain(known.parts))));
     noteJobsOf(this.manifest, args);
+    this.manualSteps = readers.manualSteps;
     this.workspaceId = items.workspace.id;
     this.principalId = pulumi.output(runtime.principalId);
     this.warehouses = mapValues(warehouses, ({ item, sql }) => item ?? sql);

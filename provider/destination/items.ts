@@ -67,10 +67,10 @@ function stagingFor(key: string, place: Place, lakehouse: Item): WarehouseUse["s
   return checked.apply(() => pulumi.output(lakehouse.item));
 }
 
-function withDefaultItems(args: DestinationArgs): Pick<DestinationArgs, ItemKind> {
+export function withDefaultItems(args: DestinationArgs): Pick<DestinationArgs, ItemKind> {
   const syncs = Object.values(args.syncs ?? {});
   const hasAny = (entries = {}): boolean => Object.keys(entries).length > 0;
-  const needsWarehouse = hasAny(args.events) || syncs.some(({ on }) => on !== "lakehouse");
+  const needsWarehouse = hasAny(args.events) || hasAny(args.views) || syncs.some(({ on }) => on !== "lakehouse");
   const warehouses = args.warehouses ?? (needsWarehouse ? { warehouse: {} } : undefined);
   return {
     warehouses,

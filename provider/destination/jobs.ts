@@ -11,6 +11,7 @@ import { DestinationContents } from "./contents.js";
 import { capturesPostgres } from "./declared-tables.js";
 import type { Items } from "./items.js";
 import { outlineJobs } from "./outline.js";
+import { outlineProtections } from "./readers.js";
 import { mapValues, referred, type Scope } from "./scope.js";
 import { declareMirror, declareStream, declareSync } from "./tables.js";
 
@@ -26,6 +27,8 @@ export interface DeclaredJobs {
   settings: Record<JobSection, Record<string, object>>;
   /** Known once every job and table is deployed. */
   deployment: DeepInput<Deployment>;
+  /** What a view, a mask or a role has to wait for. */
+  tables: pulumi.Resource[];
 }
 
 function planJobs(items: Items, args: DestinationArgs): Record<JobSection, Record<string, PlannedJob>> {
@@ -77,15 +80,18 @@ export function declareJobs(scope: Scope, items: Items, args: DestinationArgs): 
     })),
   );
   const outline = outlineJobs(args);
-  const parts = Object.fromEntries(all.map(({ job, recordIn, slot }) => [job, { ...outline[job], recordIn, slot }]));
+  const jobParts = all.map(({ job, recordIn, slot }) => [job, { ...outline[job], recordIn, slot }]);
+  const parts = { ...Object.fromEntries(jobParts), ...outlineProtections(args) };
   const contents = new DestinationContents(prefix, { deployment, deleteOnDestroy, parts }, options);
   const reviewed = { ...scope, options: { ...options, dependsOn: [contents] } };
-  const jobs = all.map(({ section, name, job, settings, recordIn, declareTables }) => {
-    const dependsOn = [contents, ...declareTables(reviewed)];
+  const tables = all.map(({ declareTables }) => declareTables(reviewed));
+  const jobs = all.map(({ section, name, job, settings, recordIn }, index) => {
+    const dependsOn = [contents, ...(tables[index] ?? [])];
     return new Job(section, `${prefix}-${name}`, settings, { job, deployment, recordIn }, { ...options, dependsOn });
   });
   const times = pulumi.all([contents, ...jobs].map(({ deployedAt }) => deployedAt));
   return {
+    tables: [contents, ...tables.flat()],
     settings: mapValues(planned, (section) =>
       mapValues(section, ({ settings }) => settings),
     ) as DeclaredJobs["settings"],

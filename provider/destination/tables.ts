@@ -65,8 +65,12 @@ export function declareMirror(scope: Scope, items: Items, name: string, mirror: 
   });
   // The source's password makes all that is derived from the settings a secret, which a table's name is not.
   const { schema, table: tableName } = pulumi.unsecret(named);
+  // A table of history holds several rows for a key.
+  const key = pulumi
+    .output({ history: mirror.history, key: mirror.key })
+    .apply((it) => (it.history ? [] : (it.key ?? [])));
   const columns = pulumi.output(mirror.columns).apply(columnList);
-  const args = { mirroredDatabase: database.item, schema, name: tableName, key: mirror.key, columns, ...tableOptions };
+  const args = { mirroredDatabase: database.item, schema, name: tableName, key, columns, ...tableOptions };
   return [
     new MirroredTable(
       `${scope.name}-mirror-${name}`,

@@ -86,6 +86,10 @@ export function tell(message: string): void {
   if (process.env.FABDEST_SUMMARY) appendFileSync(process.env.FABDEST_SUMMARY, `${message}\n`);
 }
 
+export function tellSql(subject: string, statements: string[]): void {
+  if (statements.length > 0) tell([`-- ${subject}`, ...statements.map((sql) => sql.replace(/;?$/, ";"))].join("\n"));
+}
+
 export function tellKept(what: string, reason: string): void {
   tell(`warning: ${what} is kept, as ${reason}.`);
 }

@@ -40,6 +40,7 @@ function valueAt(root: unknown, path: PropertyKey[]): unknown {
 
 /** A union's own message says nothing, so report the one choice that is of the right type. */
 function explained(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+  if (issue.code === "invalid_key") return issue.issues.map((inner) => ({ ...inner, path: issue.path }));
   if (issue.code !== "invalid_union") return [issue];
   const isOtherShape = ({ path, code }: z.core.$ZodIssue): boolean =>
     path.length === 0 && ["invalid_type", "invalid_value", "unrecognized_keys"].includes(code);

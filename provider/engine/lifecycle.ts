@@ -3,8 +3,8 @@ import type { dynamic } from "@pulumi/pulumi";
 import { FabdestError, hasCode, messageOf } from "../../core/errors.js";
 import { retry } from "../../fabric/retry.js";
 import { withColumnList, withColumnsByName } from "./columns-by-name.js";
-import { isDeclared, noteDeclared } from "./declared.js";
-import { type Definition, type Failure, type Origin, type Stored, tell } from "./definition.js";
+import { isDeclared, noteChecked, noteDeclared, unseenSuccessor } from "./declared.js";
+import { type Definition, type Failure, type Origin, type Stored, tell, tellKept } from "./definition.js";
 import { type Deployer, deployerFor, type ReadConfig } from "./deployer.js";
 import { changedKeys, holdsUnknown, type Properties, pickKeys, plain, validate, withDefaults } from "./inputs.js";
 
@@ -32,6 +32,7 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
     const { schema, unstored = [] } = this.definition;
     const own = Object.keys(newInputs).filter((key) => !ADDED_INPUTS.includes(key));
     const inputs = this.completed(newInputs) as Inputs & Origin;
+    noteChecked(this.definition.type, inputs.declaredAs);
     const mistakes = validate(schema, pickKeys(newInputs, own));
     const olds = "owner" in oldInputs ? (this.completed(oldInputs) as Inputs) : undefined;
     const failures = mistakes.length > 0 ? mistakes : await this.plainErrors(() => this.review(inputs, olds));
@@ -98,7 +99,12 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
       if (this.definition.holdsData && !stored.deleteOnDestroy) return;
       const resolved = this.resolvedOf(stored);
       if (isDeclared(this.identityOf(stored)) || (resolved && isDeclared(resolved))) return;
-      await this.definition.delete(stored, this.deployer);
+      const successor = unseenSuccessor(this.definition.type, stored);
+      if (successor === undefined) return this.definition.delete(stored, this.deployer);
+      tellKept(
+        `What "${stored.declaredAs}" declared`,
+        `"${successor}", which this update leaves out, may be the same object`,
+      );
     });
   }
 

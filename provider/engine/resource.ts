@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import type { Definition } from "./definition.js";
 import { type Deployer, deployerFor } from "./deployer.js";
+import { labelOf, writeNote } from "./program-notes.js";
 
 /** A value in which any part may be an output of another resource. */
 export type DeepInput<T> = pulumi.Input<T extends object ? { [K in keyof T]: DeepInput<T[K]> } : T>;
@@ -29,6 +30,20 @@ export function stackName(): string {
   return `${pulumi.getProject()}/${pulumi.getStack()}`;
 }
 
+/** Once at once, and again with the object's name, which may never become known in this run. */
+function noteInProgram(type: string, declaredAs: string, args: pulumi.Inputs): void {
+  const engine = pulumi.runtime.getEngine() as { getChannel(): { getTarget(): string } } | undefined;
+  if (!engine) return;
+  const [engineAddr, stack] = [engine.getChannel().getTarget(), stackName()];
+  writeNote(engineAddr, stack, { type, declaredAs });
+  // A table that is being renamed is still the object of its earlier name.
+  if (args.renamedFrom !== undefined) return;
+  const { name, principalId, column } = args;
+  pulumi
+    .output({ name, principalId, column })
+    .apply((known) => writeNote(engineAddr, stack, { type, declaredAs, label: labelOf(known) }));
+}
+
 export abstract class FabricResource extends pulumi.CustomResource {
   constructor(kind: Kind, name: string, args: pulumi.Inputs, options: pulumi.CustomResourceOptions = {}) {
     const properties = {
@@ -43,6 +58,7 @@ export abstract class FabricResource extends pulumi.CustomResource {
     const retained = kind.holdsData && !args.deleteOnDestroy ? { retainOnDelete: true } : {};
     const defaults = { additionalSecretOutputs: kind.secretOutputs, ...retained };
     super(`pulumi-nodejs:dynamic/fabric:${kind.type}`, name, properties, pulumi.mergeOptions(defaults, options));
+    noteInProgram(kind.type, name, args);
   }
 }
 

@@ -111,6 +111,8 @@ const mirrorRule: Rule<Settings<"mirrors">> = (olds, news) => {
       "starts to delete every row that a full extract lacks, as each one replaces the table",
     turnsOn("allowDeletes") && "has no delete guard any more: a rebuild may leave the table nearly empty",
     turnsOn("allowMissingColumns") && "starts to overwrite with NULL the columns that its source lacks",
+    olds.history !== news.history &&
+      `${news.history ? "starts" : "stops"} keeping history, which takes a rebuild of its table`,
     turnsOn("allowRepeats") && "starts to keep only the last of the rows that share a key",
     before !== after && after === "reload" && "reloads the whole table by itself when SAP's delta token has expired",
     before !== after &&
@@ -133,6 +135,7 @@ function covers(rule: ConsentRule, earlier: ConsentRule): boolean {
 const streamRule: Rule<Settings<"events">> = (olds, news) => {
   const enabled = ({ sources }: typeof olds): string[] =>
     Object.keys(sources).filter((name) => sources[name]?.enabled !== false);
+  const extracting = enabled(news).filter((name) => news.sources[name]?.extract && !olds.sources[name]?.extract);
   const closed = lost(enabled(olds), enabled(news));
   const [before, after] = [olds.kafka, news.kafka];
   return [
@@ -142,6 +145,7 @@ const streamRule: Rule<Settings<"events">> = (olds, news) => {
         ({ provider, ids }) =>
           `starts to load events of people who denied consent: its ${provider} rule for ${listed(ids)} is removed or looser`,
       ),
+    extracting.length > 0 && `lets whoever has the write key of ${listed(extracting)} replace stored records`,
     closed.length > 0 && `stops taking events from ${listed(closed)}; what those apps send is lost`,
     before?.topic !== after?.topic && "moves to another queue; load what waits in the old one first, or it stays there",
     !!before && !!after && after.generation > before.generation && "reloads its Kafka topic from the first message",

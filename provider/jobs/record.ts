@@ -3,6 +3,7 @@ import { hasCode } from "../../core/errors.js";
 import { type JobChange, type RecordPlace, recordJobChanges } from "../../fabric/deployment/job-changes.js";
 import { tell } from "../engine/definition.js";
 import type { Deployer } from "../engine/deployer.js";
+import { inTurn } from "../engine/in-turn.js";
 
 export interface Deployed {
   deployedAt: string;
@@ -12,8 +13,6 @@ export interface Deployed {
 export function timeAfter(earlier = new Date(0).toISOString()): string {
   return new Date(Math.max(Date.now(), Date.parse(earlier) + 1)).toISOString();
 }
-
-let lastWrite: Promise<unknown> = Promise.resolve();
 
 /** Jobs are updated side by side, and share one record. */
 export function announceToRuntimes(
@@ -32,7 +31,5 @@ export function announceToRuntimes(
       });
     }
   };
-  const written = lastWrite.then(write);
-  lastWrite = written.catch(() => {});
-  return written;
+  return inTurn(write);
 }

@@ -80,11 +80,11 @@ async function needsRebuild(inputs: Inputs, deployer: Deployer): Promise<boolean
 }
 
 async function declare(inputs: Inputs, deployer: Deployer): Promise<{ id: string }> {
-  const [{ declareTable, dropTable }, [zone, name]] = await Promise.all([
+  const [{ declareTable, emptyTable }, [zone, name]] = await Promise.all([
     landingZone(),
     requirePlace(inputs, deployer),
   ]);
-  if (await needsRebuild(inputs, deployer)) await dropTable(deployer.fabric, zone, name);
+  if (await needsRebuild(inputs, deployer)) await emptyTable(deployer.fabric, zone, name);
   await declareTable(deployer.fabric, zone, name, shapeOf(inputs));
   return { id: displayTableName(name) };
 }

@@ -1,17 +1,30 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { formatColumnType, parseColumnType, sameColumnType } from "../../core/column-types.js";
 import { FabdestError } from "../../core/errors.js";
+import type { SqlAddress } from "../../core/manifest/items.js";
 import { displayTableName } from "../../core/names.js";
-import { ensureSchema } from "../../fabric/sql/catalog.js";
-import { createSchemaIfMissing, dropTable } from "../../fabric/sql/render.js";
+import { readRowFilters, refuseRowFilter } from "../../fabric/access/row-filters.js";
+import { writeRetired } from "../../fabric/deployment/retired.js";
+import { dropTable, quoteTable } from "../../fabric/sql/render.js";
 import type { SqlRunner } from "../../fabric/sql/session.js";
-import { type Definition, failuresOf, type Origin, tell, tellKept } from "../engine/definition.js";
+import {
+  type Definition,
+  type Failure,
+  failuresOf,
+  type Origin,
+  tell,
+  tellKept,
+  tellSql,
+} from "../engine/definition.js";
 import type { Deployer } from "../engine/deployer.js";
+import { inTurn } from "../engine/in-turn.js";
 import { notOurs } from "../engine/ownership.js";
 import { type ArgsOf, FabricResource } from "../engine/resource.js";
+import { applyTable } from "../tables/apply.js";
 import { findEndpoint, findWarehouse, requireWarehouse } from "../tables/connection.js";
 import { type TableDeclaration, tableSchema } from "../tables/declaration.js";
-import { type LiveTable, ownersOf, readLiveTable, recordOwner } from "../tables/live-table.js";
+import { type LiveTable, readLiveTable } from "../tables/live-table.js";
+import { ownersOf, recordOwner } from "../tables/owners.js";
 import { holdsKey, nameOf, type Plan, planTable } from "../tables/plan.js";
 import { type InItem, referenceTo } from "./item.js";
 import type { Warehouse } from "./warehouse.js";
@@ -35,41 +48,40 @@ async function locate(sql: SqlRunner, news: Inputs, olds?: TableDeclaration): Pr
     throw new FabdestError("CHANGE_REFUSED", problem, "Choose another name, or remove renamedFrom.");
   }
   const live = current ?? earlier;
-  if (!live || olds || adopt || (await ownersOf(sql, live.name)).includes(owner)) return live;
+  if (!live || olds || adopt || (await ownersOf(sql, quoteTable(live.name))).includes(owner)) return live;
   throw notOurs(`The table ${displayTableName(live.name)}`);
 }
 
-function show(news: TableDeclaration, { steps, refusals }: Plan): void {
-  if (refusals.length > 0 || steps.length === 0) return;
-  tell([`-- ${displayTableName(nameOf(news))}`, ...steps.map(({ sql }) => `${sql};`)].join("\n"));
+function show(news: TableDeclaration, { steps, refusals, rebuilds, dropped }: Plan): void {
+  if (refusals.length > 0) return;
+  const label = displayTableName(nameOf(news));
+  for (const column of dropped) tell(`warning: The column ${column} of ${label} is dropped, with its values.`);
+  if (rebuilds) tell(`warning: ${label} is copied into a new table. The old one, with its history, is then dropped.`);
+  const statements = steps.map(({ sql }) => sql);
+  tellSql(label, rebuilds ? ["BEGIN TRANSACTION", ...statements, "COMMIT"] : statements);
 }
 
-/** Each attempt plans from the table as it is then, so a failure at any step is carried on from there. */
+/** A copy would hold only the rows that a filter lets through. */
+async function plan(sql: SqlRunner, news: Inputs, olds: TableDeclaration | undefined): Promise<Plan> {
+  const live = await locate(sql, news, olds);
+  const planned = planTable(live, news, olds);
+  if (live && planned.rebuilds) refuseRowFilter(await readRowFilters(sql), live.name);
+  return planned;
+}
+
 async function apply(news: Inputs, olds: Inputs | undefined, deployer: Deployer): Promise<Outputs> {
   const database = await requireWarehouse(news.warehouse, deployer);
+  const endpoint = await findEndpoint(news.warehouse, deployer);
   if (olds?.name !== news.name || olds.owner !== news.owner) {
     await locate(database, news, olds);
-    await recordOwner(database, nameOf(news), news.owner);
+    await recordOwner(database, quoteTable(nameOf(news)), news.owner);
   }
-  await database.withSession(async (session) => {
-    const { steps, refusals } = planTable(await locate(session, { ...news, adopt: true }, olds), news, olds);
-    const refuse = (problem: string): never => {
-      throw new FabdestError("CHANGE_REFUSED", problem, `${displayTableName(nameOf(news))} was not changed.`);
-    };
-    if (refusals.length > 0) refuse(refusals.map(({ reason }) => reason).join(" "));
-    try {
-      for (const { sql, refusal } of steps) {
-        // Another table may make the schema in the same moment.
-        if (sql === createSchemaIfMissing(news.schema)) await ensureSchema(session, news.schema);
-        else if (!refusal) await session.execute(sql);
-        else if ((await session.query(sql)).length > 0) refuse(refusal);
-      }
-    } catch (error) {
-      await session.rollBack();
-      throw error;
-    }
-  });
-  return { endpoint: await findEndpoint(news.warehouse, deployer) };
+  const warehouse = (): ReturnType<Deployer["fabric"]["warehouse"]> =>
+    deployer.fabric.warehouse({ sql: endpoint as SqlAddress, maxConnections: database.maxConnections });
+  const change = (): Promise<void> =>
+    applyTable(database, warehouse, news, (sql) => plan(sql, { ...news, adopt: true }, olds));
+  await (olds || news.allowRebuild ? inTurn(change) : change());
+  return { endpoint };
 }
 
 /** The declaration that the table now meets. It keeps the program's spelling of whatever has not drifted. */
@@ -81,8 +93,16 @@ function asFound(stored: TableDeclaration, live: LiveTable): Partial<TableDeclar
     const sameNulls = found.nullable === (column.nullable ?? !stored.primaryKey.includes(column.name));
     return [{ ...column, type, nullable: sameNulls ? column.nullable : found.nullable }];
   });
+  const isBack = (name: string): boolean => live.columns.some((column) => column.name === name);
+  for (const name of Object.values(stored.renamedColumns).filter(isBack)) {
+    if (stored.keepColumns.includes(name) || stored.columns.some((column) => column.name === name)) continue;
+    tell(
+      `warning: ${displayTableName(live.name)} has a column ${name} again. Move its values, and list it in dropColumns.`,
+    );
+  }
   return {
     columns,
+    dropColumns: stored.dropColumns.filter((name) => !isBack(name)),
     primaryKey: holdsKey(live.keys, { kind: "PRIMARY KEY", columns: stored.primaryKey }) ? stored.primaryKey : [],
     uniqueKeys: stored.uniqueKeys.filter((key) => holdsKey(live.keys, { kind: "UNIQUE", columns: key })),
     clusterBy: stored.clusterBy && live.clusterBy,
@@ -105,14 +125,15 @@ export const table: Definition<TableDeclaration, Outputs> = {
   },
 
   async review(news, olds, deployer) {
-    let plan: Plan = { steps: [], refusals: [] };
     const unreachable = await failuresOf("warehouse", () => requireWarehouse(news.warehouse, deployer));
     if (unreachable.length > 0) return unreachable;
+    const refusals: Failure[] = [];
     const taken = await failuresOf("name", async () => {
-      plan = planTable(await locate(await requireWarehouse(news.warehouse, deployer), news, olds), news, olds);
+      const planned = await plan(await requireWarehouse(news.warehouse, deployer), news, olds);
+      show(news, planned);
+      refusals.push(...planned.refusals);
     });
-    show(news, plan);
-    return [...taken, ...plan.refusals];
+    return [...taken, ...refusals];
   },
 
   async create(inputs, deployer) {
@@ -131,9 +152,12 @@ export const table: Definition<TableDeclaration, Outputs> = {
     const name = nameOf(stored);
     const database = await findWarehouse(stored.warehouse, deployer);
     if (!database) return;
-    const other = (await ownersOf(database, name)).find((stack) => stack !== stored.owner);
+    const other = (await ownersOf(database, quoteTable(name))).find((stack) => stack !== stored.owner);
     if (other) tellKept(`The table ${displayTableName(name)}`, `the stack ${other} has declared it too`);
-    else await database.execute(dropTable(name));
+    else {
+      await database.execute(dropTable(name));
+      await writeRetired(database, name, { columns: [] });
+    }
   },
 };
 

@@ -8,7 +8,7 @@ import { warehouseReference } from "./connection.js";
 
 export const columnName = checkedBy((name) => checkName("column", name));
 export const schemaName = checkedBy((name) => checkName("schema", name));
-const tableName = checkedBy((name) => checkName("table", name));
+export const tableName = checkedBy((name) => checkName("table", name));
 
 export const columnSchema = z.strictObject({
   name: columnName,
@@ -29,7 +29,7 @@ export const evolutionFields = {
   keepColumns: z.array(columnName).default([]),
   /**
    * Allow a change that needs a copy of the table: a narrower or different type, NOT NULL, or other clustering. It is
-   * still refused if any value would change. The copy has none of the old table's grants or history. Default false.
+   * still refused if any value would change. The copy keeps the masks and rights, but not the history. Default false.
    */
   allowRebuild: z.boolean().default(false),
   /** One to four columns by which Fabric orders the stored rows. Default: as it is, which for a new table is none. */

@@ -1,8 +1,8 @@
 /** A table as the warehouse has it now, and the record of which stack manages it. */
 import type { TableName } from "../../core/names.js";
-import { OwnTable } from "../../fabric/deployment/own-table.js";
+import { readMasks } from "../../fabric/access/masks.js";
+import { type Right, rightsOnTable } from "../../fabric/access/rights.js";
 import { type CatalogColumn, readTables } from "../../fabric/sql/catalog.js";
-import type { SqlDatabase } from "../../fabric/sql/database.js";
 import { quoteTable } from "../../fabric/sql/render.js";
 import type { SqlRunner } from "../../fabric/sql/session.js";
 
@@ -18,6 +18,9 @@ export interface LiveTable {
   keys: (Key & { constraint: string })[];
   clusterBy: string[];
   hasIdentity: boolean;
+  /** By column. */
+  masks: Map<string, string>;
+  rights: Right[];
 }
 
 interface IndexRow {
@@ -52,18 +55,7 @@ export async function readLiveTable(sql: SqlRunner, name: TableName): Promise<Li
     keys: [...keys.values()],
     clusterBy: rows.filter(({ clusterOrdinal }) => clusterOrdinal).map(({ column }) => column),
     hasIdentity: rows.some(({ isIdentity }) => isIdentity),
+    masks: await readMasks(sql, name),
+    rights: await rightsOnTable(sql, name),
   };
-}
-
-/** A table has no description to carry its stack's name. */
-const OWNERS = new OwnTable("owners_v1", ["table_name", "stack"]);
-
-/** Every stack that has made or adopted a table of this name. */
-export async function ownersOf(sql: SqlRunner, name: TableName): Promise<string[]> {
-  return (await OWNERS.select(sql, { table_name: quoteTable(name) })).map(({ stack }) => stack);
-}
-
-/** Comes before the table itself, so that a rerun knows a table whose CREATE lost its reply. */
-export function recordOwner(database: SqlDatabase, name: TableName, stack: string): Promise<void> {
-  return OWNERS.insert(database, { table_name: quoteTable(name), stack });
 }

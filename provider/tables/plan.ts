@@ -1,24 +1,23 @@
 /** The statements that take a table from what it is to what is declared. Pure, so a preview shows what will run. */
 import { formatColumnType, parseColumnType, sameColumnType } from "../../core/column-types.js";
+import { widensInPlace } from "../../core/mapping/widening.js";
 import { DEFAULT_SCHEMA, type TableName } from "../../core/names.js";
 import type { CatalogColumn } from "../../fabric/sql/catalog.js";
-import {
-  addColumns,
-  columnDefinition,
-  createSchemaIfMissing,
-  createTable,
-  quoteName,
-} from "../../fabric/sql/render.js";
+import { addColumns, createSchemaIfMissing, createTable } from "../../fabric/sql/render.js";
+import { dropColumn, dropConstraint, renameColumn, renameTable } from "../../fabric/warehouse/alter.js";
 import type { Failure } from "../engine/definition.js";
 import type { TableDeclaration } from "./declaration.js";
 import type { Key, LiveTable } from "./live-table.js";
-import { addKey, alterTable, type ColumnChange, rebuild, renameColumn, renameTable, type Step } from "./statements.js";
-import { widens } from "./widening.js";
+import { addKey, alterColumn, type ColumnChange, rebuild, type Step, stepsOf } from "./statements.js";
 
 export interface Plan {
   steps: Step[];
   /** If there are any, no step may run. */
   refusals: Failure[];
+  /** Then all its steps are one transaction. */
+  rebuilds: boolean;
+  /** The columns that go, with their values. */
+  dropped: string[];
 }
 
 export function nameOf({ schema, name }: TableDeclaration): TableName {
@@ -95,7 +94,7 @@ function isAltered({ was, type, nullable }: ColumnChange): boolean {
 function needsRebuild(column: ColumnChange, live: LiveTable): string | undefined {
   const { name, type, nullable, was } = column;
   if (!was) return nullable ? undefined : `Fabric adds only nullable columns, and ${name} is NOT NULL`;
-  if (!widens(was.type, type)) {
+  if (!widensInPlace(was.type, type)) {
     return `The column ${name} is ${formatColumnType(was.type)}, and ${formatColumnType(type)} is not a widening of that`;
   }
   if (was.nullable && !nullable) return `The column ${name} may hold NULL, and Fabric cannot make it NOT NULL in place`;
@@ -109,6 +108,7 @@ function planChange(live: LiveTable, news: TableDeclaration, olds: TableDeclarat
   const successors = (names: string[]): ColumnChange[] =>
     names.flatMap((name) => columns.filter(({ was }) => was?.name === name));
   const renamed = (names: string[]): string[] => successors(names).map(({ name }) => name);
+  const dropped = live.columns.map(({ name }) => name).filter((name) => successors([name]).length === 0);
 
   // A key that was never declared, such as the runtime's, stays unless a declared primary key takes its place.
   const wanted = declaredKeys(news);
@@ -134,28 +134,31 @@ function planChange(live: LiveTable, news: TableDeclaration, olds: TableDeclarat
     if (!news.allowRebuild || live.hasIdentity) {
       refusals.push(...obstacles.map(({ property, reason }) => ({ property, reason: `${reason}. ${remedy}.` })));
     }
-    const steps = [...rebuild(live.name, table, columns, clusterBy), ...keys.map((key) => addKey(table, key))];
-    return { steps, refusals };
+    const steps = [...rebuild(live, table, columns, clusterBy), ...keys.map((key) => addKey(table, key))];
+    return { steps, refusals, rebuilds: true, dropped };
   }
 
   const standing = liveKeys.filter(({ key, next }) => holdsKey(keys, next) && !successors(key.columns).some(isAltered));
   const fallen = liveKeys.filter((key) => !standing.includes(key));
-  const dropped = live.columns.filter(({ name }) => successors([name]).length === 0);
   const added = columns.filter(({ was }) => !was);
   const standingKeys = standing.map(({ next }) => next);
   const steps = [
-    ...(live.name.table === table.table ? [] : [renameTable(live.name, table.table)]),
-    ...fallen.map(({ key }) => alterTable(table, `DROP CONSTRAINT ${quoteName(key.constraint)}`)),
-    ...columns.flatMap(({ name, was }) => (was && was.name !== name ? [renameColumn(table, was.name, name)] : [])),
-    ...(added.length > 0 ? [{ sql: addColumns(table, added) }] : []),
-    ...columns.filter(isAltered).map((column) => alterTable(table, `ALTER COLUMN ${columnDefinition(column)}`)),
-    ...dropped.map(({ name }) => alterTable(table, `DROP COLUMN ${quoteName(name)}`)),
+    ...stepsOf([
+      ...(live.name.table === table.table ? [] : [renameTable(live.name, table.table)]),
+      ...fallen.map(({ key }) => dropConstraint(table, key.constraint)),
+      ...columns.flatMap(({ name, was }) => (was && was.name !== name ? [renameColumn(table, was.name, name)] : [])),
+      ...(added.length > 0 ? [addColumns(table, added)] : []),
+    ]),
+    ...columns.filter(isAltered).flatMap((column) => alterColumn(live, table, column)),
+    ...stepsOf(dropped.map((name) => dropColumn(table, name))),
     ...keys.filter((key) => !holdsKey(standingKeys, key)).map((key) => addKey(table, key)),
   ];
-  return { steps, refusals };
+  return { steps, refusals, rebuilds: false, dropped };
 }
 
 /** `olds` is what was declared before. It tells a column that left the program from one that the runtime added. */
 export function planTable(live: LiveTable | undefined, news: TableDeclaration, olds?: TableDeclaration): Plan {
-  return live ? planChange(live, news, olds) : { steps: planCreation(news), refusals: [] };
+  return live
+    ? planChange(live, news, olds)
+    : { steps: planCreation(news), refusals: [], rebuilds: false, dropped: [] };
 }

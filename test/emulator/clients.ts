@@ -146,7 +146,7 @@ export function clientsFor(info) {
 export const eventually = (read) => expect.poll(read, { timeout: 60_000 });
 
 /** The rows as arrays. Rejects with the server's error, which has its `number`, for a login too. */
-function runSql({ server, database, port, ca, token }, text) {
+export function runSql({ server, database, port, ca, token }, text) {
   const connection = new Connection({
     server,
     authentication: { type: "azure-active-directory-access-token", options: { token } },

@@ -4,12 +4,12 @@ import { describe, expect, test } from "vitest";
 import { parseColumnType } from "../../core/column-types.js";
 import { FabdestError } from "../../core/errors.js";
 import { endpointsSchema } from "../../core/manifest/connection.js";
+import { widensInPlace } from "../../core/mapping/widening.js";
 import { parseTableName } from "../../core/names.js";
 import { getItem } from "../../fabric/control/items.js";
 import { admits, withGroup, withoutGroup } from "../../fabric/control/tenant-settings.js";
 import { providerFor } from "../../provider/host.js";
 import { checkSqlHost } from "../../provider/tables/connection.js";
-import { widens } from "../../provider/tables/widening.js";
 
 describe("a tenant setting", () => {
   const groups = fc.subarray(["ours", "a", "b"]).map((ids) => ids.map((id) => ({ graphId: id, name: id })));
@@ -40,6 +40,8 @@ describe("a tenant setting", () => {
 
 test.each([
   ["smallint", "bigint", true],
+  ["smallint", "decimal(9,0)", false],
+  ["smallint", "decimal(10,0)", true],
   ["int", "decimal(12,2)", true],
   ["int", "decimal(11,2)", false],
   ["bigint", "float", false],
@@ -49,7 +51,7 @@ test.each([
   ["varchar(max)", "varchar(8000)", false],
   ["int", "varchar(20)", false],
 ])("%s to %s is a widening: %s", (from, to, expected) => {
-  expect(widens(parseColumnType(from), parseColumnType(to))).toBe(expected);
+  expect(widensInPlace(parseColumnType(from), parseColumnType(to))).toBe(expected);
 });
 
 test("only a warehouse's host may be given a token", () => {

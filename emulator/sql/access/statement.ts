@@ -1,5 +1,7 @@
-import type { AccessStatement } from "../parse/ast.js";
+import { SqlError } from "../contract.js";
+import type { AccessStatement, ObjectName } from "../parse/ast.js";
 import { type Context, requirePermission } from "../run/context.js";
+import { bodyOf } from "../translate/modules.js";
 import { createPolicy, defineModule, dropModule, switchPolicy } from "./modules.js";
 import { changeMembership, changePermission, createRole, dropRole } from "./roles.js";
 
@@ -21,4 +23,17 @@ export function runAccessStatement(statement: AccessStatement, context: Context)
   const { database } = context.translation.environment;
   requirePermission(context, { database }, "CONTROL", database.name);
   RUNNERS[statement.kind](statement as never, context);
+}
+
+/** sp_refreshview: the view takes the columns that its query has now. */
+export function refreshView(name: ObjectName, context: Context): void {
+  const { catalog, environment } = context.translation;
+  const view = catalog.object(environment.database, name.schema ?? "dbo", name.name);
+  if (view?.kind !== "view")
+    throw new SqlError(15165, `Could not find object '${name.written}' or you do not have permission.`);
+  const { definition } = view;
+  runAccessStatement(
+    { kind: "defineModule", type: "view", mode: "ALTER", name, definition, module: bodyOf(view) },
+    context,
+  );
 }

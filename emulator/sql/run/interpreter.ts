@@ -1,11 +1,12 @@
 /** Runs a batch: its variables, its control flow and the batches that it executes in turn. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { shown } from "../access/masks.js";
-import { runAccessStatement } from "../access/statement.js";
+import { refreshView, runAccessStatement } from "../access/statement.js";
 import { SqlError, type SqlOutput, type SqlParameter, type SqlValue } from "../contract.js";
 import { notEmulated, unsupported } from "../errors.js";
 import type { Condition, Expression, ProcedureArgument, Statement } from "../parse/ast.js";
 import { parseBatch, parseDeclarations } from "../parse/batch.js";
+import { objectNameOf, splitName } from "../parse/cursor.js";
 import type { Session } from "../session.js";
 import { convert } from "../translate/convert.js";
 import { translateCondition, translateExpression } from "../translate/expression.js";
@@ -280,6 +281,11 @@ export class Interpreter {
       await this.withContext(true, async (context) =>
         rename(oldName, newName, type.toUpperCase() || "OBJECT", context),
       );
+      return this.done();
+    }
+    if (procedure === "sp_refreshview") {
+      const name = objectNameOf(splitName(await text(0, "@viewname")));
+      await this.withContext(true, async (context) => refreshView(name, context));
       return this.done();
     }
     if (procedure !== "sp_executesql")

@@ -1,1 +1,0 @@
-export { widensInPlace as widens } from "../../core/mapping/widening.js";
