@@ -1,4 +1,5 @@
-# Previews on a pull request and deploys on merge. Copy it to .github/workflows/ in your Pulumi project.
+# Comments on a pull request with its preview, and deploys on merge.
+# Copy it to .github/workflows/ in your Pulumi project.
 #
 # The deployer signs in by OIDC. Give its Entra application a federated credential for each of these subjects:
 #   repo:OWNER/REPO:pull_request
@@ -37,11 +38,29 @@ jobs:
           node-version: 22
       - run: npm ci
       - uses: pulumi/actions@v6
-        with:
-          command: preview
-          stack-name: production
-          diff: true
-          comment-on-pr: true
+      - name: Preview
+        env:
+          # The provider adds to this file what the change deletes, reloads, exposes and costs, and its T-SQL.
+          FABDEST_SUMMARY: ${{ github.workspace }}/summary.txt
+        shell: bash
+        run: pulumi preview --stack production --refresh --diff --color never 2>&1 | tee diff.txt
+      - name: Comment
+        if: ${{ !cancelled() }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          PULL_REQUEST: ${{ github.event.pull_request.number }}
+        run: |
+          touch summary.txt diff.txt
+          # Indented, no line can be taken for Markdown. A comment holds 65,536 characters.
+          quoted() { sed 's/^/    /' | head -c 30000; }
+          {
+            printf '### Preview of production\n\n'
+            { sed -n '/^warning:/p' summary.txt; sed '/^warning:/d' summary.txt; sed -n '/error:/p' diff.txt; } | quoted
+            printf '\n\n<details><summary>Diff</summary>\n\n'
+            quoted < diff.txt
+            printf '\n\n</details>\n'
+          } > comment.md
+          gh pr comment "$PULL_REQUEST" --body-file comment.md --edit-last --create-if-none
 
   deploy:
     if: github.event_name != 'pull_request'
@@ -59,3 +78,17 @@ jobs:
           command: ${{ github.event_name == 'push' && 'up' || 'refresh' }}
           stack-name: production
           refresh: true
+      # A RuntimeHost gets them in the update itself, and needs no such step. This one is for a runtime in Kubernetes
+      # that mounts the secret `fabdest` and reads it with --outputs. It notices the new file by itself.
+      - name: Hand the outputs to the runtime
+        if: github.event_name == 'push'
+        env:
+          CLUSTER: ${{ secrets.KUBECONFIG }}
+          KUBECONFIG: ${{ runner.temp }}/kubeconfig
+        shell: bash
+        run: |
+          umask 077
+          printf '%s' "$CLUSTER" > "$KUBECONFIG"
+          pulumi stack output --stack production --json --show-secrets > "$RUNNER_TEMP/outputs.json"
+          kubectl create secret generic fabdest --from-file "$RUNNER_TEMP/outputs.json" --dry-run=client --output yaml |
+            kubectl apply --server-side --force-conflicts --filename -

@@ -43,7 +43,7 @@ const name = warehouseSchema.shape.name.optional();
 const ITEM_CHOICE = "Give the settings of a new item, or { existing }";
 
 const connections = {
-  /** The most SQL connections that the runtime opens to it. Default 5. */
+  /** The most SQL connections that the runtime opens to it. Default 16. */
   maxConnections: z.int().min(1).max(64).optional(),
   /** A key of `lakehouses`: where files are staged. Default: the first in its workspace, else the first. */
   staging: z.string().optional(),

@@ -4,6 +4,7 @@ import { FabdestError } from "../../core/errors.js";
 import { jobProperty } from "../../core/manifest/deployment.js";
 import { scheduleField } from "../../core/manifest/fields.js";
 import { type Capacity, chooseCapacity, listCapacities } from "../../fabric/control/capacities.js";
+import type { ItemKind } from "../../fabric/control/items.js";
 import { findNamed, sameText } from "../../fabric/control/named.js";
 import { listWorkspaces } from "../../fabric/control/workspaces.js";
 import type { JsonApi } from "../../fabric/json-api.js";
@@ -11,25 +12,32 @@ import { tell } from "../engine/definition.js";
 import { holdsUnknown } from "../engine/inputs.js";
 import { describeCost, type SqlJob } from "../jobs/cost.js";
 import type { destinationSchema } from "./arguments.js";
+import { itemKindOf } from "./sources.js";
 
 type Inputs = z.output<typeof destinationSchema>;
 
 /** The key of the Destination's own `workspace`, beside those of `workspaces`. */
 const MAIN = "";
 
-/** A mirror, and a sync into a lakehouse, write files and send no SQL. */
-function sqlJobs({ events = {}, syncs = {}, warehouses = {} }: Inputs): SqlJob[] {
-  const streams = Object.entries(events).map(([name, { warehouse, schedule = {} }]) => {
-    return { job: jobProperty("events", name), item: warehouse, schedule };
+/** A mirror, and a sync into a lakehouse, write files and send no SQL, unless they read a query of Fabric's. */
+function sqlJobs(inputs: Inputs): SqlJob[] {
+  const workspaceOf = (kind: ItemKind, key: string | undefined): string => {
+    const items: Record<string, { workspace?: string | undefined }> = inputs[kind] ?? {};
+    return items[key ?? Object.keys(items)[0] ?? ""]?.workspace ?? MAIN;
+  };
+  const streams = Object.entries(inputs.events ?? {}).map(([name, { warehouse, schedule = {} }]) => {
+    return { job: jobProperty("events", name), workspace: workspaceOf("warehouses", warehouse), schedule };
   });
-  const scheduled = Object.entries(syncs)
-    .filter(([, { on, schedule }]) => on !== "lakehouse" && schedule)
-    .map(([name, { item, schedule }]) => ({ job: jobProperty("syncs", name), item, schedule }));
-  return [...streams, ...scheduled]
+  const syncs = Object.entries(inputs.syncs ?? {}).flatMap(([name, { on, item, source, schedule }]) => {
+    const workspaces = [
+      ...(on === "lakehouse" ? [] : [workspaceOf("warehouses", item)]),
+      ...(source?.kind === "fabric" ? [workspaceOf(itemKindOf(source.on), source.item)] : []),
+    ];
+    return schedule ? workspaces.map((workspace) => ({ job: jobProperty("syncs", name), workspace, schedule })) : [];
+  });
+  return [...streams, ...syncs]
     .filter(({ schedule }) => !holdsUnknown(schedule))
-    .map(({ job, item = Object.keys(warehouses)[0] ?? "", schedule }) => {
-      return { job, schedule: scheduleField.parse(schedule), workspace: warehouses[item]?.workspace ?? MAIN };
-    });
+    .map((job) => ({ ...job, schedule: scheduleField.parse(job.schedule) }));
 }
 
 /** Undefined where it does not exist yet, or the deployer cannot see it. The workspace's own check reports mistakes. */

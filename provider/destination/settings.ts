@@ -3,7 +3,6 @@ import type * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import { JOB_SECTIONS, jobProperty } from "../../core/manifest/deployment.js";
 import { mirrorConflicts, mirrorSchema } from "../../core/manifest/mirror.js";
-import { parseStorePath } from "../../core/manifest/stores.js";
 import { type Definition, type Failure, failuresOf, tell } from "../engine/definition.js";
 import { holdsUnknown } from "../engine/inputs.js";
 import { FabricResource } from "../engine/resource.js";
@@ -14,8 +13,8 @@ import { checkSqlHost } from "../tables/connection.js";
 import { type DestinationArgs, destinationSchema } from "./arguments.js";
 import { DELETED_IN_USE, reviewContents } from "./contents.js";
 import { tellCost } from "./cost.js";
-import { withDefaultItems } from "./items.js";
 import { type Jobs, outlineJobs } from "./outline.js";
+import { unusableSources } from "./sources.js";
 
 type Inputs = z.output<typeof destinationSchema>;
 
@@ -41,22 +40,6 @@ function clashingItems(news: Inputs): Failure[] {
       const holder = holders.get(database);
       holders.set(database, property);
       return holder ? [{ property: `${property}.name`, reason: `${holder} has this name. Choose another.` }] : [];
-    }),
-  );
-}
-
-function unusablePaths(news: Inputs): Failure[] {
-  const lakehouses = Object.keys(withDefaultItems(news as DestinationArgs).lakehouses ?? {});
-  return (["syncs", "mirrors"] as const).flatMap((section) =>
-    Object.entries(news[section] ?? {}).flatMap(([name, { source }]) => {
-      const path = (source as { path?: string } | undefined)?.path;
-      const at = path === undefined || holdsUnknown(path) ? undefined : parseStorePath(path);
-      const property = `${jobProperty(section, name)}.source.path`;
-      if (at?.store === "azure" && at.sas) {
-        return [{ property, reason: "Its signature would be stored unencrypted. Give that in store.sas instead." }];
-      }
-      if (at?.store !== "lakehouse" || lakehouses.includes(at.lakehouse)) return [];
-      return [{ property, reason: `Name a key of lakehouses: ${lakehouses.join(", ") || "declare one"}.` }];
     }),
   );
 }
@@ -111,7 +94,7 @@ export const destinationSettings: Definition<Inputs, object> = {
       ...deletedInUse(news, olds),
       ...clashingMirrors(news),
       ...clashingItems(news),
-      ...unusablePaths(news),
+      ...unusableSources(news),
     ];
   },
 

@@ -72,7 +72,7 @@ describe.skipIf(!pulumiCli)("an analyst", () => {
     expect(await findings()).toContainEqual(expect.objectContaining({ check: "sharing", status: "skipped" }));
     expect(await reads("SELECT 1")).toBe(18456);
 
-    const person = await tenant.signInAsPerson(outputs.workspaceId);
+    const person = await tenant.signInAsPerson(warehouse().item.workspaceId);
     await as(person, statement.replace(/.*: /, ""));
     const asAdmin = { destination: { ...outputs.destination, identity: tenant.deployerIdentity } };
     expect(await problems(asAdmin)).toMatchObject([{ check: "sharing", remedy: click }]);

@@ -59,6 +59,7 @@ describe("a change of a job", () => {
 test.each([
   ["writeKey", undefined, true],
   ["url", "postgres", true],
+  ["url", "sqlserver", true],
   ["url", "odp", false],
   ["password", "odp", true],
   ["password", undefined, true],

@@ -11,6 +11,8 @@ describe.skipIf(!pulumiCli)("a preview", () => {
       workspace: { name: "Admin monitoring" },
       lakehouses: { staging: { name: "my-lake" } },
       runtime: { role: "Viewer" },
+      masks: { email: "email()", "crm.people.born": "datetime()" },
+      roles: { analysts: { grant: ["crm"] } },
       event: { web: { sources: { site: { writeKey: "canary-write-key" } } } },
       events: { web: { namespace: "web", sources: {}, schedule: { startAt: "25:00" }, mdoe: "merge" } },
       syncs: { people: { table: "a/b", key: ["id"], mode: "upsert", columns: { id: "nvarchar(10)" } } },
@@ -19,6 +21,9 @@ describe.skipIf(!pulumiCli)("a preview", () => {
       /workspace\.name.*reserves/,
       /lakehouses\.staging\.name.*letters, digits/,
       /runtime\.role.*Contributor/,
+      /masks\.email.*SCHEMA\.TABLE\.COLUMN/,
+      /crm\.people\.born.*default\(\), email\(\)/,
+      /roles\.analysts\.grant\[0\].*SCHEMA\.\*/,
       /events\.web\.schedule\.startAt.*HH:MM/,
       /events\.web\.mdoe.*No such property/,
       /syncs\.people\.table.*slash/,
@@ -30,14 +35,23 @@ describe.skipIf(!pulumiCli)("a preview", () => {
     expect(await tenant.requests(/^(PATCH|POST \/v1)/)).toEqual([]);
   });
 
-  test("refuses a host that is not a Fabric warehouse's, and two items of one name", async () => {
+  test("refuses a host that is not a Fabric warehouse's, two items of one name, and sources that it cannot reach or keep secret", async () => {
     const log = await declaring(`{
       workspace: { name: "Hosts" },
       warehouses: { a: { host: "sql.invalid", database: "dw" }, sales: {} },
       lakehouses: { sales: {} },
+      syncs: { model: { on: "lakehouse", table: "t", key: ["id"], mode: "upsert", source: { kind: "fabric", query: "SELECT 1" } } },
+      mirrors: {
+        a: { table: "a", source: { kind: "folder", path: "lakehouse://other/Files/a" } },
+        b: { table: "b", source: { kind: "folder", path: "https://acme.blob.core.windows.net/b?sig=canary" } },
+      },
     }`).fails("preview");
     expect(log).toMatch(/warehouses\.a\.host.*not the host of a Fabric warehouse/);
     expect(log).toMatch(/lakehouses\.sales\.name.*warehouses\.sales has this name/);
+    expect(log).toMatch(/syncs\.model\.source\.item: Name one of the warehouses: a, sales/);
+    expect(log).toMatch(/mirrors\.a\.source\.path: Name one of the lakehouses: sales/);
+    expect(log).toMatch(/mirrors\.b\.source\.path.*store\.sas/);
+    expect(log).not.toContain("canary");
   });
 
   test("is not tripped by unknown values", async () => {
