@@ -41,8 +41,8 @@ const COLUMNS: [type: string, value: string][] = [
 
 async function fill(postgres: Postgres, count: number): Promise<void> {
   const values = COLUMNS.map(([, value]) => value.replace("$count", String(count))).join();
-  const rows = `generate_series(first::bigint, least(first + ${TRANSACTION_ROWS - 1}, ${count})) i`;
-  await postgres.execute(`DO $$ BEGIN FOR first IN 1..${count} BY ${TRANSACTION_ROWS} LOOP
+  const rows = `generate_series(low::bigint, least(low + ${TRANSACTION_ROWS - 1}, ${count})) i`;
+  await postgres.execute(`DO $$ BEGIN FOR low IN 1..${count} BY ${TRANSACTION_ROWS} LOOP
     INSERT INTO items SELECT ${values} FROM ${rows}; COMMIT; END LOOP; END $$`);
 }
 

@@ -1,6 +1,7 @@
 /** An SAP ODP source, read over OData. */
 import { z } from "zod";
 import { byColumn, secretField } from "./fields.js";
+import { fileFormatSchema } from "./sources.js";
 
 function isServiceRoot(text: string): boolean {
   if (!URL.canParse(text)) return false;
@@ -39,6 +40,7 @@ export const odpSourceSchema = z.strictObject({
    * `{ BUKRS: ["1000", "2000"], ERDAT: { from: "2024-01-01" } }`.
    */
   filter: byColumn(z.string(), z.union([filterValue, z.array(filterValue).min(1).max(100), range])).default({}),
+  cutFractions: fileFormatSchema.shape.cutFractions,
   /** Requests that all mirrors together may have open to this system at once. Default 4. */
   maxRequests: z.int().min(1).max(100).default(4),
   /** Rows in a page. Default 15,000. */

@@ -2,7 +2,7 @@
 import { OPERATIONS } from "../../core/batch/batch.js";
 import type { ColumnType } from "../../core/column-types.js";
 import { batchOfRows } from "../../core/mapping/rows.js";
-import type { ChangeBatch } from "../sources/change-source.js";
+import type { ChangeBatch } from "./change-rows.js";
 import { RecordColumns } from "./records.js";
 
 export interface RecordChange {

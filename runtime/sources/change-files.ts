@@ -3,6 +3,7 @@ import { FabdestError } from "../../core/errors.js";
 import { debeziumSchema } from "../../core/manifest/debezium.js";
 import type { ChangeFile } from "../../core/manifest/mirror.js";
 import type { SourceFile } from "../../core/mirror/published-files.js";
+import { refusingPlaceholders } from "../formats/debezium/guard.js";
 import { startsAsJson } from "../formats/text.js";
 import type { InputOptions } from "../io/input.js";
 import type { Access } from "../io/origin.js";
@@ -32,10 +33,11 @@ export async function changesIn(
   if (debezium || isJson) {
     const { debeziumRows, holdsDebezium } = await import("../formats/debezium/file.js");
     if (debezium || (await holdsDebezium(snapshot.read(), settings.encoding)))
-      return debeziumRows(snapshot.read(options), settings.encoding, debezium ?? debeziumSchema.parse({}), request);
+      return debeziumRows(snapshot.read(options), format, debezium ?? debeziumSchema.parse({}), request);
   }
   const source = await openSource(format, { ...options, expectedColumns: request.key, snapshot });
-  const { columns, batches, spelling } = source;
+  const { columns, spelling } = source;
+  const batches = refusingPlaceholders(source.label, source.batches);
   return { columns, batches, spelling, sparse: isJson, close: () => source.close() };
 }
 

@@ -20,6 +20,7 @@ function change(id, name, fields = {}) {
   const payload = { op: after ? "u" : "d", before: after ? null : { id }, after, source: { table: "t" }, ts_ms: 1 };
   return { key: JSON.stringify({ id }), value: JSON.stringify({ schema: SCHEMA, payload }), ...fields };
 }
+const snapshot = (id, name) => change(id, name, { value: change(id, name).value.replace('"op":"u"', '"op":"r"') });
 const tombstone = (id) => ({ key: JSON.stringify({ id }), value: null });
 
 describe.skipIf(!kafkaJars)("a Debezium topic as a mirror's source", () => {
@@ -119,6 +120,7 @@ describe.skipIf(!kafkaJars)("a Debezium topic as a mirror's source", () => {
     await produce(change(2, "b"), change(3, "c"));
     await expect(run()).rejects.toMatchObject({ code: "MESSAGES_LOST", problem: expect.stringContaining(words) });
     expect(await names()).toEqual(["1 a"]);
+    await produce(snapshot(2, "b"), snapshot(3, "c"));
     expect(await command("mirror", "--name", "shop", "--rebuild")).toMatchObject({ status: 0 });
     await produce(change(4, "d"));
     await run();

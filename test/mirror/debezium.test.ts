@@ -140,6 +140,14 @@ describe("Debezium", () => {
     }
   });
 
+  it.each([
+    ["csv", `id,body,__op\n1,${LOST},u`],
+    ["csv", `id,body\n1,"[""${LOST}""]"`],
+    ["jsonl", JSON.stringify({ id: 1, body: [...Buffer.from(LOST)] })],
+  ])("refuses the placeholder in rows that a tool has flattened: %s", async (extension, text) => {
+    expect((await failure(send("flattened", text, { extension }))).message).toMatch(/"body".*placeholder/);
+  });
+
   it("skips and counts what changes no row, and refuses MongoDB by name", async () => {
     const notices = [
       { ts_ms: 1 },
@@ -177,6 +185,14 @@ describe("Debezium", () => {
     for (const key of [[], ["id"]]) expect((await failure(stream("grown", grown, { key }))).message).toMatch(refusal);
     await stream("grown", grown, { key: ["id", "line"] }, { rebuild: true });
     expect(await rows("grown")).toHaveLength(2);
+  });
+
+  it("cuts a seventh digit of a second only if told to", async () => {
+    const fields = { id: { type: "int32" }, at: { type: "int64", name: "io.debezium.time.NanoTimestamp" } };
+    const messages = [typed(fields, event("c", { id: 1, at: "#1673527113123456100" }))];
+    expect((await failure(stream("cut", messages))).code).toBe("VALUE_INVALID");
+    await stream("cut", messages, { source: { cutFractions: true } });
+    expect(await all("cut")).toEqual([[1, "2023-01-12T12:38:33.123456Z"]]);
   });
 
   it("takes the schema's present types in a rebuild", async () => {

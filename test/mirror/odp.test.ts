@@ -131,6 +131,15 @@ describe("SAP ODP", () => {
     expect(sap.mostOpen).toBe(limit);
   });
 
+  it("cuts a long timestamp's seventh digit only if told to", async () => {
+    sap.extraProperties.push('Name="AT" Type="Edm.Decimal" Precision="21" Scale="7"');
+    sap.put({ VBELN: "01", AT: "20240301130509.1234567" });
+    const columns = { AT: "datetime2(6)" };
+    expect((await failure(run({}, { columns }))).code).toBe("VALUE_INVALID");
+    expect((await run({ cutFractions: true }, { columns })).replaced).toMatchObject([{ count: 1 }]);
+    expect((await rows(table))[0].AT).toBe("2024-03-01T13:05:09.123456Z");
+  });
+
   it("reads a token without quotes, and decimals of variable scale", async () => {
     Object.assign(sap, { quote: "", deltaLinkIn: "next" });
     const floating = (name, digits) =>

@@ -58,13 +58,13 @@ describe.skipIf(!initdb)("PostgreSQL's changes", () => {
   });
 
   it("takes any names and any key", async () => {
-    await db.sql(`CREATE TABLE "Odd ""one""" ("a b" text, ab text, "TS_OPERATION" text, "__deleted" bool, PRIMARY KEY (ab, "a b"));
-      INSERT INTO "Odd ""one""" VALUES ('', ' ', 'D', true), ('x', 'y', 'what', false), ('x ', 'y', NULL, NULL)`);
+    await db.sql(`CREATE TABLE "Odd One" ("a ""b""" text, ab text, "TS_OPERATION" text, "__deleted" bool, PRIMARY KEY (ab, "a ""b"""));
+      INSERT INTO "Odd One" VALUES ('', ' ', 'D', true), ('x', 'y', 'what', false), ('x ', 'y', NULL, NULL)`);
     await db.run();
-    await db.sql(`UPDATE "Odd ""one""" SET ab = '' WHERE "a b" = 'x'`);
+    await db.sql(`UPDATE "Odd One" SET ab = '' WHERE "a ""b""" = 'x'`);
     await db.run();
-    expect(await db.mirrored('Odd "one"')).toEqual(expect.arrayContaining(await db.sql(`SELECT * FROM "Odd ""one"""`)));
-    expect(await db.mirrored('Odd "one"')).toHaveLength(3);
+    expect(await db.mirrored("Odd One")).toEqual(expect.arrayContaining(await db.sql(`SELECT * FROM "Odd One"`)));
+    expect(await db.mirrored("Odd One")).toHaveLength(3);
   });
 
   it.each(["DEFAULT", "FULL", "USING INDEX by_code"])(
@@ -156,7 +156,8 @@ describe.skipIf(!initdb)("PostgreSQL's changes", () => {
     ).toHaveLength(1);
     await failure(db.run({ restSeconds: 600 }));
     expect(db.said.join()).not.toMatch(/Loading/);
-    expect((await db.run({ source: { columns: { "a.v": "varchar(30)" } } })).reloaded).toEqual(["a"]);
+    const declared = await db.run({ source: { columns: { "a.v": "varchar(30)", typo: "int" } } });
+    expect(declared).toMatchObject({ reloaded: ["a"], said: expect.stringContaining('"typo", which is no column') });
     await db.sql("INSERT INTO a VALUES (3, 'Infinity')");
     expect((await db.run()).reloaded).toEqual([]);
     await db.expectSame("a");

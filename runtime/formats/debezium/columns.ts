@@ -5,7 +5,7 @@ import type { DebeziumSettings } from "../../../core/manifest/debezium.js";
 import { valueInvalid } from "../../../core/mapping/mapper.js";
 import { findColumn } from "../../../core/mapping/names.js";
 import { UnfitValue } from "../../../core/values/cell.js";
-import type { ReadRequest } from "../../sources/change-source.js";
+import type { TargetTable } from "../change-rows.js";
 import type { Row } from "./shapes.js";
 import { type Decode, decodeFromType, encodingFromSchema, type FieldSchema } from "./values.js";
 
@@ -23,7 +23,7 @@ export class ColumnDecoder {
 
   constructor(
     private readonly settings: DebeziumSettings,
-    private readonly table: Pick<ReadRequest, "columns" | "rebuilding">,
+    private readonly table: TargetTable,
   ) {}
 
   decoded(row: Row, fields: FieldSchema[] | undefined, where: () => string): Row {

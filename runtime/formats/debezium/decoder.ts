@@ -4,10 +4,10 @@ import type { DebeziumSettings } from "../../../core/manifest/debezium.js";
 import { matchNames } from "../../../core/mapping/names.js";
 import { REBUILD } from "../../../core/mirror/shape.js";
 import { textOf } from "../../../core/values/convert.js";
-import type { ChangeBatch, ReadRequest } from "../../sources/change-source.js";
 import { type RecordChange, recordBatch } from "../change-records.js";
+import type { ChangeBatch, TargetTable } from "../change-rows.js";
 import { ColumnDecoder } from "./columns.js";
-import { Placeholder } from "./placeholder.js";
+import { Placeholder, SEND_WHOLE_ROWS } from "./placeholder.js";
 import { RecentRows } from "./recent-rows.js";
 import { changesNoRow, isEnvelope, isFromMongoDb, isRow, type Row, unflatten, unwrap } from "./shapes.js";
 import { type FieldSchema, hasPlaceholder } from "./values.js";
@@ -30,7 +30,6 @@ const OPERATIONS = new Map<unknown, RecordChange["operation"]>([
 ]);
 /** PostgreSQL moves values out of a row from about 2,000 bytes, which is this many of the widest numbers. */
 const LARGE_ARRAY = 125;
-const SEND_WHOLE_ROWS = `Set REPLICA IDENTITY FULL on the source table, take a snapshot, and ${REBUILD}.`;
 
 /** Make one for each reading of a source, and give it that source's messages in order. */
 export class DebeziumDecoder {
@@ -46,7 +45,7 @@ export class DebeziumDecoder {
 
   constructor(
     private readonly settings: DebeziumSettings,
-    private readonly table: Omit<ReadRequest, "positions" | "signal">,
+    private readonly table: TargetTable,
   ) {
     this.columns = new ColumnDecoder(settings, table);
     this.placeholder = new Placeholder(settings.placeholder);

@@ -1,7 +1,10 @@
 /** What Debezium sends in place of a large value that an update left unchanged. Each type spells it differently. */
 import { createHash } from "node:crypto";
+import { REBUILD } from "../../../core/mirror/shape.js";
 import { isRow } from "./shapes.js";
 import { unscaled } from "./values.js";
+
+export const SEND_WHOLE_ROWS: string = `Set REPLICA IDENTITY FULL on the source table, take a snapshot, and ${REBUILD}.`;
 
 /** As Java's `UUID.nameUUIDFromBytes`, which takes no namespace. */
 function nameUuid(bytes: Buffer): string {

@@ -1,12 +1,12 @@
 /** A Debezium topic as a mirror's source. Its offsets are saved by the rename that publishes the rows. */
 import { isUtf8 } from "node:buffer";
 import { FabdestError, messageOf, printable } from "../../../core/errors.js";
-import { parseJsonBytes } from "../../../core/json/values.js";
 import { debeziumSchema } from "../../../core/manifest/debezium.js";
 import type { ChangeTopic } from "../../../core/manifest/mirror.js";
 import { REBUILD } from "../../../core/mirror/shape.js";
 import type { RetryContext } from "../../../fabric/retry.js";
 import { DebeziumDecoder, type DebeziumMessage } from "../../formats/debezium/decoder.js";
+import { MessageParser } from "../../formats/debezium/parser.js";
 import { newerFormat } from "../../queue/record.js";
 import type { ChangeBatch, ChangeSet, ChangeSource, Positions, ReadRequest } from "../change-source.js";
 import type { Message } from "./batches.js";
@@ -62,12 +62,12 @@ async function refill(cursor: Cursor): Promise<void> {
   else cursor.ahead = value.reverse();
 }
 
-function parseMessage({ key, value, offset }: Message, label: string): DebeziumMessage {
+function parseMessage({ key, value, offset }: Message, label: string, parser: MessageParser): DebeziumMessage {
   try {
     if (value && !isUtf8(value)) throw new Error("it is not UTF-8");
     // A key that another converter wrote, such as plain text, names no columns.
-    const named = key?.[0] === "{".charCodeAt(0) ? parseJsonBytes(key) : undefined;
-    return { key: named, value: value ? parseJsonBytes(value) : null, at: offset };
+    const named = key?.[0] === "{".charCodeAt(0) ? parser.parse(key) : undefined;
+    return { key: named, value: value ? parser.parse(value) : null, at: offset };
   } catch (cause) {
     const problem = `${label}, offset ${offset}: the message is not JSON: ${messageOf(cause)}.`;
     const remedy = "Use Kafka Connect's JSON converter for keys and values; Avro and Protobuf are not read.";
@@ -82,13 +82,14 @@ async function* changesOf(
   decoder: DebeziumDecoder,
   maxBytes: number,
 ): AsyncGenerator<ChangeBatch> {
+  const parser = new MessageParser();
   let bytes = 0;
   for (let cursor = earliest(cursors); cursor && bytes < maxBytes; cursor = earliest(cursors)) {
     const label = topic.label(cursor.partition);
     const messages: DebeziumMessage[] = [];
     for (const limit = bytes + BATCH_BYTES; bytes < limit && earliest(cursors) === cursor; ) {
       const message = cursor.ahead.pop() as Message;
-      messages.push(parseMessage(message, label));
+      messages.push(parseMessage(message, label, parser));
       bytes += message.value?.length ?? 1;
       cursor.offset = message.offset + 1;
       if (cursor.ahead.length === 0) await refill(cursor);

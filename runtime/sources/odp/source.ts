@@ -86,14 +86,15 @@ async function openService(
 }
 
 async function startReading(service: Service, from: string | undefined, rebuild = false): Promise<ChangeSet> {
-  const { set, selection } = service;
+  const { set, selection, settings } = service;
+  const spelling = { decimalMark: ".", cutFractions: settings.cutFractions } as const;
   const reading = new Reading(service, from);
   const batches = reading.batches(await reading.firstPage());
   return {
     label: set.name,
     isExtract: from === undefined,
     rebuild,
-    open: () => ({ columns: selection.columns, batches, spelling: { decimalMark: "." }, key: () => businessKey(set) }),
+    open: () => ({ columns: selection.columns, batches, spelling, key: () => businessKey(set) }),
     positions: () =>
       reading.deltaLink ? { odp: { ...subscriptionTo(service), link: reading.deltaLink } satisfies Position } : {},
   };

@@ -2,20 +2,16 @@
 import type { Batch } from "../../../core/batch/batch.js";
 import { VectorBuilder } from "../../../core/batch/builder.js";
 import { viewOf } from "../../../core/batch/bytes.js";
-import { NULL, Vector } from "../../../core/batch/vector.js";
+import type { Vector } from "../../../core/batch/vector.js";
 import { TEXT } from "../../../core/column-types.js";
+import { Grid } from "../../formats/grid.js";
 import type { SourceTable, TableColumn } from "./table.js";
 import { OID } from "./types.js";
 
-const MAX_CELLS = 100_000;
 const LETTER_Y = 0x79;
 
-/** The cell of `column` in `row` is at `column * capacity + row` of each array. */
 export class Cells {
-  readonly capacity: number;
-  readonly starts: Int32Array;
-  readonly ends: Int32Array;
-  readonly validity: Uint8Array;
+  readonly grid: Grid;
   rowCount = 0;
   private done = 0;
 
@@ -24,29 +20,14 @@ export class Cells {
     readonly table: SourceTable,
     private readonly unit: string,
   ) {
-    const { length } = table.columns;
-    this.capacity = Math.min(5000, Math.ceil(MAX_CELLS / length));
-    this.starts = new Int32Array(length * this.capacity);
-    this.ends = new Int32Array(length * this.capacity);
-    this.validity = new Uint8Array(length * this.capacity);
+    this.grid = Grid.forBatches(table.columns.length);
   }
 
   /** Lends the rows so far, and starts again. */
   take(bytes: Buffer): Batch<TableColumn> {
-    const { table, rowCount } = this;
-    const view = viewOf(bytes);
-    const vectors = table.columns.map((column, index) => {
-      const [from, to] = [index * this.capacity, index * this.capacity + rowCount];
-      const validity = this.validity.subarray(from, to);
-      const texts = new Vector(TEXT, rowCount, {
-        bytes,
-        view,
-        starts: this.starts.subarray(from, to),
-        ends: this.ends.subarray(from, to),
-        validity: validity.includes(NULL) ? validity : undefined,
-      });
-      return this.finished(texts, column);
-    });
+    const { table, rowCount, grid } = this;
+    const text = { bytes, view: viewOf(bytes) };
+    const vectors = table.columns.map((column, index) => this.finished(grid.vector(index, rowCount, text), column));
     const origins = { unit: this.unit, at: this.done + 1 };
     [this.done, this.rowCount] = [this.done + rowCount, 0];
     return { columns: table.columns, vectors, rowCount, origins };

@@ -34,10 +34,10 @@ export class ChangeDecoder {
 
   constructor(private readonly table: SourceTable) {
     this.cells = new Cells(table, "change");
-    this.operations = new Uint8Array(this.cells.capacity);
-    this.times = new Float64Array(this.cells.capacity);
+    this.operations = new Uint8Array(this.cells.grid.height);
+    this.times = new Float64Array(this.cells.grid.height);
     this.keyColumns = table.columns.filter(({ name }) => table.key.includes(name));
-    this.keyCells = this.keyColumns.map((column) => table.columns.indexOf(column) * this.cells.capacity);
+    this.keyCells = this.keyColumns.map((column) => table.columns.indexOf(column) * this.cells.grid.height);
     this.isKeyDeferrable = keyIndex(table.catalog)?.isDeferrable ?? false;
   }
 
@@ -47,7 +47,7 @@ export class ChangeDecoder {
     const view = viewOf(messages);
     for (let at = 0; at < messages.length; ) {
       // An update may make two rows.
-      while (at < messages.length && cells.rowCount + 2 <= cells.capacity) at = this.readMessage(messages, view, at);
+      while (at < messages.length && cells.rowCount + 2 <= cells.grid.height) at = this.readMessage(messages, view, at);
       const { rowCount } = cells;
       if (rowCount === 0) continue;
       yield {
@@ -91,11 +91,11 @@ export class ChangeDecoder {
 
   /** A row from before a column was added has no cell for it. */
   private readRow(bytes: Buffer, view: DataView, start: number, row: number): number {
-    const { capacity, starts, ends, validity } = this.cells;
-    const sentEnd = view.getUint16(start) * capacity;
+    const { height, starts, ends, validity } = this.cells.grid;
+    const sentEnd = view.getUint16(start) * height;
     let at = start + 2;
     if (this.unchanged.length > 0) this.unchanged.length = 0;
-    for (let cell = row; cell < validity.length; cell += capacity) {
+    for (let cell = row; cell < validity.length; cell += height) {
       const kind = cell < sentEnd ? bytes[at++] : undefined;
       if (kind === UNCHANGED) this.unchanged.push(cell - row);
       validity[cell] = kind === TEXT_CELL ? VALUE : NULL;
@@ -107,27 +107,27 @@ export class ChangeDecoder {
   }
 
   private copyCell(from: number, to: number): void {
-    const { starts, ends, validity } = this.cells;
+    const { starts, ends, validity } = this.cells.grid;
     starts[to] = starts[from] as number;
     ends[to] = ends[from] as number;
     validity[to] = validity[from] as number;
   }
 
   private moveUp(row: number): void {
-    const { capacity, validity } = this.cells;
-    for (let cell = row; cell < validity.length; cell += capacity) this.copyCell(cell, cell - 1);
+    const { height, validity } = this.cells.grid;
+    for (let cell = row; cell < validity.length; cell += height) this.copyCell(cell, cell - 1);
   }
 
   /** From the old row above it. A NULL there only means that the value was not sent. */
   private fillUnchanged(row: number): void {
     for (const column of this.unchanged.splice(0)) {
-      if (this.cells.validity[column + row - 1] === NULL) this.unchanged.push(column);
+      if (this.cells.grid.validity[column + row - 1] === NULL) this.unchanged.push(column);
       else this.copyCell(column + row - 1, column + row);
     }
   }
 
   private haveSameKey(view: DataView, row: number): boolean {
-    const { starts, ends } = this.cells;
+    const { starts, ends } = this.cells.grid;
     return this.keyCells.every((column) => {
       const [old, now] = [starts[column + row] as number, starts[column + row + 1] as number];
       const length = (ends[column + row] as number) - old;
@@ -151,9 +151,9 @@ export class ChangeDecoder {
   }
 
   private doubt(bytes: Buffer): void {
-    const { starts, ends, validity, rowCount } = this.cells;
+    const { starts, ends, validity } = this.cells.grid;
     const values = this.keyColumns.map(({ source }, index) => {
-      const cell = (this.keyCells[index] as number) + rowCount;
+      const cell = (this.keyCells[index] as number) + this.cells.rowCount;
       if (validity[cell] === NULL) {
         throw new FabdestError(
           "CHANGE_REFUSED",

@@ -25,7 +25,7 @@ function unescaped(bytes: Buffer, start: number, end: number): number {
 
 /** Reads whole rows from `from` until `to`, or until the cells are full. Gives where it stopped. */
 function scan(bytes: Buffer, from: number, to: number, cells: Cells): number {
-  const { capacity, starts, ends, validity } = cells;
+  const { height, starts, ends, validity } = cells.grid;
   let cell = cells.rowCount;
   let start = from;
   let hasEscape = false;
@@ -41,8 +41,8 @@ function scan(bytes: Buffer, from: number, to: number, cells: Cells): number {
     ends[cell] = isNull ? start : hasEscape ? unescaped(bytes, start, at) : at;
     validity[cell] = isNull ? NULL : VALUE;
     [start, hasEscape] = [at + 1, false];
-    cell = byte === TAB ? cell + capacity : ++cells.rowCount;
-    if (cells.rowCount === capacity) break;
+    cell = byte === TAB ? cell + height : ++cells.rowCount;
+    if (cells.rowCount === height) break;
   }
   return start;
 }

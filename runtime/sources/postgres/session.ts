@@ -7,9 +7,11 @@ import { connectPostgres, fixSpellings, type PostgresOptions, postgresFailure } 
 /**
  * A role's own time-outs would end a long load, and row-level security would hide rows in silence. A wait for a lock
  * is bounded, as the application's statements queue behind it. Keepalives free the slot of a runtime that vanished.
+ * Compiling a query of the catalog would take longer than running it.
  */
-const SETTINGS = `${fixSpellings("SESSION")}; SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0;
-  SET row_security = off; SET lock_timeout = '30s'; SET tcp_keepalives_idle = 60; SET lc_monetary = 'C'`;
+const SETTINGS = `${fixSpellings("SESSION")}; SET row_security = off; SET lock_timeout = '30s';
+  SET tcp_keepalives_idle = 60; SET jit = off; SELECT set_config(name, '0', false) FROM pg_settings
+  WHERE name IN ('statement_timeout', 'transaction_timeout', 'idle_session_timeout', 'idle_in_transaction_session_timeout')`;
 
 export const quoteName: (name: string) => string = pg.escapeIdentifier;
 export const quoteText: (text: string) => string = pg.escapeLiteral;

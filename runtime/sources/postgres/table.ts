@@ -49,16 +49,27 @@ export function sourceTable(catalog: CatalogTable, types: Map<string, string>): 
   };
 }
 
-/** The declarations that are meant for this table, by column name. The most exact spelling counts. */
+/** The names under which a type may be declared for a column, the most exact first. */
+const spellingsOf = (catalog: CatalogTable, column: string): string[] => [
+  `${displayTableName(catalog)}.${column}`,
+  `${catalog.table}.${column}`,
+  column,
+];
+
+/** The declarations that are meant for this table, by column name. */
 export function declaredTypes(catalog: CatalogTable, declared: Record<string, string>): Map<string, string> {
-  const byName = new Map(Object.entries(declared));
-  const prefixes = [`${displayTableName(catalog)}.`, `${catalog.table}.`, ""];
   return new Map(
     catalog.columns.flatMap(({ name }) => {
-      const type = prefixes.map((prefix) => byName.get(prefix + name)).find(Boolean);
-      return type ? [[name, type] as const] : [];
+      const spelling = spellingsOf(catalog, name).find((each) => Object.hasOwn(declared, each));
+      return spelling === undefined ? [] : [[name, declared[spelling] as string] as const];
     }),
   );
+}
+
+export function unusedDeclarations(tables: CatalogTable[], declared: Record<string, string>): string[] {
+  const isFor = (table: CatalogTable, spelling: string): boolean =>
+    table.columns.some(({ name }) => spellingsOf(table, name).includes(spelling));
+  return Object.keys(declared).filter((spelling) => !tables.some((table) => isFor(table, spelling)));
 }
 
 /** A table that inherits from this one is a table of its own, but a partition is not. */

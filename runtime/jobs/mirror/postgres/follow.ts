@@ -43,6 +43,16 @@ async function publishChanges(run: Run, tracked: Tracked, { spool, reached }: Ro
   }
 }
 
+/** It returns or throws only once nothing reads the spool any more. */
+async function publishRound(run: Run, tables: Tracked[], router: Router): Promise<void> {
+  const failures: unknown[] = [];
+  await pLimit(router.spool.size < SMALL_ROUND_BYTES ? 4 : 1).map(tables, async (tracked) => {
+    if (failures.length === 0)
+      await publishChanges(run, tracked, router).catch((error: unknown) => failures.push(error));
+  });
+  if (failures.length > 0) throw failures[0];
+}
+
 /** Ending the connection at once could drop the acknowledgement. One that is lost is sent again by the next run. */
 async function untilConfirmed({ admin, slot }: Run, lsn: Lsn): Promise<void> {
   for (let pauseMs = 2; pauseMs < 5000; pauseMs *= 2) {
@@ -74,8 +84,7 @@ export async function follow(run: Run, tables: Tracked[], start: LiveRecord, pre
     const stream = await ChangeStream.open(replication, slot, saved);
     do {
       if (!router.isAtPresent) await stream.read(router);
-      const limit = pLimit(router.spool.size < SMALL_ROUND_BYTES ? 4 : 1);
-      await limit.map(tables, (tracked) => publishChanges(run, tracked, router)).finally(limit.clearQueue);
+      await publishRound(run, tables, router);
       router.emptySpool();
       if (router.reached > saved && !tables.some(({ standing }) => standing.kind === "held")) {
         const followed = tables.flatMap(({ name, standing }) =>

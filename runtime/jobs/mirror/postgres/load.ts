@@ -31,6 +31,7 @@ async function loadTable(
   if (problem) throw problem;
   const warn = (message: string): void => context.log.warn({ table: name }, message);
   if (standing.kind === "toLoad" && standing.reason) warn(`Loading ${name} again, because ${standing.reason}.`);
+  else context.log.info({ table: name }, `Loading ${name}.`);
 
   const kept = (options.rebuild ? [] : (saved?.table.columns ?? [])).filter(({ type, isFound }) => type && !isFound);
   const types = new Map([

@@ -1,6 +1,6 @@
 /** Finds a run's tables, keeps the publication to those that are safe in it, and decides what each one needs. */
 import pLimit from "p-limit";
-import { FabdestError, messageOf } from "../../../../core/errors.js";
+import { excerpt, FabdestError, messageOf } from "../../../../core/errors.js";
 import { checkMirroredTableName } from "../../../../core/mirror/naming.js";
 import { REBUILD } from "../../../../core/mirror/shape.js";
 import { displayTableName } from "../../../../core/names.js";
@@ -17,7 +17,7 @@ import {
 } from "../../../sources/postgres/publication.js";
 import { harmOfPublishing, obstacleTo } from "../../../sources/postgres/readiness.js";
 import { type Selected, selectTables } from "../../../sources/postgres/selection.js";
-import { declaredTypes, sourceTable } from "../../../sources/postgres/table.js";
+import { declaredTypes, sourceTable, unusedDeclarations } from "../../../sources/postgres/table.js";
 import { driftBetween, newPartitions, versionOf } from "./drift.js";
 import type { LiveRecord } from "./ownership.js";
 import { attempt, POSITION_VERSION, type Position, type Run, type Standing, type Tracked } from "./run.js";
@@ -125,6 +125,9 @@ export async function survey(
   const namedOids = new Set(named.map(({ oid }) => oid));
   const published = (await findPublication(admin, slot))?.tables ?? [];
   const all = await describeTables(admin, [...namedOids, ...published], slot);
+  for (const column of unusedDeclarations(all, source.columns)) {
+    run.context.log.warn({ column }, `A type is declared for ${excerpt(column)}, which is no column of these tables.`);
+  }
   const stays = ({ oid }: CatalogTable): boolean =>
     namedOids.has(oid) || (options.keepsOthers === true && !leftOut.has(oid));
   const tables = all.filter(stays).map((catalog) => tracking(catalog, namedOids.has(catalog.oid)));
