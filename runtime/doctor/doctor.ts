@@ -1,5 +1,6 @@
 import { connect, withFewRetries } from "../connect.js";
 import type { RuntimeContext } from "../context.js";
+import { checkDeployment } from "./deployment.js";
 import { checkEach, type Finding } from "./findings.js";
 import { checkIdentity } from "./identity.js";
 import { checkLakehouse, checkMirroredDatabase, checkWarehouse } from "./items.js";
@@ -21,7 +22,7 @@ async function checkFabric(context: RuntimeContext): Promise<Finding[]> {
       checkMirroredDatabase(checks, context, entry, known),
     ),
   ]);
-  return [...findings, ...workspaces, ...items.flat()];
+  return [...findings, ...workspaces, ...items.flat(), ...(await checkDeployment(context))];
 }
 
 /**

@@ -1,4 +1,5 @@
 /** Tries what the jobs do, with a table and files that are made for the purpose and then removed. */
+import { vectorOf } from "../../core/batch/builder.js";
 import { type Column, TEXT } from "../../core/column-types.js";
 import { FabdestError, messageOf } from "../../core/errors.js";
 import type { LakehouseSettings, MirroredDatabaseSettings, WarehouseSettings } from "../../core/manifest/items.js";
@@ -39,7 +40,7 @@ async function checkOneLake(
 ): Promise<void> {
   let wasMade = false;
   const isWritten = await checks.run("OneLake", async () => {
-    const rows = encodeRowGroups(COLUMNS, [{ rowCount: 1, columns: [[PROBE]] }]);
+    const rows = encodeRowGroups(COLUMNS, [{ rowCount: 1, vectors: [vectorOf(TEXT, [PROBE])] }]);
     const bytes = await files.upload(path, parquetFile(COLUMNS, rows));
     wasMade = true;
     if ((await files.read(path))?.content.length === bytes) return "Wrote a file, and read it back.";
