@@ -13,7 +13,7 @@ import type { AddFile } from "./actions.js";
 import { Bounds } from "./bounds.js";
 import { partitionFolder, partitionValue } from "./partitions.js";
 import type { DeltaColumn } from "./schema.js";
-import { formatStatistics, isOrdered } from "./statistics.js";
+import { formatStatistics, isOrdered, statisticsOf } from "./statistics.js";
 
 /** One changed row has its whole file rewritten, so files stay small. */
 const BUFFERED_BYTES = 32 * 2 ** 20;
@@ -107,8 +107,13 @@ export class DataFileWriter {
     return this.written.splice(0);
   }
 
-  /** Writes one whole file, whose groups have the table's columns but for those that partition it. */
-  async writeFile(
+  /** Writes a file that has the keys and the partition of the original. Its groups lack the columns that partition the table. */
+  writeCopy(original: AddFile, groups: Stream<RowGroup>): Promise<void> {
+    const bounded = this.dataColumns.filter(({ name }) => this.keys.includes(name));
+    return this.writeFile(groups, original.partitionValues, statisticsOf(original, bounded));
+  }
+
+  private async writeFile(
     groups: Stream<RowGroup>,
     partitionValues: AddFile["partitionValues"],
     stats: string | undefined,

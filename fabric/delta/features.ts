@@ -51,7 +51,8 @@ export function checkWritable(table: string, { protocol, metadata }: Snapshot): 
 /** For a commit that updates or deletes rows. */
 export function checkRewritable(table: string, { metadata }: Snapshot): void {
   const isOn = (setting: string): boolean => metadata.configuration?.[setting]?.toLowerCase() === "true";
-  const remedy = (setting: string): string => `Use --mode insert, or set its property ${setting} to false.`;
+  const remedy = (setting: string): string =>
+    `Set its property ${setting} to false, or only insert, with --mode insert.`;
   if (isOn("delta.appendOnly")) refuse(table, "appendOnly", "so its rows cannot change", remedy("delta.appendOnly"));
   if (isOn("delta.enableChangeDataFeed")) {
     refuse(table, "changeDataFeed", "which a sync honours only for inserts", remedy("delta.enableChangeDataFeed"));

@@ -39,14 +39,16 @@ interface Statistics {
   maxValues?: Record<string, unknown>;
 }
 
-/** A file's statistics, for a copy of it in which these columns have other values. */
-export function statisticsWithout({ stats }: AddFile, columns: DeltaColumn[]): string | undefined {
+/** A file's statistics, with the bounds of these columns alone. */
+export function statisticsOf({ stats }: AddFile, columns: DeltaColumn[]): string | undefined {
   if (!stats) return undefined;
-  const parsed = parse(stats) as Record<string, Record<string, unknown> | undefined>;
-  for (const part of ["minValues", "maxValues", "nullCount"]) {
-    for (const { stored } of columns) delete parsed[part]?.[stored.name];
-  }
-  return stringify(parsed);
+  const all = parse(stats) as Record<string, object | undefined>;
+  const isKept = ([name]: [string, unknown]): boolean => columns.some(({ stored }) => stored.name === name);
+  const parts = ["minValues", "maxValues", "nullCount"].map((part) => [
+    part,
+    Object.fromEntries(Object.entries(all[part] ?? {}).filter(isKept)),
+  ]);
+  return stringify({ numRecords: all.numRecords, ...Object.fromEntries(parts) });
 }
 
 /** A file's bounds for a column, where the log has them. Large integers are rounded, which keeps their order. */

@@ -37,7 +37,7 @@ export interface Change {
   added: NewFile[];
   removed: AddFile[];
   /** OPTIMIZE only moves rows between files. */
-  operation: "MERGE" | "OPTIMIZE";
+  operation: "CREATE TABLE" | "MERGE" | "DELETE" | "OPTIMIZE";
   /** Shown by DESCRIBE HISTORY. */
   parameters: Record<string, string>;
 }

@@ -1,6 +1,7 @@
 /** Deletion vectors are written here by the protocol, and Python's deltalake confirms what they mean. */
 import { crc32 } from "node:zlib";
 import { describe, expect, test } from "vitest";
+import { eraseFromLakehouse } from "../../runtime/jobs/sync/lakehouse/erase.js";
 import { useLocal } from "../support/local.js";
 import { program } from "../support/programs.js";
 import { deltaLogOf, pythonOn } from "./lakehouse-support.js";
@@ -110,6 +111,13 @@ test("a vector in the older format, or at an absolute path in the table's folder
   const target = await tableWithVector(4, [2], older, absolute);
   expect(await target.sync("remove", range(2, 3))).toMatchObject({ deleted: 1, skipped: 1 });
   expect((await target.rows()).map(({ id }) => id)).toEqual(["0", "1"]);
+});
+
+test("an erasure rewrites a file in which a vector only hides the user", async () => {
+  const { table } = await tableWithVector(4, [2], portable([2]), inline);
+  expect(await eraseFromLakehouse(local.runtime, { table }, "id", { ids: ["2"] })).toMatchObject([{ rows: 0 }]);
+  const { add } = Object.assign({}, ...(await actionsAt(table, 2)));
+  expect([JSON.parse(add.stats).numRecords, add.deletionVector]).toEqual([3, undefined]);
 });
 
 test.each([

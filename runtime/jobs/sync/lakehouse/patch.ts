@@ -4,7 +4,6 @@ import type { Vector } from "../../../../core/batch/vector.js";
 import type { AddFile } from "../../../../fabric/delta/actions.js";
 import type { DataFileWriter } from "../../../../fabric/delta/data-files.js";
 import type { DeltaColumn } from "../../../../fabric/delta/schema.js";
-import { statisticsWithout } from "../../../../fabric/delta/statistics.js";
 import type { DeltaTable } from "../../../../fabric/delta/table.js";
 import { ColumnEncoder } from "../../../../fabric/parquet/column-encoder.js";
 import type { RowGroup } from "../../../../fabric/parquet/writer.js";
@@ -48,6 +47,6 @@ export async function patchFile(
       };
     }
   }
-  await writer.writeFile(patched(groups), file.partitionValues, statisticsWithout(file, columns));
+  await writer.writeCopy(file, patched(groups));
   return true;
 }

@@ -2,15 +2,13 @@
 import { TEXT } from "../../../../core/column-types.js";
 import { messageOf } from "../../../../core/errors.js";
 import type { SyncTarget } from "../../../../core/manifest/sync.js";
-import { displayTableName, parseTableName } from "../../../../core/names.js";
+import { displayTableName } from "../../../../core/names.js";
 import type { Snapshot } from "../../../../fabric/delta/actions.js";
 import { DataFileWriter } from "../../../../fabric/delta/data-files.js";
-import { checkRewritable, checkWritable } from "../../../../fabric/delta/features.js";
+import { checkRewritable } from "../../../../fabric/delta/features.js";
 import { columnsOf } from "../../../../fabric/delta/schema.js";
 import type { Change } from "../../../../fabric/delta/table.js";
-import type { OneLakeItem } from "../../../../fabric/onelake.js";
 import { conflict, retryConflicts } from "../../../../fabric/retry.js";
-import { isAbandonedStage, newStageName, STAGING_FOLDER } from "../../../../fabric/warehouse/stage-names.js";
 import type { RuntimeContext } from "../../../context.js";
 import type { RowSource } from "../../../sources/source.js";
 import { changesRows, countsOf, EFFECTS, NO_MATCHES } from "../modes.js";
@@ -19,7 +17,7 @@ import { SyncRows } from "../rows.js";
 import { judge, type Run, type Verdict } from "../verdict.js";
 import { compact } from "./compaction.js";
 import { Merge, type MergeInput } from "./merge.js";
-import { openTable } from "./open-table.js";
+import { columnsWithStatistics, holdsUsers, openTable, readWritable, withScratchFolder } from "./open-table.js";
 import { schemaChange } from "./schema-change.js";
 import { Scope } from "./scope.js";
 import { SourceRows } from "./source-rows.js";
@@ -30,14 +28,8 @@ export async function syncToLakehouse(
   source: RowSource,
   options: Run,
 ): Promise<Verdict> {
-  const name = parseTableName(target.table);
   const table = await openTable(context, target);
-  const read = async (): Promise<Snapshot | undefined> => {
-    const snapshot = await table.read();
-    if (snapshot) checkWritable(displayTableName(name), snapshot);
-    return snapshot;
-  };
-  const first = await read();
+  const first = await readWritable(table, target);
   const hasNothingToMake = !first && source.columns.length === 0 && EFFECTS[target.mode].inserts;
   if (hasNothingToMake) return countsOf(target.mode, { read: 0, keys: 0, ...NO_MATCHES });
   const plan = planSync(target, source, first && columnsOf(first.metadata), TEXT);
@@ -52,7 +44,10 @@ export async function syncToLakehouse(
     const verify = async (): Promise<void> => source.verify?.();
     const job = { context, table, plan, source: held, scope, withNulls: rows.withNulls, verify, options };
     // Reading the source may have taken long, so each attempt starts from the newest version.
-    return await retryConflicts(context.fabric.retryContext, async () => applyTo(await read(), job));
+    return await retryConflicts(context.fabric.retryContext, async () => {
+      const base = await readWritable(table, target);
+      return applyTo(base ?? (holdsUsers(target) && !options.dryRun ? await createEmpty(job) : undefined), job);
+    });
   } finally {
     held.close();
   }
@@ -64,6 +59,20 @@ interface LakehouseSync extends MergeInput {
   /** Throws if the source is no longer what was read. */
   verify(): Promise<void>;
   options: Run;
+}
+
+/** An erasure stops a running sync by taking the table's next version, so the table must exist before users' rows are checked. */
+async function createEmpty({ context, table, plan, withNulls }: LakehouseSync): Promise<Snapshot> {
+  const change: Change = {
+    ...schemaChange(undefined, plan, withNulls, undefined),
+    added: [],
+    removed: [],
+    operation: "CREATE TABLE",
+    parameters: {},
+  };
+  const created = await withScratchFolder(context, table, (scratch) => table.commit(undefined, change, scratch));
+  if (!created) throw conflict(`the table ${displayTableName(plan.table)}`);
+  return created;
 }
 
 /** The counts, the guard and the commit all rest on `base`. It is a conflict if that is no longer the newest version. */
@@ -78,11 +87,15 @@ async function applyTo(base: Snapshot | undefined, job: LakehouseSync): Promise<
     const removed = merge.touched.map(({ file }) => file);
     if (base && removed.length > 0) checkRewritable(name, base);
     if (options.dryRun) return verdict;
-    await withScratchFolder(job, async (scratch) => {
+    await withScratchFolder(context, table, async (scratch) => {
       // The rerun of a sync that crashed after its commit changes nothing, and must still clear up.
       if (!(changesRows(verdict) || schema.metadata)) return;
       const keys = plan.columns.filter(({ isKey }) => isKey).map((column) => column.name);
-      const writer = new DataFileWriter(table.files, scratch, columns, keys);
+      const bounded = columnsWithStatistics(
+        plan.target,
+        columns.filter((column) => keys.includes(column.name)),
+      );
+      const writer = new DataFileWriter(table.files, scratch, columns, bounded);
       await merge.write(writer);
       const parameters = { mode: plan.target.mode, key: JSON.stringify(keys) };
       const change: Change = { ...schema, added: await writer.finish(), removed, operation: "MERGE", parameters };
@@ -97,26 +110,5 @@ async function applyTo(base: Snapshot | undefined, job: LakehouseSync): Promise<
     return verdict;
   } finally {
     merge.close();
-  }
-}
-
-/** New files wait outside the table, where a later run can tell that a crashed one left them. */
-async function withScratchFolder<T>(
-  { table, context }: LakehouseSync,
-  use: (folder: string) => Promise<T>,
-): Promise<T> {
-  const own = newStageName();
-  try {
-    return await use(`${STAGING_FOLDER}/${own}`);
-  } finally {
-    await sweep(table.files, own).catch((error: unknown) => {
-      context.log.warn({ stage: own }, `A later run will remove this stage: ${messageOf(error)}`);
-    });
-  }
-}
-
-async function sweep(files: OneLakeItem, own: string): Promise<void> {
-  for (const { name } of (await files.list(STAGING_FOLDER)) ?? []) {
-    if (name === own || isAbandonedStage(name)) await files.remove(`${STAGING_FOLDER}/${name}`, { recursive: true });
   }
 }

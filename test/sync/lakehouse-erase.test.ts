@@ -1,0 +1,35 @@
+import { expect, test } from "vitest";
+import { eraseFromLakehouse } from "../../runtime/jobs/sync/lakehouse/erase.js";
+import { useLocal } from "../support/local.js";
+import { deltaLogOf } from "./lakehouse-support.js";
+import { range, tableOn } from "./support.js";
+
+const local = useLocal();
+const { actionsAt, expectNoStrayFiles, namesIn } = deltaLogOf(local);
+const erase = async ({ table }, column, ids, dryRun = false) =>
+  (await eraseFromLakehouse(local.runtime, { table }, column, { ids, dryRun }))[0].rows;
+const versions = async ({ table }) => (await namesIn(`Tables/dbo/${table}/_delta_log`)).length;
+
+test("a user leaves every audience, only files that hold them are rewritten, and the commit names no id", async () => {
+  const target = tableOn(local, "lakehouse");
+  const rows = (...users) => users.map((user, id) => ({ id, user }));
+  await target.sync("add", rows("ada", "Ada", null), { audience: "a" });
+  await target.sync("add", rows("lin", "ada"), { audience: "b" });
+  await target.sync("add", rows("lin"), { audience: "c" });
+  expect([await erase(target, "user", ["ada", "nobody"], true), await versions(target)]).toEqual([2, 3]);
+  expect(await erase(target, "user", ["ada", "nobody"])).toBe(2);
+  expect((await target.rows("audience, id")).map(({ user }) => user)).toEqual(["Ada", null, "lin", "lin"]);
+  const actions = await actionsAt(target.table, 3);
+  expect(actions.filter(({ remove }) => remove)).toHaveLength(2);
+  expect(JSON.stringify(actions)).not.toMatch(/\bada\b|nobody/i);
+  await expectNoStrayFiles(target.table);
+});
+
+test("an id is a number only as it is spelled, and an erasure that finds nothing still takes a version", async () => {
+  const target = tableOn(local, "lakehouse");
+  expect(await erase(target, "id", ["7"])).toBe(0);
+  await target.sync("add", range(6, 8));
+  expect([await erase(target, "id", ["007", "8.0", "x"]), await versions(target)]).toEqual([0, 2]);
+  expect(await erase(target, "id", ["7"])).toBe(1);
+  expect(await target.rows()).toEqual([{ id: "6" }, { id: "8" }]);
+});
