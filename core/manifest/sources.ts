@@ -19,7 +19,7 @@ const character = z.string().regex(/^[^"\r\n]$/, "Give one character, other than
 export const fileFormatSchema = z.strictObject({
   /** Default: by the file's name, else by how it starts. `json` and `jsonl` both read JSON Lines and a JSON array. */
   format: z.enum(["csv", "tsv", "json", "jsonl", "parquet", "xlsx"]).optional(),
-  /** Of a workbook. It may be left out where only one has rows. */
+  /** Of a workbook: a name, or a number. It may be left out where only one has rows. */
   sheet: z.string().min(1).optional(),
   /** Default `utf-8`. Also `utf-16le`, `windows-1252`, `shift_jis` and the other labels of the Encoding Standard. */
   encoding: encodingField.optional(),

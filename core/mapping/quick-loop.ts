@@ -27,3 +27,5 @@ export interface Reading {
   /** Counts a fraction that a quick loop would cut. False where the general converter must see it. */
   countCut(): boolean;
 }
+
+export const scaleOf = (type: ColumnType): number => ("scale" in type ? type.scale : 0);

@@ -2,10 +2,10 @@
 import { type ByteSink, indexOfByte } from "../batch/bytes.js";
 import { keyEndOf } from "../batch/keys.js";
 import { NUMBER, type Vector } from "../batch/vector.js";
-import { type ColumnType, maxBytesOf } from "../column-types.js";
+import { maxBytesOf } from "../column-types.js";
 import { PlainMoment } from "../values/plain-dates.js";
 import { EXACT_DIGITS, PlainNumber } from "../values/plain-number.js";
-import type { Reading, TextCopier } from "./quick-loop.js";
+import { type Reading, scaleOf, type TextCopier } from "./quick-loop.js";
 
 const ZERO = 48;
 const TIME = Buffer.from("00:00:00.000000");
@@ -34,7 +34,6 @@ export function holdsTexts({ type, sap }: Reading, vector: Vector): boolean {
     const isAlike = vector.layout === (type.name === "varbinary" ? "bytes" : "text");
     return isAlike && !(sap?.isKey && isPadded(vector)) && allWithin(vector, maxBytesOf(type));
   }
-  const scaleOf = (each: ColumnType): number => ("scale" in each ? each.scale : 0);
   return vector.type.name === type.name && scaleOf(vector.type) <= scaleOf(type);
 }
 

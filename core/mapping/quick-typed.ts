@@ -5,7 +5,7 @@ import type { ColumnType } from "../column-types.js";
 import { FIRST_DAY, LAST_DAY, MICROS_PER_DAY } from "../values/calendar.js";
 import { scaledDouble } from "../values/numbers.js";
 import { POWERS_OF_TEN } from "../values/plain-number.js";
-import type { FixedLoop, Reading } from "./quick-loop.js";
+import { type FixedLoop, type Reading, scaleOf } from "./quick-loop.js";
 import { capacityOf, writeInteger } from "./quick-numbers.js";
 import { FIRST_DAY_OF_9999 } from "./sap-values.js";
 
@@ -40,7 +40,6 @@ function asDoubles(vector: Vector): Float64Array {
 
 const isExact = ({ name }: ColumnType): boolean => ["smallint", "int", "bigint", "decimal"].includes(name);
 const isFloat = ({ name }: ColumnType): boolean => name === "float" || name === "real";
-const scaleOf = (type: ColumnType): number => ("scale" in type ? type.scale : 0);
 
 /** The column's cells lie strictly between these. Under SAP's rules, dates near either end mean something else. */
 function boundsOf({ type, sap }: Reading): [low: number, high: number] {

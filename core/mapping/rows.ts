@@ -2,8 +2,7 @@
 import { type Batch, locate, type Origins, type SourceColumn } from "../batch/batch.js";
 import { ValuesBuilder } from "../batch/values.js";
 import { excerpt } from "../errors.js";
-import { UnfitValue } from "../values/cell.js";
-import { valueInvalid } from "./mapper.js";
+import { UnfitValue, valueUnreadable } from "../values/cell.js";
 
 /** Each row has a value for each column. Null and undefined are NULL. `label` is the source's, for messages. */
 export function batchOfRows<C extends SourceColumn>(
@@ -19,7 +18,7 @@ export function batchOfRows<C extends SourceColumn>(
     } catch (error) {
       if (!(error instanceof UnfitValue)) throw error;
       const where = `${label}, ${locate({ origins }, builder.length)}, column ${excerpt(name)}`;
-      throw valueInvalid(where, rows[builder.length]?.[index], error);
+      throw valueUnreadable(where, error);
     }
     return builder.vector();
   });

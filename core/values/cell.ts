@@ -1,4 +1,5 @@
 import type { ColumnType } from "../column-types.js";
+import { FabdestError } from "../errors.js";
 
 /**
  * A value in the form that its column stores.
@@ -20,12 +21,6 @@ export class TypedCell {
     readonly type: ColumnType,
     readonly cell: number | bigint,
   ) {}
-}
-
-/** Rows laid out by column. */
-export interface CellBatch {
-  rowCount: number;
-  columns: Cell[][];
 }
 
 /** Settles text that could be read in two ways. Without a setting, such text is refused. */
@@ -56,6 +51,11 @@ export class UnfitValue extends Error {
   ) {
     super(reason);
   }
+}
+
+/** For a reader. It leaves the value out, as no column rule has been applied yet. `where` names the line and column. */
+export function valueUnreadable(where: string, { reason, remedy }: UnfitValue): FabdestError {
+  return new FabdestError("VALUE_INVALID", `${where}: the value ${reason}.`, remedy);
 }
 
 export const halfSurrogate = (): UnfitValue =>

@@ -1,9 +1,7 @@
 /** Encodes one flat column as pages. Text goes by a dictionary for as long as it repeats. */
 
-import { vectorOf } from "../../core/batch/builder.js";
 import { type Layout, layoutOf, type SparseVector, type Vector } from "../../core/batch/vector.js";
 import type { ColumnType } from "../../core/column-types.js";
-import type { Cell } from "../../core/values/cell.js";
 import type { Slabs } from "../slabs.js";
 import { ByteWriter } from "./hyparquet.js";
 import { emptied, type Page, pageOf } from "./page.js";
@@ -54,10 +52,7 @@ export class ColumnEncoder {
   private compressedBytes = 0;
   private pagesToStore = 0;
 
-  constructor(
-    private readonly type: ColumnType,
-    { required = false, pageBytes = PAGE_BYTES, slabs }: EncoderOptions = {},
-  ) {
+  constructor(type: ColumnType, { required = false, pageBytes = PAGE_BYTES, slabs }: EncoderOptions = {}) {
     this.required = required;
     this.pageBytes = pageBytes;
     this.slabs = slabs;
@@ -73,8 +68,8 @@ export class ColumnEncoder {
   }
 
   /** Rows must come in rising order. A row that is never put is NULL. It copies the values. */
-  put(firstRow: number, given: Vector | Cell[]): void {
-    this.putValues(firstRow, Array.isArray(given) ? vectorOf(this.type, given) : given, undefined);
+  put(firstRow: number, vector: Vector): void {
+    this.putValues(firstRow, vector, undefined);
   }
 
   /** The vector's rows count from `firstRow`. */

@@ -3,7 +3,6 @@
 import type { Vectors } from "../../core/batch/batch.js";
 import type { Vector } from "../../core/batch/vector.js";
 import type { Column } from "../../core/column-types.js";
-import type { Cell, CellBatch } from "../../core/values/cell.js";
 import { Slabs } from "../slabs.js";
 import { type ColumnChunk, ColumnEncoder } from "./column-encoder.js";
 import type { ChunkMetadata, ParquetType, RowGroupMetadata, SchemaElement } from "./hyparquet.js";
@@ -25,10 +24,7 @@ const ROW_GROUP_ROWS = 1_000_000;
 export const FILE_BYTES = 256 * 2 ** 20;
 
 /** Asking for a row group overwrites the pages of the last. */
-export async function* encodeRowGroups(
-  columns: ParquetColumn[],
-  batches: Stream<Vectors | CellBatch>,
-): AsyncGenerator<RowGroup> {
+export async function* encodeRowGroups(columns: ParquetColumn[], batches: Stream<Vectors>): AsyncGenerator<RowGroup> {
   const slabs = new Slabs();
   const encoders = columns.map(({ type, required }) => new ColumnEncoder(type, { required, slabs }));
   let rowCount = 0;
@@ -40,7 +36,7 @@ export async function* encodeRowGroups(
   for await (const batch of batches) {
     let bytes = 0;
     for (const [index, encoder] of encoders.entries()) {
-      encoder.put(rowCount, "vectors" in batch ? (batch.vectors[index] as Vector) : (batch.columns[index] as Cell[]));
+      encoder.put(rowCount, batch.vectors[index] as Vector);
       bytes += encoder.bufferedBytes;
     }
     rowCount += batch.rowCount;

@@ -5,9 +5,8 @@ import { constantVector } from "../../core/batch/builder.js";
 import { ValuesBuilder } from "../../core/batch/values.js";
 import { parseColumnType, TEXT } from "../../core/column-types.js";
 import { excerpt } from "../../core/errors.js";
-import { valueInvalid } from "../../core/mapping/mapper.js";
 import { checkColumnNames } from "../../core/mapping/names.js";
-import { UnfitValue } from "../../core/values/cell.js";
+import { UnfitValue, valueUnreadable } from "../../core/values/cell.js";
 import { held } from "../formats/held.js";
 import { RecordColumns } from "../formats/records.js";
 import { ScratchFile } from "../io/scratch.js";
@@ -36,11 +35,7 @@ async function* vectorsOf(
         builder.add(row[index]);
       } catch (error) {
         if (!(error instanceof UnfitValue)) throw error;
-        throw valueInvalid(
-          `${columns.where(done)}, column ${excerpt(columns.names[index] as string)}`,
-          row[index],
-          error,
-        );
+        throw valueUnreadable(`${columns.where(done)}, column ${excerpt(columns.names[index] as string)}`, error);
       }
       bytes += builder.bufferedBytes;
     }

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
 import fc from "fast-check";
 import { afterAll, describe, expect, it } from "vitest";
+import { SparseBuilder, vectorOf } from "../../core/batch/builder.js";
 import { parseColumnType } from "../../core/column-types.js";
 import { integerCell } from "../../core/values/cell.js";
 import { converterFor } from "../../core/values/convert.js";
@@ -34,7 +35,12 @@ async function save(bytes) {
   await writeFile(path, bytes);
   return path;
 }
-const write = (columns, batches) => save(parquetFile(columns, encodeRowGroups(columns, batches)));
+function* asVectors(columns, batches) {
+  for (const { rowCount, columns: cells } of batches)
+    yield { rowCount, vectors: cells.map((each, index) => vectorOf(columns[index].type, each)) };
+}
+const groupsOf = (columns, batches) => encodeRowGroups(columns, asVectors(columns, batches));
+const write = (columns, batches) => save(parquetFile(columns, groupsOf(columns, batches)));
 
 function cellOf(value) {
   if (typeof value === "bigint") return integerCell(value);
@@ -70,7 +76,8 @@ function textFile(cells, batchRows, pageBytes) {
   const columns = columnsOf(["varchar(max)"]);
   const encoder = new ColumnEncoder(columns[0].type, { pageBytes });
   const groups = [0, 1].map(() => {
-    for (let row = 0; row < cells.length; row += batchRows) encoder.put(row, cells.slice(row, row + batchRows));
+    for (let row = 0; row < cells.length; row += batchRows)
+      encoder.put(row, vectorOf(columns[0].type, cells.slice(row, row + batchRows)));
     return { rowCount: cells.length, chunks: [encoder.finish(cells.length)] };
   });
   return save(parquetFile(columns, groups));
@@ -118,11 +125,16 @@ describe("read back by DuckDB", () => {
     );
   });
 
-  it("rows that are put one by one, with gaps, beside a column that has no chunk", async () => {
+  it("sparse vectors, beside a column that has no chunk", async () => {
     const columns = columnsOf(["varchar(max)", "int"]);
     const encoder = new ColumnEncoder(columns[0].type);
     const cells = Array.from({ length: 5000 }, (_, row) => (row % 97 === 3 ? "é".repeat(row * 20) : null));
-    for (const [row, cell] of cells.entries()) if (cell !== null) encoder.put(row, [cell]);
+    for (const first of [0, 2500]) {
+      const builder = new SparseBuilder(columns[0].type);
+      for (const [row, cell] of cells.slice(first, first + 2500).entries())
+        if (cell !== null) builder.at(row).addCell(cell);
+      encoder.putSparse(first, builder.vector());
+    }
     const path = await save(parquetFile(columns, [{ rowCount: 5000, chunks: [encoder.finish(5000), undefined] }]));
     expect(await readByDuckDb([path])).toEqual([cells, cells.map(() => null)]);
   });
@@ -197,7 +209,7 @@ print(json.dumps([[c.has_dictionary_page, c.compression, pq.read_table(path)[0].
       }
     }
     const [paths, counts] = [[], []];
-    for await (const part of parquetParts(columns, encodeRowGroups(columns, batches()), 12 * 2 ** 20)) {
+    for await (const part of parquetParts(columns, groupsOf(columns, batches()), 12 * 2 ** 20)) {
       paths.push(await save(part.bytes));
       counts.push(part.rowCount);
     }

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
 import { expect, it } from "vitest";
+import { vectorOf } from "../../core/batch/builder.js";
 import { parseColumnType } from "../../core/column-types.js";
 import { encodeRowGroups, parquetFile } from "../../fabric/parquet/writer.js";
 import { root, useLocal } from "../support/local.js";
@@ -15,7 +16,10 @@ const sync = (path, table, flags, options = {}) =>
 async function parquet() {
   const columns = [{ name: "id", type: parseColumnType("smallint") }];
   const pieces = [];
-  for await (const piece of parquetFile(columns, encodeRowGroups(columns, [{ rowCount: 2, columns: [[1, 2]] }])))
+  for await (const piece of parquetFile(
+    columns,
+    encodeRowGroups(columns, [{ rowCount: 2, vectors: [vectorOf(columns[0].type, [1, 2])] }]),
+  ))
     pieces.push(piece);
   return Buffer.concat(pieces);
 }

@@ -81,8 +81,9 @@ describe("the header", () => {
 
   it("is never a row of data", async () => {
     expect((await csv("name,kind\nfoo,id\nbar,x\n", {}, { key: ["id"] })).names).toEqual(["name", "kind"]);
-    await expect(csv("name,\nAnn,x\nBo,y\n", {}, {})).rejects.toThrow('line 2: field 2 holds "x"');
+    await expect(csv("name,\nAnn,x\nBo,y\n", {}, {})).rejects.toThrow("line 2: field 2 has a value, but no name");
     await expect(csv("1,Ann\n2,Bo\n", {}, {})).rejects.toThrow(/line 1: .*looks like data.*--header-line 1/);
+    await expect(csv("ann@a.test,Ann\nbo@a.test,Bo\n")).rejects.toThrow(/^[^@]*looks like data[^@]*$/);
     expect((await csv("1,Ann\n2,Bo\n", { headerLine: 1 }, {})).names).toEqual(["1", "Ann"]);
   });
 });
@@ -230,7 +231,7 @@ describe("refusals name the line and the way out", () => {
     ["repeated header", clean + clean, /line 4: the header is repeated/],
     ["repeated header after a byte-order mark", `\ufeff${clean}`.repeat(2), /line 4: the header is repeated/],
     ["repeated quoted header of one column", '\ufeff"id"\n1\n'.repeat(2), /line 3: the header is repeated/],
-    ["nameless column", "id,,a\n1,x,y\n", /line 2: field 2 holds "x"/],
+    ["nameless column", "id,,a\n1,x,y\n", /line 2: field 2 has a value, but no name/],
     [
       "ambiguous date",
       "id,day\n1,03/04/2026\n",

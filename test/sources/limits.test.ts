@@ -18,10 +18,10 @@ const commands = {
 };
 
 it.each([
-  ["sync", "line.csv.gz", () => endless("id,v\n1,", "x"), /line 2: .* over 32,000,000/],
-  ["mirror", "quote.csv.gz", () => endless('id,v\n1,"', "x\n"), /line 2: .* over 32,000,000/],
-  ["sync", "line.jsonl.gz", () => endless('{"id":1,"v":"', "x"), /line 1: .* over 32,000,000/],
-  ["load", "line.json.gz", () => endless('[{"type":"', "x"), /line 1: .* over 32,000,000/],
+  ["sync", "line.csv.gz", () => endless("id,v\n1,", "x"), /line 2: .* over 32,000,000 bytes/],
+  ["mirror", "quote.csv.gz", () => endless('id,v\n1,"', "x\n"), /line 2: .* over 32,000,000 bytes/],
+  ["sync", "line.jsonl.gz", () => endless('{"id":1,"v":"', "x"), /line 1: .* over 32,000,000 bytes/],
+  ["load", "line.json.gz", () => endless('[{"type":"', "x"), /line 1: .* over 32,000,000 bytes/],
   ["sync", "value.csv", () => `id,v\n1,${"x".repeat(16_000_001)}\n`, /line 2, column "v".* 16000000/],
   ["sync", "deep.jsonl", () => deep, /line 1.* 500 levels/],
   ["load", "deep.jsonl", () => deep, /line 1.* 500 levels/],

@@ -3,7 +3,7 @@ import type { Batch, SourceColumn } from "../../../core/batch/batch.js";
 import { isBlankBytes } from "../../../core/batch/keys.js";
 import { NULL } from "../../../core/batch/vector.js";
 import { displayCountOf } from "../../../core/display.js";
-import { excerpt, type FabdestError } from "../../../core/errors.js";
+import type { FabdestError } from "../../../core/errors.js";
 import { unreadable } from "../../io/input.js";
 import { Grid } from "../grid.js";
 import type { NamedField, TextRow } from "../table/header.js";
@@ -131,7 +131,7 @@ export class CsvTable {
     if (!fits) throw this.ragged(fieldCount, width);
     for (const field of this.unnamed) {
       if (field >= fieldCount || this.isBlank(row, field)) continue;
-      const problem = `field ${field + 1} holds ${excerpt(this.textsOf(row)[field] as string)}, and has no name in the header on line ${line}.`;
+      const problem = `field ${field + 1} has a value, but no name in the header on line ${line}.`;
       throw this.refusal(
         problem,
         "Name that column or remove it. If the header is on another line, give --header-line.",

@@ -7,8 +7,7 @@ import { appendUnescaped } from "../../../core/json/strings.js";
 import { isNumberKind, JSON_ESCAPED, JSON_NULL, JSON_OBJECT, JSON_STRING, JSON_TRUE } from "../../../core/json/tape.js";
 import { compactJsonAt } from "../../../core/json/values.js";
 import type { FileFormat } from "../../../core/manifest/sources.js";
-import { valueInvalid } from "../../../core/mapping/mapper.js";
-import { halfSurrogate } from "../../../core/values/cell.js";
+import { halfSurrogate, valueUnreadable } from "../../../core/values/cell.js";
 import type { TypeFinder } from "../../../core/values/type-finder.js";
 import type { InputOptions, Progress } from "../../io/input.js";
 import type { Snapshot } from "../../io/snapshot.js";
@@ -94,7 +93,7 @@ class RecordTable {
     if (tape.kinds[token] !== JSON_ESCAPED) sink.appendText(compactJsonAt(tape, token));
     else if (!appendUnescaped(tape.bytes, tape.starts[token] as number, tape.ends[token] as number, sink)) {
       const where = `${this.found.where(line)}, column ${excerpt(tape.paths[token]?.name ?? "")}`;
-      throw valueInvalid(where, tape.stringAt(token), halfSurrogate());
+      throw valueUnreadable(where, halfSurrogate());
     }
   }
 }

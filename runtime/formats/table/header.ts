@@ -15,17 +15,20 @@ export function isBlankField(field: string | null | undefined): boolean {
 export const isBlankRow = (row: TextRow): boolean => row.every(isBlankField);
 export const filledCount = (row: TextRow): number => row.filter((field) => !isBlankField(field)).length;
 
-type Look = "blank" | "year" | "number" | "date" | "text";
+type Look = "blank" | "year" | "number" | "date" | "address" | "text";
+
+const LONGEST_PLAIN = 254;
 
 export function lookOf(field: string | null | undefined): Look {
   const text = field?.trim() ?? "";
-  if (text === "") return "blank";
+  if (text === "" || text.length > LONGEST_PLAIN) return text === "" ? "blank" : "text";
   if (/^(1[89]|20)\d\d$/.test(text)) return "year";
   if (/^\d{1,4}([-/.])\d\d?\1\d{1,4}(?:$|[T ]\d)/.test(text)) return "date";
+  if (/^(?:[^\s@]+@[^\s@]+|\d+(?:\.\d+){3})$/.test(text)) return "address";
   return /^[-+(]?\p{Sc}? ?-?[.,]?\d[\d.,' \u00a0]*(?:e[+-]?\d+)? ?[\p{Sc}%]?[-)]?$/iu.test(text) ? "number" : "text";
 }
 
-/** By whether a name stands above numbers or dates, or else a number or date above its like. Text tells nothing. */
+/** By whether a name stands above numbers, dates or addresses, or else one of those above its like. Text tells nothing. */
 function roleOf(rows: TextRow[], index: number): "header" | "data" | "unknown" {
   const body = rows.slice(index + 1, index + 21);
   let role: "data" | "unknown" = "unknown";

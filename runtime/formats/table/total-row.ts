@@ -4,7 +4,6 @@ import { vectorOf } from "../../../core/batch/builder.js";
 import { cellAt } from "../../../core/batch/cells.js";
 import { sliceRows } from "../../../core/batch/select.js";
 import { NUMBER, type Vector } from "../../../core/batch/vector.js";
-import { excerpt } from "../../../core/errors.js";
 import type { FileFormat } from "../../../core/manifest/sources.js";
 import { formatCell } from "../../../core/values/convert.js";
 import { unreadable } from "../../io/input.js";
@@ -15,20 +14,21 @@ import { isBlankField, lookOf } from "./header.js";
 const WORDS =
   "(?:grand|sub|overall)?[ -]?totals?|total (?:general|général|geral|amount|sum)|sum|summe|summa|gesamt(?:summe|ergebnis)?|" +
   "ergebnis|(?:eind)?totaal|totale(?: complessivo)?|suma|somme|razem|итого?|всего|合計|総計|合计|总计|합계|총합계";
+const LONGEST_LABEL = 200;
 const LABEL = new RegExp(String.raw`^[\s*]*(?:${WORDS})\s*(?:\(.*\)|[:=].*)?[\s*]*$`, "iu");
 
-/** The word that makes the row one of totals: it comes first, and there is a number with it. */
-function totalLabel({ vectors }: Batch, row: number): string | undefined {
+/** Such a word comes first, and has a number with it or nothing. */
+function isTotalRow({ vectors }: Batch, row: number): boolean {
   const textAt = (vector: Vector): string | null => {
     const cell = cellAt(vector, row);
     return cell === null ? null : formatCell(vector.type, cell);
   };
   const first = vectors.findIndex((vector) => !isBlankField(textAt(vector)));
   const label = first < 0 ? "" : (textAt(vectors[first] as Vector) as string);
-  if (!LABEL.test(label)) return undefined;
+  if (label.length > LONGEST_LABEL || !LABEL.test(label)) return false;
   const looks = vectors.slice(first + 1).map((vector) => lookOf(textAt(vector)));
   const isAlone = vectors.length > 1 && looks.every((look) => look === "blank");
-  return isAlone || /\d/.test(label) || looks.includes("number") || looks.includes("year") ? label : undefined;
+  return isAlone || /\d/.test(label) || looks.includes("number") || looks.includes("year");
 }
 
 /** In memory of its own. */
@@ -48,13 +48,13 @@ export function withoutTotalRow(rows: Rows, label: string, { totalRow }: Pick<Fi
     for await (const batch of rows.batches) {
       if (batch.rowCount === 0) continue;
       if (held) yield held;
-      held = totalLabel(batch, batch.rowCount - 1) === undefined ? undefined : lastRowOf(batch);
+      held = isTotalRow(batch, batch.rowCount - 1) ? lastRowOf(batch) : undefined;
       if (!held) yield batch;
       else if (batch.rowCount > 1) yield sliceRows(batch, 0, batch.rowCount - 1);
     }
     if (!held || totalRow === "skip") return;
     throw unreadable(
-      `${label}, ${locate(held, 0)}: the last row starts with ${excerpt(totalLabel(held, 0) as string)}, and looks like a row of totals.`,
+      `${label}, ${locate(held, 0)}: the last row looks like a row of totals.`,
       "Leave it out with --total-row skip, or load it with --total-row keep (totalRow).",
     );
   }
