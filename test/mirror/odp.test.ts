@@ -210,7 +210,7 @@ describe("SAP ODP", () => {
       { VBELN: "o'4", NETWR: "4.00" },
     ]);
     const refusal = async (changed, options) => (await failure(run({ ...source, ...changed }, {}, options))).message;
-    expect(await refusal({ filter: {} })).toMatch(/a load of .*\$filter.*--rebuild/);
+    expect(await refusal({ filter: {} })).toMatch(/another filter.*--rebuild/);
     expect(await refusal({ columns: ["NETWR", "ITEMS"] })).toMatch(/--rebuild/);
     expect(await refusal({ columns: ["NOPE"] })).toMatch(/no column "NOPE"/);
     expect(await refusal({ filter: { VBELN: 1 } })).toMatch(/leading zeros/);

@@ -144,7 +144,7 @@ async function* setsOf(
         batches: batches(),
         sparse: true,
         isMessages: true,
-        spelling: { decimalMark: "." },
+        spelling: { decimalMark: ".", cutFractions: source.cutFractions },
         key: () => decoder.messageKey,
         skipped: () => decoder.takeSkipped(),
       }),

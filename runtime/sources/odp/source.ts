@@ -1,4 +1,5 @@
 /** SAP ODP over OData v2: an initial load, then deltas. A token is saved only with the last of its rows. */
+import { createHash } from "node:crypto";
 import { FabdestError } from "../../../core/errors.js";
 import { readSecret } from "../../../core/manifest/fields.js";
 import { hasTimestampedName, type MirrorSettings } from "../../../core/manifest/mirror.js";
@@ -19,8 +20,8 @@ interface Subscription {
   /** `USER at HOST`. */
   subscriber?: string | undefined;
   systemId?: string | undefined;
-  /** The choice of columns and rows that the table was loaded with. */
-  query?: string | undefined;
+  /** A hash of the choice of columns and rows that the table was loaded with. A filter may hold private values. */
+  selection?: string | undefined;
 }
 
 interface Position extends Subscription {
@@ -34,7 +35,7 @@ function subscriptionTo({ client, settings, set, selection }: Service): Subscrip
     queue: `${pathname.replace(/\/+$/, "")}/${set.name} ${settings.client ?? ""}`.trim(),
     subscriber: `${settings.user.toUpperCase()} at ${host}`,
     ...(client.systemId && { systemId: client.systemId }),
-    ...(selection.query && { query: selection.query }),
+    ...(selection.query && { selection: createHash("sha256").update(selection.query).digest("base64url") }),
   };
 }
 
@@ -48,8 +49,9 @@ function checkSameSource(saved: Subscription, now: Subscription): void {
   if (saved.systemId && now.systemId && saved.systemId !== now.systemId) {
     throw otherSource(`the SAP system ${saved.systemId}`, now.systemId);
   }
-  const shown = (query: string | undefined): string => (query ? decodeURIComponent(query) : "all rows and columns");
-  if (saved.query !== now.query) throw otherSource(`a load of ${shown(saved.query)}`, shown(now.query));
+  if (saved.selection === now.selection) return;
+  const problem = "The table was loaded with other columns or another filter, so it lacks values or has too many.";
+  throw new FabdestError("CHANGE_REFUSED", problem, `Change them back, or ${REBUILD}.`);
 }
 
 function hasExpired(error: unknown): boolean {

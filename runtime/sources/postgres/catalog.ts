@@ -13,8 +13,8 @@ export interface CatalogColumn {
   baseModifier: number;
   /** As SQL spells it. */
   typeName: string;
-  /** Each label of an enum, after its OID. */
-  labels: string[];
+  /** A hash of each label of an enum, which changes when it is renamed. */
+  labels: number[];
   isGenerated: boolean;
   /** It was added with a default, which older rows show without holding it. */
   hasDefaultInOldRows: boolean;
@@ -76,7 +76,7 @@ const TABLES = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace";
 const COLUMNS = `SELECT a.attnum AS number, a.attname AS name, a.atttypid::int8 AS "typeOid", a.atttypmod AS modifier,
     base.oid::int8 AS "baseOid", base.modifier AS "baseModifier", format_type(a.atttypid, -1) AS "typeName",
     a.attgenerated <> '' AS "isGenerated",
-    ARRAY(SELECT e.oid || ' ' || e.enumlabel FROM pg_enum e WHERE e.enumtypid IN (base.oid, base.typelem) ORDER BY e.oid) AS labels,
+    ARRAY(SELECT hashtext(e.oid || ' ' || e.enumlabel) FROM pg_enum e WHERE e.enumtypid IN (base.oid, base.typelem) ORDER BY e.oid) AS labels,
     EXISTS(SELECT FROM pg_attribute m WHERE m.attrelid = ANY (tree.oids) AND m.attname = a.attname AND m.atthasmissing)
       AS "hasDefaultInOldRows"
   FROM pg_attribute a, LATERAL (
@@ -91,7 +91,7 @@ const DESCRIBE = `SELECT to_json(described) AS described FROM (
     has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS "isReadable",
     c.relrowsecurity AND row_security_active(c.oid) AS "hidesRows",
     ARRAY(SELECT to_json(columns) FROM (${COLUMNS}) columns) AS columns,
-    (SELECT md5(string_agg(a.xmin::text, ' ' ORDER BY a.attnum)) FROM pg_attribute a WHERE a.attrelid = c.oid) AS "columnsStamp",
+    (SELECT hashtextextended(string_agg(a.xmin::text, ' ' ORDER BY a.attnum), 0)::text FROM pg_attribute a WHERE a.attrelid = c.oid) AS "columnsStamp",
     ARRAY(SELECT to_json(leaves) FROM (
       SELECT ${PART} FROM ${TABLES} WHERE c.oid = ANY (tree.oids) AND c.relkind <> 'p' ORDER BY c.oid) leaves) AS leaves,
     (SELECT m.oid || ' ' || p.xmin::text FROM pg_publication_rel m JOIN pg_publication p ON p.oid = m.prpubid

@@ -11,7 +11,7 @@ interface ColumnVersion {
   name: string;
   typeOid: number;
   modifier: number;
-  labels?: string[];
+  labels?: number[];
   /** The T-SQL type, where it is not PostgreSQL's own. */
   type?: string;
   /** That type was found from the values, so each load finds it anew. */
