@@ -6,8 +6,6 @@ import { Message } from "./message.js";
 import { KEY, Names } from "./paths.js";
 import type { Instant } from "./values.js";
 
-export { SDK_TYPES } from "./message.js";
-
 /** Of a request after decompression, and of one record of a file. It keeps every value within Fabric's 16 MB. */
 export const MAX_BODY_BYTES = 4000 * 1024;
 /** Of a batch's own `context` and `integrations`, once for each of its events. */

@@ -4,10 +4,8 @@ import { type ColumnType, INSTANT, TEXT } from "../column-types.js";
 import { formatInstant } from "../values/calendar.js";
 import { UnfitValue } from "../values/cell.js";
 import { converterFor } from "../values/convert.js";
-import { plainInstant, readInstant } from "../values/dates.js";
+import { readInstant } from "../values/dates.js";
 import { numberOf } from "../values/numbers.js";
-
-export type JsonObject = Record<string, unknown>;
 
 export class Instant {
   constructor(
@@ -30,10 +28,6 @@ export const FLOAT: ColumnType = { name: "float" };
 export const WHOLE_DECIMAL: ColumnType = { name: "decimal", precision: 38, scale: 0 };
 /** Holds every bigint as well as fractions. */
 export const MIXED_DECIMAL: ColumnType = { name: "decimal", precision: 38, scale: 18 };
-
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 export function isNumber(value: unknown): value is number | LosslessNumber {
   return typeof value === "number" || value instanceof LosslessNumber;
@@ -63,8 +57,6 @@ const NO_SPELLING = {};
 /** Reads the ISO 8601 forms that RudderStack takes for dates, to the microsecond. */
 export function isoInstant(text: string): Instant | undefined {
   if (text.length < 10 || text.charCodeAt(4) !== 45) return undefined;
-  const plain = plainInstant(text, 6);
-  if (plain !== undefined) return new Instant(plain, text);
   if (!DATE.test(text)) return undefined;
   const micros = ifFit(() => readInstant(text.length > 26 ? text.replace(BELOW_MICROS, "") : text, 6, NO_SPELLING));
   return micros === undefined ? undefined : new Instant(micros, text);

@@ -71,6 +71,8 @@ export const eventStreamSchema = z
     maxTables: z.int().min(1).max(10_000).default(1000),
     /** With this many columns in a table, values of new keys go to `rudder_discards`. Default and most 1000. */
     maxColumns: z.int().min(50).max(1000).default(1000),
+    /** Deletes events, discards and rejected events that were received longer ago than this. Default: none is deleted. */
+    retentionDays: z.int().min(1).max(36_500).optional(),
     /** With this much waiting on disk, the collector answers 429. Default 10240. */
     spoolMegabytes: z.number().positive().default(10_240),
     /** Queues requests in a Kafka topic, in place of the disk spool, so that several machines can share the work. */

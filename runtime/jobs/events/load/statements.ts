@@ -35,7 +35,7 @@ function exactKey(expression: string, type: ColumnType): string[] {
   return [`${expression} COLLATE Latin1_General_100_BIN2_UTF8`, `DATALENGTH(${expression})`];
 }
 
-function same(left: string, right: string, type: ColumnType, rightType: ColumnType = type): string {
+export function same(left: string, right: string, type: ColumnType, rightType: ColumnType = type): string {
   if (!sameColumnType(type, rightType)) {
     const areNumbers = [type, rightType].every(({ name }) => /int|float|real|decimal/.test(name));
     return areNumbers ? `${left} = ${right}` : same(cast(left, TEXT), cast(right, TEXT), TEXT);
@@ -47,7 +47,7 @@ function same(left: string, right: string, type: ColumnType, rightType: ColumnTy
 }
 
 /** A track and an extracted record can share a table, and even an id. Only a record has an `event` without its text. */
-function isRecord(alias: string, names: string[]): string {
+export function isRecord(alias: string, names: string[]): string {
   return `(${alias}.[event] IS NOT NULL${names.includes("event_text") ? ` AND ${alias}.[event_text] IS NULL` : ""})`;
 }
 
