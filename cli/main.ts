@@ -5,6 +5,7 @@ import { Command } from "commander";
 import { FabdestError, withoutSecrets } from "../core/errors.js";
 import { doctorCommand } from "./commands/doctor.js";
 import { emulatorCommand } from "./commands/emulator.js";
+import { eraseCommand } from "./commands/erase.js";
 import { listCommand } from "./commands/list.js";
 import { loadCommand } from "./commands/load.js";
 import { mirrorCommand } from "./commands/mirror.js";
@@ -28,6 +29,7 @@ const commands = [
   syncCommand(),
   mirrorCommand(),
   verifyCommand(),
+  eraseCommand(),
   queryCommand(),
   doctorCommand(),
   statusCommand(),

@@ -4,6 +4,7 @@ export type { Manifest, ManifestInput } from "../core/manifest/index.js";
 export type { MirrorInput } from "../core/manifest/mirror.js";
 export { type ConnectOptions, connect, type Runtime } from "./connect.js";
 export { doctor, type Finding } from "./doctor/doctor.js";
+export { type EraseOptions, erase, liftErasure, type Receipt } from "./erase.js";
 export * from "./jobs/events/index.js";
 export { connectLandingZone, type LandingZoneAccess } from "./jobs/mirror/bare-url.js";
 export type { Change, ChangeFeed, FeedOptions } from "./jobs/mirror/changes.js";

@@ -73,7 +73,7 @@ describe("programs", () => {
     new Destination("docs", { workspace: { name: "Docs" }, ${settings} });`;
   const FRAMES = [
     [/^import /, (code) => code],
-    [/^(events|syncs|mirrors):/, inDestination],
+    [/^(events|syncs|mirrors|masks):/, inDestination],
     [/^consent:/, (code) => inDestination(`events: { web: { namespace: "web", sources: {}, ${code} } }`)],
     [/"postgres"/, (code) => inDestination(`syncs: { one: { table: "t", key: ["id"], mode: "upsert", ${code} } }`)],
     [/^source:/, (code) => inDestination(`mirrors: { one: { table: "t", key: ["id"], ${code} } }`)],

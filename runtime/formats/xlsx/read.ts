@@ -3,8 +3,8 @@ import type { Batch, SourceColumn } from "../../../core/batch/batch.js";
 import { excerpt } from "../../../core/errors.js";
 import type { Log } from "../../../core/log.js";
 import type { FileFormat } from "../../../core/manifest/sources.js";
-import { valueInvalid } from "../../../core/mapping/mapper.js";
 import { batchOfRows } from "../../../core/mapping/rows.js";
+import { valueUnreadable } from "../../../core/values/cell.js";
 import { isBlankText, textOf } from "../../../core/values/convert.js";
 import { type InputOptions, peek, unreadable } from "../../io/input.js";
 import type { Snapshot } from "../../io/snapshot.js";
@@ -88,7 +88,7 @@ function rowReader(
     return named.map(({ field }) => {
       const cell = cells[field];
       if (nulls.includes((cell instanceof BadCell ? cell.text : cell) as string)) return undefined;
-      if (cell instanceof BadCell) throw valueInvalid(where(field), cell.text, cell.unfit);
+      if (cell instanceof BadCell) throw valueUnreadable(where(field), cell.unfit);
       return cell;
     });
   };

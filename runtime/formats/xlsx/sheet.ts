@@ -1,6 +1,7 @@
 /** The cells of one sheet, row by row. */
 import { cellAt } from "../../../core/batch/cells.js";
 import { INSTANT } from "../../../core/column-types.js";
+import { excerpt } from "../../../core/errors.js";
 import { checkColumnCount } from "../../../core/mapping/names.js";
 import { TypedCell, UnfitValue } from "../../../core/values/cell.js";
 import { converterFor } from "../../../core/values/convert.js";
@@ -101,7 +102,11 @@ export class SheetReader implements XmlReader {
     if (text === "" && isFormula)
       throw new UnfitValue("stands for a formula that was never computed", "Open the workbook in Excel, and save it.");
     if (text === "") return text;
-    if (type === "e") throw new UnfitValue("is a formula's error", "Correct the formula, or empty the cell.");
+    if (type === "e")
+      throw new UnfitValue(
+        `is the error ${excerpt(text)}`,
+        "Correct the formula, or name that error with --null (nulls).",
+      );
     if (type === "b") return text === "1" || text === "true";
     if (type === "d") return new TypedCell(INSTANT, readInstant(text) as number | bigint);
     const number = Number(text);

@@ -1,0 +1,195 @@
+/**
+ * Erases users from everything that the stack loads, and keeps them out.
+ *
+ * They are put on the list first, so nothing brings them back. Rows then go in an order in which each step's ids can
+ * still be found from the rows of later steps. So a run that is killed anywhere is finished by the next.
+ */
+import { displayCount } from "../core/display.js";
+import { FabdestError } from "../core/errors.js";
+import { type Hasher, hasherOf } from "../core/privacy/hash.js";
+import { findPeople, type Link, type People } from "../core/privacy/people.js";
+import type { RuntimeContext } from "./context.js";
+import { eraseKeptFiles } from "./jobs/events/erase/kept-files.js";
+import type { Erased } from "./jobs/events/erase/owners.js";
+import { eraseRejected } from "./jobs/events/erase/rejected.js";
+import { StreamTables } from "./jobs/events/erase/tables.js";
+import { pickStream, warehouseOf } from "./jobs/events/settings.js";
+import { openEventStream } from "./jobs/events/stream.js";
+import { changeErasedList, ErasedUsers } from "./privacy/erased-list.js";
+import type { ErasedRows } from "./privacy/erasure.js";
+import { type RemainingCopy, remainingCopies } from "./privacy/remaining-copies.js";
+
+export interface EraseOptions {
+  /** Counts, and changes no table. */
+  dryRun?: boolean | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** It holds no id, so it can be filed. */
+export interface Receipt {
+  dryRun: boolean;
+  at: string;
+  users: number;
+  /** Those of them that an event table had rows of. */
+  usersWithEvents: number;
+  /** Their other ids, and those that were left alone as someone else has used them too. */
+  aliases: number;
+  anonymousIds: number;
+  sharedIds: number;
+  removed: ErasedRows[];
+  /** Syncs and mirrors that do not say which column holds the user. */
+  notCovered: string[];
+  remainingCopies: RemainingCopy[];
+}
+
+const MAX_USERS = 100_000;
+const MAX_ALIAS_DEPTH = 50;
+
+function checkedIds(given: string[]): string[] {
+  const ids = [...new Set(given.map((id) => String(id).trim()))];
+  if (ids.length === 0 || ids.includes(""))
+    throw new FabdestError(
+      "SETTINGS_INVALID",
+      "A user id is missing or blank.",
+      "Give each id as events carry it in userId.",
+    );
+  if (ids.length <= MAX_USERS) return ids;
+  throw new FabdestError(
+    "LIMIT_EXCEEDED",
+    `One run takes ${displayCount(MAX_USERS)} users.`,
+    "Divide them among runs.",
+  );
+}
+
+/** Three rounds over the tables, and one over `aliases` for each step of the longest chain. */
+async function findLinks(streams: StreamTables[], ids: string[], hasher: Hasher): Promise<Link[]> {
+  const spelled = (some: Iterable<string>): string[] => [
+    ...new Set([...some].flatMap((id) => (id ? [id, hasher.of(id)] : []))),
+  ];
+  const ask = async (...asked: Parameters<StreamTables["links"]>): Promise<Link[]> => {
+    const found: Link[][] = [];
+    for (const stream of streams) found.push(await stream.links(...asked));
+    return found.flat();
+  };
+  const users = new Set(ids);
+  for (let [newest, depth] = [ids, 0]; newest.length > 0; depth++) {
+    if (depth === MAX_ALIAS_DEPTH)
+      throw new FabdestError(
+        "LIMIT_EXCEEDED",
+        `A chain of aliases is over ${depth} long.`,
+        "Delete the rows of `aliases` that join strangers.",
+      );
+    newest = (await ask(["alias"], "user", spelled(newest)))
+      .map(({ other }) => other)
+      .filter((id) => id && !users.has(id));
+    for (const id of newest) users.add(id);
+  }
+  const theirs = await ask(["alias", "device"], "user", spelled(users));
+  return [...theirs, ...(await ask(["alias", "device"], "other", spelled(theirs.map(({ other }) => other))))];
+}
+
+/** Earlier runs may have removed the rows that showed an id to be theirs, so the list is asked too. */
+function erasedAmong(people: People, hasher: Hasher, listed: ErasedUsers): Erased {
+  const [users, anonymous] = [new Set(people.userIds), new Set(people.anonymousIds)];
+  const isIn = (ids: Set<string>, id: string): boolean => ids.has(id) || ids.has(hasher.of(id));
+  return {
+    hasUser: (id) => isIn(users, id) || listed.hasUser(id),
+    hasAnonymous: (id) => isIn(anonymous, id) || listed.hasAnonymous(id),
+  };
+}
+
+async function loadWaiting(context: RuntimeContext, signal: AbortSignal = new AbortController().signal): Promise<void> {
+  for (const name of Object.keys(context.manifest.events)) {
+    const stream = openEventStream(context, name);
+    await stream.run(signal).finally(() => stream.close());
+  }
+}
+
+function addToList(context: RuntimeContext, entries: People["entries"]): Promise<void> {
+  return changeErasedList(context, (users) => {
+    for (const [user, { aliases, anonymous }] of Object.entries(entries)) {
+      users[user] = {
+        aliases: [...new Set([...(users[user]?.aliases ?? []), ...aliases])],
+        anonymous: [...new Set([...(users[user]?.anonymous ?? []), ...anonymous])],
+      };
+    }
+  });
+}
+
+/**
+ * @example
+ * const receipt = await erase(runtime, ["user-17"]);
+ */
+export async function erase(context: RuntimeContext, userIds: string[], options: EraseOptions = {}): Promise<Receipt> {
+  const { manifest } = context;
+  const run = { dryRun: options.dryRun === true, signal: options.signal };
+  const ids = checkedIds(userIds);
+  const hasher = hasherOf(manifest, process.env);
+  const settings = Object.keys(manifest.events).map((name) => pickStream(manifest.events, name));
+  const schemas = await Promise.all(
+    settings.map(async (stream) => ({ stream, warehouse: await warehouseOf(context, stream) })),
+  );
+  // Streams may share a schema.
+  const distinct = schemas.filter(
+    (each, at) =>
+      schemas.findIndex(
+        ({ stream, warehouse }) => warehouse === each.warehouse && stream.namespace === each.stream.namespace,
+      ) === at,
+  );
+  const streams = distinct.map(({ stream, warehouse }) => new StreamTables(warehouse, stream.namespace, run));
+  const keepOut = async (people: People): Promise<void> => {
+    if (!run.dryRun) await addToList(context, people.entries);
+    for (const stream of streams) await stream.catchUp();
+  };
+
+  // An event that waits may be the only one to show that a device is theirs, or shared. A failure shows at the end.
+  if (!run.dryRun) await loadWaiting(context, run.signal).catch(() => {});
+  await keepOut(findPeople(ids, [], hasher));
+  const links = await findLinks(streams, ids, hasher);
+  const people = findPeople(
+    ids,
+    links.filter(({ other }) => other !== ""),
+    hasher,
+  );
+  await keepOut(people);
+
+  const erased = erasedAmong(people, hasher, await ErasedUsers.read(context));
+  const removed: ErasedRows[] = [];
+  const lakehouses = new Map(
+    distinct.flatMap(({ warehouse: { staging } }) => (staging ? [[staging.files.address.id, staging.files]] : [])),
+  );
+  for (const files of lakehouses.values()) removed.push(await eraseKeptFiles(context, files, erased, run));
+  for (const stream of streams) await stream.removeAnonymousRows(people);
+  for (const { stream } of distinct) removed.push(await eraseRejected(context, stream, erased, run));
+  for (const stream of streams) await stream.removeUserRows(people);
+  //ROWS
+  for (const stream of streams) await stream.removeAliases(people);
+  if (!run.dryRun) await loadWaiting(context, run.signal);
+
+  const withEvents = new Set(links.map(({ user }) => user));
+  return {
+    dryRun: run.dryRun,
+    at: new Date().toISOString(),
+    users: ids.length,
+    usersWithEvents: ids.filter((id) => withEvents.has(id) || withEvents.has(hasher.of(id))).length,
+    ...people.counts,
+    removed: [...streams.flatMap((stream) => stream.erased), ...removed].filter(({ rows }) => rows > 0),
+    notCovered: [],
+    remainingCopies: remainingCopies(manifest),
+  };
+}
+
+/** Lets these users' later events and rows in again. What was erased stays so. Gives how many were on the list. */
+export async function liftErasure(context: RuntimeContext, userIds: string[]): Promise<number> {
+  const hasher = hasherOf(context.manifest, process.env);
+  const hashes = new Set(checkedIds(userIds).map((id) => hasher.of(id)));
+  const lifted = new Set<string>();
+  await changeErasedList(context, (users) => {
+    for (const [user, entry] of Object.entries(users)) {
+      for (const hash of [user, ...entry.aliases]) if (hashes.has(hash)) lifted.add(hash);
+      if (hashes.has(user)) delete users[user];
+      else entry.aliases = entry.aliases.filter((alias) => !hashes.has(alias));
+    }
+  });
+  return lifted.size;
+}

@@ -1,0 +1,103 @@
+import { describe, expect, it } from "vitest";
+import { erase } from "../../runtime/index.js";
+import { newStream, track } from "../events/support.js";
+import { useLocal } from "../support/local.js";
+
+const local = useLocal();
+
+const by = (messageId, userId, anonymousId, properties = { total: 1 }) =>
+  track(properties, { messageId, userId, anonymousId });
+
+/** Ann has a phone and an earlier id, and shares a computer with Bob. Each message id says whether it must stay. */
+const household = (ann) => [
+  by("stays-1", "bob", `pc-${ann}`),
+  by("stays-2", undefined, `pc-${ann}`),
+  by("stays-3", ann.toUpperCase(), "tablet"),
+  by("stays-4", "bob", "tablet", { total: "bob's misfit" }),
+  by("goes-1", ann, `pc-${ann}`),
+  by("goes-2", undefined, `phone-${ann}`),
+  by("goes-3", undefined, `phone-${ann}`, { total: "canary misfit" }),
+  {
+    type: "identify",
+    messageId: "goes-4",
+    userId: ann,
+    anonymousId: `phone-${ann}`,
+    traits: { email: "canary@example.test" },
+  },
+  { type: "alias", messageId: "goes-5", userId: ann, previousId: `old-${ann}` },
+  by("goes-6", `old-${ann}`, `laptop-${ann}`),
+  { type: "page", messageId: "goes-7", anonymousId: `laptop-${ann}` },
+  { type: "unknown", messageId: "goes-8", userId: ann },
+  { type: "unknown", messageId: "stays-5", userId: "bob", properties: { userId: ann } },
+];
+
+async function contentOf(stream) {
+  const ids = async (table, column = "id") =>
+    (await stream.query(`SELECT ${column} AS v FROM $.${table} ORDER BY 1`)).map(({ v }) => v);
+  return {
+    tracks: await ids("tracks"),
+    paid: await ids("paid"),
+    others: [...(await ids("identifies")), ...(await ids("users")), ...(await ids("aliases")), ...(await ids("pages"))],
+    discards: await ids("rudder_discards", "row_id"),
+    rejected: (await ids("fabdest_rejected", "payload")).map((payload) => JSON.parse(payload).messageId),
+  };
+}
+
+const STAYING = ["stays-1", "stays-2", "stays-3", "stays-4"];
+const ERASED = { tracks: STAYING, paid: STAYING, others: [], discards: ["stays-4"], rejected: ["stays-5"] };
+
+async function loaded(ann, settings = {}) {
+  const stream = newStream(local, { skipTracksTable: false, skipUsersTable: false, ...settings });
+  await stream.load([by("stays-1", "bob", `pc-${ann}`)]);
+  await stream.load(household(ann));
+  return stream;
+}
+
+describe("erasing a user from a stream", () => {
+  it("counts first, then takes what is theirs alone, and can be repeated", async () => {
+    const stream = await loaded("ann", { deleteStagedFiles: false });
+    const before = await contentOf(stream);
+    const counted = await erase(stream.runtime, ["ann", "nobody"], { dryRun: true });
+    expect(await contentOf(stream)).toEqual(before);
+
+    const receipt = await erase(stream.runtime, [" ann ", "nobody"]);
+    expect(await contentOf(stream)).toEqual(ERASED);
+    expect(receipt).toMatchObject({ users: 2, usersWithEvents: 1, aliases: 1, anonymousIds: 2, sharedIds: 1 });
+    const rowsOf = ({ removed }) =>
+      Object.fromEntries(removed.map(({ table, rows }) => [table.replace(/^s\d+\./, ""), rows]));
+    const inTables = {
+      tracks: 4,
+      paid: 4,
+      identifies: 1,
+      users: 1,
+      aliases: 1,
+      pages: 1,
+      rudder_discards: 1,
+      fabdest_rejected: 1,
+    };
+    expect(rowsOf(receipt)).toEqual({ ...inTables, "Files/fabdest/kept": expect.any(Number) });
+    expect(rowsOf(counted)).toEqual(rowsOf(receipt));
+    expect(JSON.stringify(receipt)).not.toMatch(/\bann\b/);
+
+    expect((await erase(stream.runtime, ["ann"])).removed).toEqual([]);
+  });
+
+  it("sends as many statements for 500 users as for one, and no id in any", async () => {
+    const statementsFor = async (ann, others) => {
+      const stream = await loaded(ann);
+      const before = (await local.control.requests()).length;
+      await erase(stream.runtime, [ann, ...others]);
+      return (await local.control.requests()).slice(before).filter(({ service }) => service === "sql");
+    };
+    await statementsFor("canary-0", []);
+    const one = await statementsFor("canary-1", []);
+    const many = await statementsFor(
+      "canary-2",
+      Array.from({ length: 499 }, (_, index) => `canary-x${index}`),
+    );
+    expect(one.length).toBeGreaterThan(20);
+    // Tables of another schema fall to other fences.
+    expect(many.length).toBeLessThan(one.length * 1.5);
+    expect(JSON.stringify([one, many])).not.toContain("canary");
+  });
+});
