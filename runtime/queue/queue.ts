@@ -43,8 +43,6 @@ export interface EventQueue {
   release(writer: string, position: number): Promise<void>;
   /** It may have been measured this long ago. Default 0. */
   backlog(maxAgeMs?: number): Promise<Backlog>;
-  /** A load is about to begin elsewhere. What was appended so far is set apart, so that the load can remove it. */
-  seal?(): Promise<void>;
   /** Waits for the appends that have begun. */
   close(): Promise<void>;
 }

@@ -45,11 +45,6 @@ export class Intake {
     await this.closeStreams(replaced);
   }
 
-  /** Without this, loaded events would stay on disk until their file was full. */
-  async sealFor(job: string): Promise<void> {
-    await [...this.streams.values()].find(({ name }) => name === job)?.queue.seal?.();
-  }
-
   /** Answers the requests that have begun. */
   close(): Promise<void> {
     this.closing ??= Promise.resolve(this.collector?.close()).then(() => this.closeStreams([...this.streams.values()]));

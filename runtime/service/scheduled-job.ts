@@ -17,7 +17,7 @@ export interface JobHost {
   threads: ThreadPool;
   report: (activity: Activity) => void;
   onRetry?: (job: JobId, code: ErrorCode) => void;
-  onRunStart?: (job: DeclaredJob) => Promise<void>;
+  onRunStart?: (job: DeclaredJob) => void;
   onRunEnd?: (job: JobId, run: RunRecord) => void;
 }
 
@@ -165,7 +165,7 @@ export class ScheduledJob {
     this.marker = marker;
     let run: RunRecord;
     try {
-      await host.onRunStart?.(declared);
+      host.onRunStart?.(declared);
       await threads.run({
         handle,
         job: declared,

@@ -70,9 +70,8 @@ export class Service {
       threads: new ThreadPool(settings.jobThreads, { megabytes: settings.jobMegabytes, tokens: this.signIn, log }),
       report: (activity) => this.record(activity),
       onRetry: (job, code) => this.metrics.recordRetry(job, code),
-      onRunStart: async ({ kind, name, sendsSql }) => {
+      onRunStart: ({ sendsSql }) => {
         if (sendsSql && this.phase === "running") for (const job of this.jobs.values()) job.joinIfNearlyDue();
-        if (kind === "events") await this.intake.sealFor(name);
       },
       onRunEnd: (job, run) => this.metrics.recordRun(job, run),
     };

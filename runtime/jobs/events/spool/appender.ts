@@ -5,7 +5,7 @@ import { dirname, resolve } from "node:path";
 import { frame, ifMissing, newSegmentStem } from "./segments.js";
 
 const SEGMENT_BYTES = 64 * 2 ** 20;
-/** Sealed after this long without a record, so that another process can remove it. */
+/** Closed after this long without a record, so that a file which a loader has removed leaves the disk. */
 const IDLE_MS = 30_000;
 
 interface OpenSegment {
@@ -75,7 +75,7 @@ export class Appender {
   }
 
   /**
-   * False if another process took this one for dead and sealed its segment, perhaps before these bytes were in it.
+   * False if a loader has sealed the segment, perhaps before these bytes were in it.
    * They are then written again at the same position, so whichever copy a loader reads, it loads them once.
    */
   private async writeToOpenSegment(lines: Buffer[], bytes: number): Promise<boolean> {

@@ -25,7 +25,6 @@ export interface Segment {
   start: number;
   end: number;
   isSealed: boolean;
-  modifiedMs: number;
 }
 
 export interface WriterFiles {
@@ -104,7 +103,7 @@ export async function listWriters(folder: string): Promise<Map<string, WriterFil
     }
     const found = await underEitherName(stem, freshStat);
     const isSealed = state === "sealed";
-    if (found) files.segments.push({ stem, start, end: start + found.size, isSealed, modifiedMs: found.mtimeMs });
+    if (found) files.segments.push({ stem, start, end: start + found.size, isSealed });
   }
   return writers;
 }

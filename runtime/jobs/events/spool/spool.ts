@@ -7,11 +7,9 @@ import type { Backlog } from "../../../context.js";
 import type { EventQueue, Partition, QueuedRecord } from "../../../queue/queue.js";
 import { decodeRecord } from "../../../queue/record.js";
 import { Appender } from "./appender.js";
-import { ifMissing, listWriters, markerPath, readSegments, type Segment, type WriterFiles } from "./segments.js";
+import { listWriters, markerPath, readSegments, type Segment, type WriterFiles } from "./segments.js";
 
 const LEDGER_PREFIX = "spool:";
-/** A live process seals its own segment long before this. */
-const ABANDONED_MS = 10 * 60_000;
 /** How long what other processes add or release may go unnoticed. */
 const MEASURE_MS = 1000;
 
@@ -61,7 +59,7 @@ export class Spool implements EventQueue {
   }
 
   async pending(): Promise<Partition[]> {
-    await this.seal();
+    await this.sealAll();
     await this.sweep();
     return (await this.waiting()).map(({ id, files }) => ({
       writer: LEDGER_PREFIX + id,
@@ -96,12 +94,8 @@ export class Spool implements EventQueue {
     return backlog;
   }
 
-  seal(): Promise<void> {
-    return this.appender.seal();
-  }
-
   close(): Promise<void> {
-    return this.seal();
+    return this.appender.seal();
   }
 
   private async measure(): Promise<void> {
@@ -118,15 +112,20 @@ export class Spool implements EventQueue {
     return found;
   }
 
-  /** Seals what dead processes left open, and removes the files that are no longer needed. */
+  /**
+   * Only a sealed segment can be removed once it is loaded. A writer that is alive notices, and goes on in a new one. A
+   * network share may refuse while it has the file open, and then a later load seals it.
+   */
+  private async sealAll(): Promise<void> {
+    await this.appender.seal();
+    const segments = [...(await listWriters(this.folder)).values()].flatMap((files) => files.segments);
+    for (const { stem, isSealed } of segments)
+      if (!isSealed) await rename(`${stem}.open`, `${stem}.sealed`).catch(() => {});
+  }
+
+  /** Removes the files that are no longer needed. */
   private async sweep(): Promise<void> {
     for (const { segments, released, markers } of (await listWriters(this.folder)).values()) {
-      for (const { stem, isSealed, modifiedMs } of segments) {
-        // A later sweep removes it, as only a size that is read after the rename is final.
-        if (!isSealed && Date.now() - modifiedMs > ABANDONED_MS) {
-          await rename(`${stem}.open`, `${stem}.sealed`).catch(ifMissing);
-        }
-      }
       const isDone = await this.removeReleased(segments, released);
       for (const marker of isDone ? markers : markers.slice(0, -1)) await rm(marker, { force: true });
     }
