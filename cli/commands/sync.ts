@@ -1,16 +1,15 @@
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command, Option } from "commander";
 import type { SyncRequest, SyncResult } from "../../runtime/jobs/sync/sync.js";
 import { addNames, given } from "../arguments.js";
 import { type ModelOptions, modelOf, withModelOptions } from "../model-options.js";
+import { addPair, type RuleOptions, rulesOf, withRuleOptions } from "../rule-options.js";
 import { fileSourceOf, type SourceOptions, withSourceOptions } from "../source-options.js";
 import { type TargetOptions, withRuntime, withTargetOptions } from "../target-options.js";
 
 type Flags = Partial<Pick<SyncRequest, "on" | "item" | "table" | "key" | "mode" | "audience" | "audienceColumn">>;
 
-interface Options extends TargetOptions, SourceOptions, Flags, ModelOptions {
+interface Options extends TargetOptions, SourceOptions, Flags, ModelOptions, RuleOptions {
   name?: string;
-  rename?: Record<string, string>;
-  omit?: string[];
   constant?: Record<string, string>;
   dryRun?: boolean;
   reread?: boolean;
@@ -19,12 +18,6 @@ interface Options extends TargetOptions, SourceOptions, Flags, ModelOptions {
 }
 
 const MODES = ["upsert", "insert", "update", "mirror", "add", "remove"];
-
-function addPair(text: string, pairs: Record<string, string> = {}): Record<string, string> {
-  const equals = text.indexOf("=");
-  if (equals < 1) throw new InvalidArgumentError("Write a column's name, = and the new name or the value.");
-  return { ...pairs, [text.slice(0, equals)]: text.slice(equals + 1) };
-}
 
 /** The flags over the declared sync, if there is one. */
 function requestOf(file: string | undefined, options: Options, declared: Partial<SyncRequest>): SyncRequest {
@@ -36,8 +29,7 @@ function requestOf(file: string | undefined, options: Options, declared: Partial
     ...declared,
     ...given(flags),
     columns: { ...declared.columns, ...options.column },
-    rename: { ...declared.rename, ...options.rename },
-    omit: [...(declared.omit ?? []), ...(options.omit ?? [])],
+    ...rulesOf(options, declared),
     constants: { ...declared.constants, ...options.constant },
     source:
       modelOf(file, options, declared.source) ??
@@ -46,8 +38,16 @@ function requestOf(file: string | undefined, options: Options, declared: Partial
 }
 
 function summary(result: SyncResult): string {
-  const { table, read, inserted, updated, deleted, unchanged, skipped, repeated, dryRun } = result;
-  const counts = Object.entries({ inserted, updated, deleted, unchanged, skipped, repeated })
+  const { table, read, inserted, updated, deleted, unchanged, skipped, repeated, erased = 0, dryRun } = result;
+  const counts = Object.entries({
+    inserted,
+    updated,
+    deleted,
+    unchanged,
+    skipped,
+    repeated,
+    "of erased users left out": erased,
+  })
     .filter(([, count], index) => index < 3 || count > 0)
     .map(([name, count]) => `${count} ${name}`);
   const rows = `${read} ${read === 1 ? "row" : "rows"} read`;
@@ -55,7 +55,7 @@ function summary(result: SyncResult): string {
 }
 
 export function syncCommand(): Command {
-  return withTargetOptions(withModelOptions(withSourceOptions(new Command("sync"))))
+  return withTargetOptions(withModelOptions(withSourceOptions(withRuleOptions(new Command("sync")))))
     .description("apply rows to a warehouse or lakehouse table, all of them or none")
     .argument("[source]", "a file, a folder of parts, - for standard input, postgres://… or sqlserver://…")
     .option("--name <sync>", "run this sync of the manifest; the file and the flags override it")
@@ -66,8 +66,6 @@ export function syncCommand(): Command {
     .option("--item <name>", "which one, where the manifest has several")
     .option("--audience <name>", "touch only this audience's rows of a shared table")
     .option("--audience-column <name>", "the column that holds it (default: the table's own, or audience)")
-    .option("--rename <from=to>", "give a column another name in the table; repeatable", addPair)
-    .option("--omit <a[,b]>", "leave these columns out", addNames)
     .option("--constant <name=value>", "a column with one value for every row; repeatable", addPair)
     .option("--dry-run", "print what would be inserted, updated and deleted, and change nothing")
     .option("--allow-deletes", "let a mirror empty the table, or delete more than half of it")

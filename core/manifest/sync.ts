@@ -2,6 +2,7 @@ import { z } from "zod";
 import { checkName } from "../names.js";
 import { byColumn, checkedBy, columnTypeField, scheduleField, tableNameField } from "./fields.js";
 import { modelSchema, modelSchemas } from "./models.js";
+import { rowRulesShape } from "./privacy.js";
 import { fileSourceSchema } from "./sources.js";
 
 const SYNC_MODES = ["upsert", "insert", "update", "mirror", "add", "remove"] as const;
@@ -36,10 +37,7 @@ export const syncTargetSchema = z.strictObject({
   audienceColumn: columnName.default(DEFAULT_AUDIENCE_COLUMN),
   /** T-SQL types by the column's name in the table, such as `{ amount: "decimal(18,2)" }`. */
   columns: byColumn(columnName, columnTypeField).default({}),
-  /** New names by the source's name, such as `{ "E-Mail": "email" }`. */
-  rename: byColumn(z.string(), columnName).default({}),
-  /** Source columns to leave out. */
-  omit: z.array(z.string()).default([]),
+  ...rowRulesShape,
   /** Columns that get one value in every row, such as `{ origin: "crm" }`. */
   constants: byColumn(columnName, z.union([z.string(), z.number(), z.boolean(), z.null()])).default({}),
   /** A mirror is refused if it would delete more than this share of the table or audience. */

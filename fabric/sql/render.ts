@@ -2,6 +2,9 @@
 import { type Column, type ColumnType, formatColumnType } from "../../core/column-types.js";
 import type { TableName } from "../../core/names.js";
 
+/** Compares text by its bytes, also in a warehouse that ignores letter case. */
+export const EXACT_COLLATION = "Latin1_General_100_BIN2_UTF8";
+
 /** Of one INSERT. */
 export const MAX_VALUES_ROWS = 1000;
 

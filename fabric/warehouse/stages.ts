@@ -17,7 +17,7 @@ import { type Change, commitOnce } from "./ledger.js";
 import { OWN_SCHEMA } from "./own-schema.js";
 import { newStageName, STAGING_FOLDER } from "./stage-names.js";
 
-const KEPT_FOLDER = "Files/fabdest/kept";
+export const KEPT_FOLDER = "Files/fabdest/kept";
 
 export interface StageInput {
   columns: Column[];

@@ -45,11 +45,11 @@ test("the campaign finds doubled rows once the fence is not taken", { timeout: 6
   await expect(campaign).rejects.toThrow(/\d+ doubled/);
 });
 
-test("the campaign finds doubled rows once the ledger is not checked", async () => {
-  const checks = [/if \(recorded.length > 0\) return .*/, /if \(position === from\)/];
-  const dist = await buildWithout("fabric/warehouse/ledger.ts", checks);
-  const campaign = runCampaign({ faults: 30, seed, dist, jobs: ["events from files"], kinds: ["lost reply"] });
-  await expect(campaign).rejects.toThrow(/\d+ doubled/);
+// Events would not show it, as a table leaves out an id that it has just received.
+test("the campaign finds a sync that is applied twice once the ledger is not checked", async () => {
+  const dist = await buildWithout("fabric/warehouse/ledger.ts", [/if \(recorded.length > 0\) return .*/]);
+  const campaign = runCampaign({ faults: 30, seed, dist, jobs: ["sync to warehouse"], kinds: ["lost reply"] });
+  await expect(campaign).rejects.toThrow(/strictly deep-equal/);
 });
 
 test("the campaign finds staging once it is not swept", async () => {

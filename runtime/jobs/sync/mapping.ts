@@ -1,11 +1,11 @@
 /** The field mapping: which columns a sync writes, and where each gets its values. */
-
 import type { SourceColumn } from "../../../core/batch/batch.js";
 import { type ColumnType, TEXT } from "../../../core/column-types.js";
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import type { SyncTarget } from "../../../core/manifest/sync.js";
 import type { Constant, MappedColumn } from "../../../core/mapping/mapping.js";
-import { findColumn, requireColumn } from "../../../core/mapping/names.js";
+import { findColumn } from "../../../core/mapping/names.js";
+import { ColumnRules } from "../../../core/privacy/column-rules.js";
 import type { RowSource } from "../../sources/source.js";
 
 export interface Field extends SourceColumn {
@@ -26,19 +26,10 @@ function constantFields({ constants, audience, audienceColumn }: SyncTarget): Fi
 /** The key's columns, as the source calls them. */
 export function keyInSource(target: SyncTarget): string[] {
   const constants = constantFields(target);
-  const renames = Object.entries(target.rename).map(([from, name]) => ({ from, name }));
+  const rules = new ColumnRules(target);
   return (target.key === "*" ? [] : target.key)
     .filter((name) => findColumn(constants, name) < 0)
-    .map((name) => renames[findColumn(renames, name)]?.from ?? name);
-}
-
-/** A name that the source lacks is refused: a mistyped `omit` must not let a private column through. */
-function sourceFields(source: RowSource, { rename, omit }: SyncTarget): Field[] {
-  const omitted = omit.map((name) => requireColumn(source, name));
-  const renamed = new Map(Object.entries(rename).map(([from, to]) => [requireColumn(source, from), to]));
-  return source.columns
-    .map((column, sourceIndex) => ({ ...column, name: renamed.get(sourceIndex) ?? column.name, from: { sourceIndex } }))
-    .filter((_, index) => !omitted.includes(index));
+    .map((name) => rules.sourceName(name));
 }
 
 /** A source with nothing in it has no columns either, so it is taken to have those in `whenEmpty`. */
@@ -47,7 +38,7 @@ export function mapFields(source: RowSource, target: SyncTarget, whenEmpty: stri
   const assumed = whenEmpty.filter((name) => findColumn(constants, name) < 0);
   const own =
     source.columns.length > 0
-      ? sourceFields(source, target)
+      ? source.columns.map((column, sourceIndex) => ({ ...column, from: { sourceIndex } }))
       : assumed.map((name) => ({ name, from: { constant: null } }));
   const fields = [...own, ...constants];
   const taken = new Set<string>();

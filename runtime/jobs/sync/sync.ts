@@ -8,9 +8,11 @@ import { type SyncMode, syncTargetSchema } from "../../../core/manifest/sync.js"
 import { displayTableName, parseTableName } from "../../../core/names.js";
 import type { Replaced } from "../../../core/values/cell.js";
 import type { Job, RuntimeContext } from "../../context.js";
+import { RowRules } from "../../privacy/row-rules.js";
 import { openSource, type SourceOptions, type SourceSettings } from "../../sources/source.js";
 import { warnOfReplaced } from "../replaced.js";
 import { keyInSource } from "./mapping.js";
+import { underRules } from "./rules.js";
 import type { RunOptions, Verdict } from "./verdict.js";
 
 /** The settings of a declared sync, without its schedule, and with any source. */
@@ -28,6 +30,8 @@ export interface SyncResult extends Verdict {
   dryRun: boolean;
   /** Values that the settings had stored as something else, where there were any. */
   replaced?: Replaced[];
+  /** Rows of erased users that were left out, where there were any. They do not count as read. */
+  erased?: number;
 }
 
 /**
@@ -50,12 +54,15 @@ export async function sync(
     target.on === "lakehouse"
       ? (await import("./lakehouse/sync.js")).syncToLakehouse
       : (await import("./warehouse/sync.js")).syncToWarehouse;
+  const rules = await RowRules.open(context, target, target.key === "*" ? [] : target.key);
   const reading = { ...options, context, expectedColumns: keyInSource(target) };
   const { source, cursor } = isModel(sourceSettings)
     ? await (await import("./models.js")).openSyncModel(context, target, sourceSettings, reading)
     : { source: await openSource(sourceSettings, reading), cursor: undefined };
   const replaced: Replaced[] = [];
-  const verdict = await run(context, target, source, { ...options, replaced, cursor }).finally(() => source.close());
+  const apply = async (): Promise<Verdict> =>
+    run(context, target, underRules(source, rules), { ...options, replaced, cursor });
+  const verdict = await apply().finally(() => source.close());
   const table = displayTableName(parseTableName(target.table));
   warnOfReplaced(context.log, table, source.label, replaced);
   if (verdict.duplicatesInTable > 0) {
@@ -68,6 +75,7 @@ export async function sync(
     dryRun: options.dryRun === true,
     ...verdict,
     ...(replaced.length > 0 && { replaced }),
+    ...(rules.erasedRows > 0 && { erased: rules.erasedRows }),
   };
 }
 

@@ -63,6 +63,10 @@ SELECT OBJECT_ID(@table) AS id
 
 SELECT table_id, notes FROM [fabdest].[sync_notes_v1] WHERE table_name = @table OR table_id = @id ORDER BY noted_at
 
+SELECT OBJECT_SCHEMA_NAME(f.target_object_id) AS [schema], OBJECT_NAME(f.target_object_id) AS [table],
+p.[name] AS [policy], f.predicate_definition AS [predicate]
+FROM sys.security_predicates AS f JOIN sys.security_policies AS p ON p.object_id = f.object_id WHERE p.is_enabled = 1
+
 SELECT OBJECT_ID(@table, 'U') AS id
 
 IF OBJECT_ID(N'[fabdest].[stage]', 'U') IS NULL CREATE TABLE [fabdest].[stage] ([id] bigint NULL, [email] varchar(max) NULL, [score] float NULL, [audience] varchar(8000) NULL, [fabdest_ordinal] bigint NULL)
@@ -128,6 +132,10 @@ SELECT [name], is_identity AS isIdentity, collation_name AS [collation] FROM sys
 SELECT OBJECT_ID(@table) AS id
 
 SELECT table_id, notes FROM [fabdest].[sync_notes_v1] WHERE table_name = @table OR table_id = @id ORDER BY noted_at
+
+SELECT OBJECT_SCHEMA_NAME(f.target_object_id) AS [schema], OBJECT_NAME(f.target_object_id) AS [table],
+p.[name] AS [policy], f.predicate_definition AS [predicate]
+FROM sys.security_predicates AS f JOIN sys.security_policies AS p ON p.object_id = f.object_id WHERE p.is_enabled = 1
 
 IF OBJECT_ID(N'[fabdest].[stage]', 'U') IS NULL CREATE TABLE [fabdest].[stage] ([id] bigint NULL, [audience] varchar(8000) NULL, [fabdest_ordinal] bigint NULL)
 

@@ -1,7 +1,7 @@
 /** The SQL of a sync. `s` is the staged source and `t` the table. */
 import { parquetColumnType, sameColumnType } from "../../../../core/column-types.js";
 import type { TableName } from "../../../../core/names.js";
-import { cast, nameList, quoteName, quoteTable } from "../../../../fabric/sql/render.js";
+import { cast, EXACT_COLLATION, nameList, quoteName, quoteTable } from "../../../../fabric/sql/render.js";
 import { converted } from "../../../../fabric/warehouse/conversions.js";
 import type { Plan, PlannedColumn } from "../plan.js";
 
@@ -9,7 +9,6 @@ import type { Plan, PlannedColumn } from "../plan.js";
 export const ORDINAL = "fabdest_ordinal";
 const RANK = "fabdest_rank";
 const FOUND = "fabdest_found";
-const EXACT_COLLATION = "Latin1_General_100_BIN2_UTF8";
 
 export interface Staged {
   plan: Plan;

@@ -6,6 +6,7 @@ import { excerpt } from "../../../../core/errors.js";
 import { pick } from "../../../../core/manifest/index.js";
 import type { SyncTarget } from "../../../../core/manifest/sync.js";
 import { displayTableName, parseTableName } from "../../../../core/names.js";
+import { readRowFilters, refuseRowFilter } from "../../../../fabric/access/row-filters.js";
 import { readColumns } from "../../../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../../../fabric/sql/database.js";
 import type { SqlRunner } from "../../../../fabric/sql/session.js";
@@ -47,22 +48,23 @@ async function checkDeclaredWidenings(sql: SqlRunner, plan: Plan): Promise<void>
 
 export async function syncToWarehouse(
   { manifest, fabric, log }: RuntimeContext,
-  asked: SyncTarget,
+  target: SyncTarget,
   opened: RowSource,
   run: Run,
 ): Promise<Verdict> {
-  const warehouse = await fabric.warehouse(pick(manifest.warehouses, asked.item, "warehouse")[1]);
+  const warehouse = await fabric.warehouse(pick(manifest.warehouses, target.item, "warehouse")[1]);
   const { sql } = warehouse;
-  const existing = await readTable(sql, parseTableName(asked.table));
-  if (!existing && opened.columns.length === 0 && EFFECTS[asked.mode].inserts) {
-    return countsOf(asked.mode, { read: 0, keys: 0, ...NO_MATCHES });
+  const existing = await readTable(sql, parseTableName(target.table));
+  if (!existing && opened.columns.length === 0 && EFFECTS[target.mode].inserts) {
+    return countsOf(target.mode, { read: 0, keys: 0, ...NO_MATCHES });
   }
-  const target = await withoutRetired(sql, asked, opened, existing, log);
-  const declared = planSync(target, opened, existing, KEY_TEXT);
+  if (existing) refuseRowFilter(await readRowFilters(sql), parseTableName(target.table));
+  const current = await withoutRetired(sql, target, opened, existing, log);
+  const declared = planSync(target, current, existing, KEY_TEXT);
   await checkDeclaredWidenings(sql, declared);
   const held = new HeldBatches();
   try {
-    const { plan, source } = await planWidening(sql, declared, opened, held);
+    const { plan, source } = await planWidening(sql, declared, current, held);
     const rows = new SyncRows(plan, source, run.signal, run.replaced);
     const verdict = await warehouse.withStages(async (stages) => {
       const columns = [...plan.columns, ORDINAL_COLUMN];
@@ -73,7 +75,7 @@ export async function syncToWarehouse(
         stages,
         { plan, stage: stage.table, rowCount: stage.rowCount, withNulls: rows.withNulls },
         existing,
-        run,
+        { ...run, source },
       );
     });
     hintTypes(plan, log);
@@ -94,7 +96,7 @@ async function apply(
   stages: Stages,
   staged: Staged,
   existing: TableColumn[] | undefined,
-  run: Run,
+  run: Run & { source: RowSource },
 ): Promise<Verdict> {
   const { plan } = staged;
   const { audience } = plan.target;
@@ -118,6 +120,7 @@ async function apply(
   const { step, result } = await ledgerPartOf(sql, plan.table, run.cursor);
   // The counts, the guard and the MERGE see one snapshot. After a lost reply, the ledger has the counts.
   const [committed] = await stages.commit([{ target: plan.table, advances: [step] }], async (session) => {
+    await run.source.verify?.();
     // Had another sync widened a column since the plan was made, the MERGE could round or respell these values.
     if (plan.columns.some(({ isFixed }) => !isFixed))
       missingColumns(plan, (await readColumns(session, plan.table)) ?? []);
