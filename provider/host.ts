@@ -12,6 +12,7 @@ import { columnMask } from "./resources/column-mask.js";
 import { databaseRole } from "./resources/database-role.js";
 import { federatedCredential } from "./resources/federated-credential.js";
 import { groupMembership } from "./resources/group-membership.js";
+import { hashKey } from "./resources/hash-key.js";
 import { lakehouse } from "./resources/lakehouse.js";
 import { mirroredDatabase } from "./resources/mirrored-database.js";
 import { mirroredTable } from "./resources/mirrored-table.js";
@@ -37,6 +38,7 @@ const DEFINITIONS = [
   view,
   federatedCredential,
   groupMembership,
+  hashKey,
   lakehouse,
   mirroredDatabase,
   mirroredTable,

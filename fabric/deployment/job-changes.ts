@@ -25,11 +25,13 @@ const changeSchema = z.object({
   at: z.iso.datetime(),
   /** `binding` where a run on the settings from before could undo the change, or write what is no longer wanted. */
   effect: z.enum(["binding", "harmless"]),
+  /** Of the hash key, in the entry that stands for that. */
+  fingerprint: z.string().default(""),
 });
-export type JobChange = z.output<typeof changeSchema>;
+export type JobChange = z.input<typeof changeSchema>;
 
 const fileSchema = z.object({ version: z.literal(1), changes: z.array(changeSchema) });
-const IN_WAREHOUSE = new OwnTable("job_changes_v1", ["deployment", "job", "at", "effect"]);
+const IN_WAREHOUSE = new OwnTable("job_changes_v1", ["deployment", "job", "at", "effect", "fingerprint"]);
 
 function fileOf(place: Exclude<RecordPlace, { warehouse: unknown }>, id: string): [z.output<typeof item>, string] {
   return "lakehouse" in place
@@ -67,8 +69,10 @@ export async function recordJobChanges(
     added.some(({ job, effect }) => job === old.job && effect === old.effect);
   if ("warehouse" in place) {
     const database = await fabric.sql(place.warehouse);
-    const passed = (await readJobChanges(fabric, place, id)).filter(isPassed);
-    for (const change of added) await IN_WAREHOUSE.insert(database, { deployment: id, ...change });
+    const passed = (await readJobChanges(fabric, place, id)).filter(
+      (old) => isPassed(old) && !added.some(({ at }) => at === old.at),
+    );
+    for (const change of added) await IN_WAREHOUSE.insert(database, { deployment: id, ...changeSchema.parse(change) });
     for (const change of passed) await IN_WAREHOUSE.remove(database, { deployment: id, ...change });
     return;
   }

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { retrySchema } from "../../core/manifest/connection.js";
 import { eventStreamSchema } from "../../core/manifest/events.js";
-import { checkedBy, tableNameField } from "../../core/manifest/fields.js";
+import { checkedBy, type SecretSetting, secretField, tableNameField } from "../../core/manifest/fields.js";
 import { mirrorSchema } from "../../core/manifest/mirror.js";
 import { syncSchema } from "../../core/manifest/sync.js";
 import { refuseContradictions, roleFields } from "../access/role-plan.js";
@@ -165,6 +165,10 @@ export const destinationSchema = z.strictObject({
   views: z.record(tableNameField, viewChoice).optional(),
   masks: z.record(checkedBy(parseColumnName), z.union([maskField, maskChoice])).optional(),
   roles: z.record(roleName, roleChoice).optional(),
+  hashKey: secretField
+    .refine((key) => typeof key !== "string" || key.length >= 16, "Give at least 16 random characters")
+    .optional(),
+  allowNewHashKey: z.boolean().optional(),
   runtime: runtimeSchema.optional(),
   deleteOnDestroy: z.boolean().optional(),
 });
@@ -209,6 +213,10 @@ export interface DestinationArgs {
   masks?: Record<string, MaskChoice>;
   /** Database roles and their rights, by name. */
   roles?: Record<string, RoleChoice>;
+  /** For hashed columns and the list of erased users. Default: a random one, which the stack makes once. */
+  hashKey?: DeepInput<SecretSetting>;
+  /** Allow another hash key, although no new hash will equal a stored one. Default false. */
+  allowNewHashKey?: boolean;
   /** Who the runtime is. */
   runtime?: RuntimeArgs;
   /** Delete the workspaces, items and tables that it manages, with their data, when they go. Default false. */

@@ -2,15 +2,19 @@
  * A short list of a Destination's jobs and access rules. A preview asks no provider about a resource that leaves the
  * program, so this one notices what has gone, and says or refuses what follows from that.
  */
+import { isDeepStrictEqual } from "node:util";
 import type * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import { schemaName } from "../../core/events/names.js";
 import { dropSlotSql } from "../../core/manifest/postgres.js";
-import { type JobChange, recordPlaceSchema } from "../../fabric/deployment/job-changes.js";
+import { type JobChange, type RecordPlace, recordPlaceSchema } from "../../fabric/deployment/job-changes.js";
+import { isDeclared, noteDeclared } from "../engine/declared.js";
 import { type Definition, type Failure, tell } from "../engine/definition.js";
+import type { Deployer } from "../engine/deployer.js";
 import { holdsUnknown } from "../engine/inputs.js";
 import { type DeepInput, FabricResource } from "../engine/resource.js";
 import { announceToRuntimes, type Deployed, timeAfter } from "../jobs/record.js";
+import { HASH_KEY, reviewHashKey } from "./hash-key.js";
 
 const partSchema = z.strictObject({
   /** Only a job has one. */
@@ -19,6 +23,8 @@ const partSchema = z.strictObject({
   allowReplace: z.boolean().optional(),
   /** Whether the stack manages the job's table. */
   hasTable: z.boolean().optional(),
+  /** Whether the job stores hashes. */
+  hashes: z.boolean().optional(),
   /** The replication slot that a PostgreSQL mirror holds. */
   slot: z.string().optional(),
   /** What its removal lays open. */
@@ -29,6 +35,9 @@ export type Part = z.output<typeof partSchema>;
 const schema = z.strictObject({
   deployment: z.string(),
   deleteOnDestroy: z.boolean().optional(),
+  /** Of the hash key. */
+  fingerprint: z.string(),
+  allowNewHashKey: z.boolean().optional(),
   /** By property, such as `syncs.people`. */
   parts: z.record(z.string(), partSchema),
 });
@@ -78,6 +87,24 @@ function jobsOnlyIn({ parts }: Outline, other: Outline): string[] {
   return Object.keys(parts).filter((property) => parts[property]?.recordIn && !other.parts[property]);
 }
 
+function hashedIn(outline: Outline | undefined): RecordPlace[] {
+  return Object.values(outline?.parts ?? {}).flatMap(({ hashes, recordIn }) => (hashes && recordIn) || []);
+}
+
+function newlyHashedIn(news: Outline, olds: Outline | undefined): RecordPlace[] {
+  return hashedIn(news).filter((place) => !hashedIn(olds).some((old) => isDeepStrictEqual(old, place)));
+}
+
+/** Leaves word of the key beside the hashes. */
+function recordKey(
+  { deployment, fingerprint }: Inputs,
+  places: RecordPlace[],
+  at: string,
+  deployer: Deployer,
+): Promise<void> {
+  return announceToRuntimes(deployer, deployment, places, [{ job: HASH_KEY, at, effect: "harmless", fingerprint }]);
+}
+
 export const destinationContents: Definition<Inputs, Deployed> = {
   type: "DestinationContents",
   schema,
@@ -85,24 +112,39 @@ export const destinationContents: Definition<Inputs, Deployed> = {
   identity: () => [],
   fixed: [],
 
-  inspect: async (news, olds) => (olds ? reviewContents(olds, news) : []),
-  create: async () => ({ id: "contents", deployedAt: timeAfter() }),
+  async inspect(news, olds, deployer) {
+    for (const { slot } of Object.values(news.parts)) if (slot) noteDeclared(["slot", slot], "");
+    const ofKey = await reviewHashKey(news, olds, newlyHashedIn(news, olds), deployer);
+    return [...ofKey, ...(olds ? reviewContents(olds, news) : [])];
+  },
+
+  async create(news, deployer) {
+    const deployedAt = timeAfter();
+    await recordKey(news, hashedIn(news), deployedAt, deployer);
+    return { id: "contents", deployedAt };
+  },
+
   read: async () => ({}),
 
   async update(stored, news, deployer) {
     const at = timeAfter(stored.deployedAt);
+    const hasNewKey = stored.fingerprint !== news.fingerprint;
+    const rehashed = Object.keys(stored.parts).filter((job) => hasNewKey && stored.parts[job]?.hashes);
     const changes = [
-      ...jobsOnlyIn(stored, news).map((job): JobChange => ({ job, at, effect: "binding" })),
+      ...[...jobsOnlyIn(stored, news), ...rehashed].map((job): JobChange => ({ job, at, effect: "binding" })),
       ...jobsOnlyIn(news, stored).map((job): JobChange => ({ job, at, effect: "harmless" })),
     ];
-    if (changes.length === 0) return { deployedAt: stored.deployedAt };
+    const deployedAt = changes.length > 0 ? at : stored.deployedAt;
     const places = Object.values(stored.parts).flatMap(({ recordIn }) => recordIn ?? []);
-    await announceToRuntimes(deployer, stored.deployment, places, changes);
-    return { deployedAt: at };
+    if (changes.length > 0) await announceToRuntimes(deployer, stored.deployment, places, changes);
+    await recordKey(news, newlyHashedIn(news, hasNewKey ? undefined : stored), deployedAt, deployer);
+    return { deployedAt };
   },
 
   async delete({ parts }) {
-    for (const [property, { slot }] of Object.entries(parts)) if (slot) tellOfSlot(property, slot);
+    for (const [property, { slot }] of Object.entries(parts)) {
+      if (slot && !isDeclared(["slot", slot])) tellOfSlot(property, slot);
+    }
   },
 };
 

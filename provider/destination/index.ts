@@ -2,8 +2,10 @@ import * as pulumi from "@pulumi/pulumi";
 import { MANIFEST_VERSION, type ManifestInput, parseManifest } from "../../core/manifest/index.js";
 import { plain } from "../engine/inputs.js";
 import { programDeployer } from "../engine/resource.js";
+import { stackHashKey } from "../resources/hash-key.js";
 import type { DestinationArgs } from "./arguments.js";
 import { noteJobsOf } from "./declared-jobs.js";
+import { fingerprintOf } from "./hash-key.js";
 import { declareAccess, declareIdentity } from "./identity.js";
 import { declareItems, type Items } from "./items.js";
 import { declareJobs } from "./jobs.js";
@@ -50,7 +52,8 @@ export class Destination extends pulumi.ComponentResource {
     const runtime = declareIdentity(scope, args);
     const used = [warehouses, lakehouses, mirroredDatabases].flatMap((kind) => Object.values(kind));
     const access = declareAccess(scope, args.runtime ?? {}, runtime, new Set(used.map(({ place }) => place)));
-    const jobs = declareJobs(scope, items, args);
+    const hashKey = args.hashKey === undefined ? stackHashKey() : scope.checked(args.hashKey);
+    const jobs = declareJobs(scope, items, args, fingerprintOf(hashKey));
     const readers = declareReaders(scope, items, args, jobs.tables);
     const prerequisites = [settings, ...runtime.prerequisites, ...access, ...readers.resources];
 
@@ -58,6 +61,7 @@ export class Destination extends pulumi.ComponentResource {
       version: MANIFEST_VERSION,
       deployment: jobs.deployment,
       identity: runtime.identity,
+      hashKey,
       endpoints: programDeployer().endpoints,
       retry: args.runtime?.retry,
       warehouses: mapValues(warehouses, ({ place: _, ...warehouse }) => warehouse),

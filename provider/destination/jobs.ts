@@ -6,6 +6,7 @@ import type { RecordPlace } from "../../fabric/deployment/job-changes.js";
 import { digest } from "../engine/digest.js";
 import { type DeepInput, stackName } from "../engine/resource.js";
 import { Job } from "../jobs/job.js";
+import type { WarehouseReference } from "../tables/connection.js";
 import type { DestinationArgs } from "./arguments.js";
 import { DestinationContents } from "./contents.js";
 import { capturesPostgres } from "./declared-tables.js";
@@ -19,6 +20,7 @@ interface PlannedJob {
   /** As the runtime gets them. */
   settings: object;
   recordIn: DeepInput<RecordPlace>;
+  inWarehouse?: DeepInput<WarehouseReference>;
   slot?: pulumi.Output<string> | undefined;
   declareTables(scope: Scope): pulumi.Resource[];
 }
@@ -32,15 +34,15 @@ export interface DeclaredJobs {
 }
 
 function planJobs(items: Items, args: DestinationArgs): Record<JobSection, Record<string, PlannedJob>> {
-  const besideWarehouse = (key: string | undefined, property: string): PlannedJob["recordIn"] => {
-    const { staging, sql } = referred(items.warehouses, key, property);
-    return staging ? { lakehouse: staging } : { warehouse: sql };
+  const inWarehouse = (key: string | undefined, property: string): Pick<PlannedJob, "recordIn" | "inWarehouse"> => {
+    const { item, staging, sql } = referred(items.warehouses, key, property);
+    return { recordIn: staging ? { lakehouse: staging } : { warehouse: sql }, inWarehouse: item ?? sql };
   };
   return {
     events: mapValues(args.events, (stream, name) => {
       const { allowReplace: _, ...settings } = stream;
-      const recordIn = besideWarehouse(stream.warehouse, `events.${name}.warehouse`);
-      return { settings, recordIn, declareTables: (scope) => declareStream(scope, items, name, stream) };
+      const place = inWarehouse(stream.warehouse, `events.${name}.warehouse`);
+      return { settings, ...place, declareTables: (scope) => declareStream(scope, items, name, stream) };
     }),
     syncs: mapValues(args.syncs, (sync, name) => {
       const { tableOptions: _, ...settings } = sync;
@@ -50,8 +52,8 @@ function planJobs(items: Items, args: DestinationArgs): Record<JobSection, Recor
         return { settings, recordIn, declareTables: () => [] };
       }
       const all = Object.values(args.syncs ?? {});
-      const recordIn = besideWarehouse(sync.item, property);
-      return { settings, recordIn, declareTables: (scope) => declareSync(scope, items, name, sync, all) };
+      const place = inWarehouse(sync.item, property);
+      return { settings, ...place, declareTables: (scope) => declareSync(scope, items, name, sync, all) };
     }),
     mirrors: mapValues(args.mirrors, (mirror, name) => {
       const { tableOptions: _, ...settings } = mirror;
@@ -67,7 +69,12 @@ function planJobs(items: Items, args: DestinationArgs): Record<JobSection, Recor
   };
 }
 
-export function declareJobs(scope: Scope, items: Items, args: DestinationArgs): DeclaredJobs {
+export function declareJobs(
+  scope: Scope,
+  items: Items,
+  args: DestinationArgs,
+  fingerprint: pulumi.Output<string>,
+): DeclaredJobs {
   const { name: prefix, options, deleteOnDestroy } = scope;
   const deployment = digest(stackName(), prefix);
   const planned = planJobs(items, args);
@@ -80,14 +87,27 @@ export function declareJobs(scope: Scope, items: Items, args: DestinationArgs): 
     })),
   );
   const outline = outlineJobs(args);
-  const jobParts = all.map(({ job, recordIn, slot }) => [job, { ...outline[job], recordIn, slot }]);
+  const jobParts = all.map(({ job, recordIn, slot, settings }) => {
+    const hashes = (settings as { hash?: unknown }).hash === undefined ? undefined : true;
+    return [job, { ...outline[job], recordIn, slot, hashes }];
+  });
   const parts = { ...Object.fromEntries(jobParts), ...outlineProtections(args) };
-  const contents = new DestinationContents(prefix, { deployment, deleteOnDestroy, parts }, options);
+  const contents = new DestinationContents(
+    prefix,
+    { deployment, deleteOnDestroy, parts, fingerprint, allowNewHashKey: args.allowNewHashKey },
+    options,
+  );
   const reviewed = { ...scope, options: { ...options, dependsOn: [contents] } };
   const tables = all.map(({ declareTables }) => declareTables(reviewed));
-  const jobs = all.map(({ section, name, job, settings, recordIn }, index) => {
+  const jobs = all.map(({ section, name, job, settings, recordIn, inWarehouse }, index) => {
     const dependsOn = [contents, ...(tables[index] ?? [])];
-    return new Job(section, `${prefix}-${name}`, settings, { job, deployment, recordIn }, { ...options, dependsOn });
+    return new Job(
+      section,
+      `${prefix}-${name}`,
+      settings,
+      { job, deployment, recordIn, inWarehouse },
+      { ...options, dependsOn },
+    );
   });
   const times = pulumi.all([contents, ...jobs].map(({ deployedAt }) => deployedAt));
   return {

@@ -7,6 +7,7 @@ import { type Definition, type Failure, failuresOf, tell } from "../engine/defin
 import { holdsUnknown } from "../engine/inputs.js";
 import { FabricResource } from "../engine/resource.js";
 import { consequencesOf } from "../jobs/changes.js";
+import { actionsOf, type Rules } from "../jobs/column-rules.js";
 import { tellConsequences } from "../jobs/job.js";
 import { withSecrets } from "../jobs/secrets.js";
 import { checkSqlHost } from "../tables/connection.js";
@@ -40,6 +41,22 @@ function clashingItems(news: Inputs): Failure[] {
       const holder = holders.get(database);
       holders.set(database, property);
       return holder ? [{ property: `${property}.name`, reason: `${holder} has this name. Choose another.` }] : [];
+    }),
+  );
+}
+
+function omittedKeys(news: Inputs): Failure[] {
+  return (["syncs", "mirrors"] as const).flatMap((section) =>
+    Object.entries<Rules & { key?: unknown; userColumn?: string }>(news[section] ?? {}).flatMap(([name, job]) => {
+      const needed: string[] = [
+        ...(Array.isArray(job.key) ? job.key : []),
+        ...(job.userColumn ? [job.userColumn] : []),
+      ];
+      const omitted = holdsUnknown([job.omit, job.hash, job.rename])
+        ? undefined
+        : needed.find((column) => actionsOf(job)(column) === "omit");
+      const reason = `${omitted} identifies rows or their user, so it cannot be omitted. Hash it, or narrow the pattern.`;
+      return omitted === undefined ? [] : { property: `${jobProperty(section, name)}.omit`, reason };
     }),
   );
 }
@@ -79,7 +96,7 @@ export const destinationSettings: Definition<Inputs, object> = {
   fixed: [],
   // Otherwise a release that adds a default would show a diff in every stack.
   storesAsWritten: true,
-  unstored: [...JOB_SECTIONS, "views", "masks", "roles"],
+  unstored: [...JOB_SECTIONS, "views", "masks", "roles", "hashKey", "allowNewHashKey"],
 
   async inspect(news, olds, { endpoints, fabric }) {
     await tellCost(news, fabric.rest);
@@ -95,6 +112,7 @@ export const destinationSettings: Definition<Inputs, object> = {
       ...clashingMirrors(news),
       ...clashingItems(news),
       ...unusableSources(news),
+      ...omittedKeys(news),
     ];
   },
 

@@ -5,6 +5,7 @@ import { schemaName } from "../../core/events/names.js";
 import { mirrorSchema } from "../../core/manifest/mirror.js";
 import { mirroredTableName } from "../../core/mirror/naming.js";
 import { parseTableName } from "../../core/names.js";
+import { columnsUnder, type Rules } from "../jobs/column-rules.js";
 import { MirroredTable } from "../resources/mirrored-table.js";
 import { Schema } from "../resources/schema.js";
 import { Table } from "../resources/table.js";
@@ -14,9 +15,14 @@ import { mirrorDeclaresTable, syncDeclaresTable } from "./declared-tables.js";
 import type { Items } from "./items.js";
 import { mistake, referred, type Scope } from "./scope.js";
 
-/** The engine sorts an object's keys, so columns travel as a list to keep their order. */
-function columnList(columns: Record<string, string> = {}): { name: string; type: string }[] {
-  return Object.entries(columns).map(([name, type]) => ({ name, type }));
+type Columns = pulumi.Output<ReturnType<typeof columnsUnder>>;
+
+function declaredColumns(
+  scope: Scope,
+  { omit, hash, rename, columns }: Partial<Record<keyof Rules | "columns", unknown>>,
+): Columns {
+  const given = scope.checked({ rules: { omit, hash, rename } as Rules, columns: columns as Record<string, string> });
+  return given.apply((known) => columnsUnder(known.rules, known.columns));
 }
 
 export function declareStream(scope: Scope, items: Items, key: string, stream: EventStreamArgs): pulumi.Resource[] {
@@ -46,11 +52,29 @@ export function declareSync(
     const reason = "They apply only to a sync that has a table to itself, no audience, and its key among its columns.";
     throw mistake(`syncs.${name}.tableOptions`, reason);
   }
+  const declared = declaredColumns(scope, sync);
+  // A column that a new rule omits keeps its values until someone says otherwise.
+  const keepColumns = pulumi
+    .output({
+      omitted: declared.omitted,
+      options: (tableOptions || {}) as Partial<Record<"keepColumns" | "dropColumns", string[]>>,
+    })
+    .apply(({ omitted, options }) => [
+      ...(options.keepColumns ?? []),
+      ...omitted.filter((name) => !options.dropColumns?.includes(name)),
+    ]);
   const table = scope.checked(sync.table).apply(parseTableName);
   const primaryKey = scope
     .checked(key as string[])
     .apply((names) => (names.some((each) => isUnbounded(parseColumnType(columns[each] ?? ""))) ? [] : names));
-  const args = { schema: table.schema, name: table.table, columns: columnList(columns), primaryKey, ...tableOptions };
+  const args = {
+    schema: table.schema,
+    name: table.table,
+    columns: declared.columns,
+    primaryKey,
+    ...tableOptions,
+    keepColumns,
+  };
   // The runtime makes a missing table too, so one may be there from before its columns were declared.
   const life = { warehouse: item ?? sql, adopt: true, deleteOnDestroy: scope.deleteOnDestroy };
   return [new Table(`${scope.name}-sync-${name}`, { ...args, ...life }, scope.options)];
@@ -69,7 +93,7 @@ export function declareMirror(scope: Scope, items: Items, name: string, mirror: 
   const key = pulumi
     .output({ history: mirror.history, key: mirror.key })
     .apply((it) => (it.history ? [] : (it.key ?? [])));
-  const columns = pulumi.output(mirror.columns).apply(columnList);
+  const columns = declaredColumns(scope, mirror).columns;
   const args = { mirroredDatabase: database.item, schema, name: tableName, key, columns, ...tableOptions };
   return [
     new MirroredTable(

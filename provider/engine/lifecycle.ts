@@ -99,7 +99,8 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
       if (this.definition.holdsData && !stored.deleteOnDestroy) return;
       const resolved = this.resolvedOf(stored);
       if (isDeclared(this.identityOf(stored)) || (resolved && isDeclared(resolved))) return;
-      const successor = unseenSuccessor(this.definition.type, stored);
+      const standsForObject = this.definition.identity(stored).length > 0;
+      const successor = standsForObject ? unseenSuccessor(this.definition.type, stored) : undefined;
       if (successor === undefined) return this.definition.delete(stored, this.deployer);
       tellKept(
         `What "${stored.declaredAs}" declared`,

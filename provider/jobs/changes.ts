@@ -46,11 +46,29 @@ const anotherSource: Rule<Properties> = (olds, news) => {
   return [properties.length > 0 && `reads another source into the same table: its ${listed(properties)} changed`];
 };
 
-const columnRules: Rule<Partial<Record<"omit" | "hash", string[]>>> = (olds, news) => {
-  const hashed = news.hash ?? [];
-  const exposed = lost([...(olds.omit ?? []), ...(olds.hash ?? [])], [...(news.omit ?? []), ...hashed]);
-  return [exposed.length > 0 && `no longer omits or hashes ${listed(exposed)}, so those values will reach Fabric`];
+type Protections = Partial<{ omit: string[]; hash: string[]; userColumn: string; maskIp: boolean }>;
+
+const columnRules: Rule<Protections> = (olds, news) => {
+  const exposed = lost([...(olds.omit ?? []), ...(olds.hash ?? [])], [...(news.omit ?? []), ...(news.hash ?? [])]);
+  const nowHashed = lost(lost(olds.omit ?? [], news.omit ?? []), exposed);
+  return [
+    exposed.length > 0 && `no longer omits or hashes ${listed(exposed)}, so those values will reach Fabric`,
+    nowHashed.length > 0 && `no longer omits ${listed(nowHashed)}, so their hashes will reach Fabric`,
+    olds.userColumn !== undefined &&
+      olds.userColumn !== news.userColumn &&
+      `no longer finds users by ${olds.userColumn}, so erased users can come back, and later erasures miss their rows`,
+    Boolean(olds.maskIp) && !news.maskIp && "no longer cuts IP addresses, so whole ones will reach Fabric",
+  ];
 };
+
+const retention: Rule<{ retentionDays?: number }> = (
+  { retentionDays: before = Number.POSITIVE_INFINITY },
+  { retentionDays },
+) => [
+  retentionDays !== undefined &&
+    retentionDays < before &&
+    `starts to delete every event that is older than ${retentionDays} days, for good`,
+];
 
 interface Naming {
   columns: Record<string, string>;
@@ -156,7 +174,7 @@ const streamRule: Rule<Settings<"events">> = (olds, news) => {
 };
 
 const RULES = {
-  events: [streamRule, columnRules],
+  events: [streamRule, columnRules, retention],
   syncs: [syncRule, anotherSource, columnRules],
   mirrors: [mirrorRule, anotherSource, columnRules],
 } as unknown as Record<JobSection, Rule<Properties>[]>;
@@ -182,9 +200,10 @@ export function consequencesOf(section: JobSection, olds: Properties, news: Prop
 }
 
 /** The same for a job that is new, and so may meet rows that others wrote. */
-export function consequencesOfNew(section: JobSection, { mode }: Properties): string[] {
-  const deletion = section === "syncs" && DELETIONS[String(mode)];
-  return deletion ? [`deletes from its table ${deletion}`] : [];
+export function consequencesOfNew(section: JobSection, news: Properties): string[] {
+  const deletion = section === "syncs" && DELETIONS[String(news.mode)];
+  const texts: (string | false)[] = [deletion ? `deletes from its table ${deletion}` : false, ...retention({}, news)];
+  return texts.filter((text) => text !== false);
 }
 
 /** Another schedule, another credential or one more declared column leaves the earlier settings safe to run. */

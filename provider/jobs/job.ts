@@ -6,9 +6,12 @@ import type { RecordPlace } from "../../fabric/deployment/job-changes.js";
 import { type Definition, tell } from "../engine/definition.js";
 import type { Properties } from "../engine/inputs.js";
 import { type DeepInput, FabricResource } from "../engine/resource.js";
+import type { WarehouseReference } from "../tables/connection.js";
 import { consequencesOf, consequencesOfNew, effectOf, JOB_SCHEMAS } from "./changes.js";
+import type { Rules } from "./column-rules.js";
 import { announceToRuntimes, type Deployed, timeAfter } from "./record.js";
 import { withSecrets } from "./secrets.js";
+import { tellStoredValues } from "./stored-values.js";
 
 export interface JobPlacement {
   /** Such as `syncs.people`. */
@@ -16,6 +19,8 @@ export interface JobPlacement {
   deployment: string;
   /** Where its runtime looks for word of later deployments. */
   recordIn: RecordPlace;
+  /** Of a stream, or of a sync into a warehouse. */
+  inWarehouse?: WarehouseReference | undefined;
 }
 type Inputs = Properties & JobPlacement;
 
@@ -27,7 +32,7 @@ export function tellConsequences(job: string, consequences: string[]): void {
 
 function defineJob(section: JobSection): Definition<Inputs, Deployed> {
   // The Destination has checked the settings, with those of the other jobs.
-  const keys = [...Object.keys(JOB_SCHEMAS[section].shape), "job", "deployment", "recordIn"];
+  const keys = [...Object.keys(JOB_SCHEMAS[section].shape), "job", "deployment", "recordIn", "inWarehouse"];
   return {
     type: TYPES[section],
     schema: z.object(Object.fromEntries(keys.map((key) => [key, z.unknown().optional()]))) as never,
@@ -36,8 +41,9 @@ function defineJob(section: JobSection): Definition<Inputs, Deployed> {
     fixed: [],
     storesAsWritten: true,
 
-    async inspect(news, olds) {
+    async inspect(news, olds, deployer) {
       tellConsequences(news.job, olds ? consequencesOf(section, olds, news) : consequencesOfNew(section, news));
+      await tellStoredValues(section, news, olds as Rules | undefined, deployer);
       return [];
     },
 

@@ -31,6 +31,7 @@ describe("a change of a job", () => {
     ["mirrors", { source: { ...odp, onExpiredToken: "rebuild" } }, /empties and reloads/],
     ["mirrors", { source: { ...odp, url: "https://sap/B" } }, /another source.*url/],
     ["mirrors", { columns: { B: "int" } }, /renames the column A to B/],
+    ["events", { retentionDays: 30 }, /starts to delete every event that is older than 30 days/],
     ["events", { consent: [{ ...consent, ids: ["a"] }] }, /denied consent/],
     ["events", { consent: [{ ...consent, strategy: "or" }] }, /denied consent/],
     ["events", { consent: [{ ...consent, sources: ["site"] }] }, /denied consent/],

@@ -40,7 +40,7 @@ describe.skipIf(!pulumiCli)("a Destination", () => {
   test("is previewed with unknown values, and nothing is written", async () => {
     const { log, changes } = await project.preview({ diff: true });
     logs.push(log);
-    expect(changes.create).toBe(18);
+    expect(changes.create).toBe(19);
     expect(log).toContain("CREATE TABLE [crm].[people] ([id] int NOT NULL, [name] varchar(20) NULL);");
     expect(await tenant.requests(/^(PATCH|DELETE|POST \/v1)/)).toEqual([]);
   });
@@ -83,7 +83,12 @@ describe.skipIf(!pulumiCli)("a Destination", () => {
   });
 
   test("keeps secrets out of the state and the logs, and only a stub of code in the state", () => {
-    const secrets = [local.info.deployer.clientSecret, outputs.destination.identity.clientSecret, "canary-write-key"];
+    const secrets = [
+      local.info.deployer.clientSecret,
+      outputs.destination.identity.clientSecret,
+      outputs.destination.hashKey,
+      "canary-write-key",
+    ];
     for (const secret of secrets) expect(project.state() + logs.join()).not.toContain(secret);
     // Every stack's state holds this text, so a release that changes it must still serve the old one.
     expect(project.resources().find(({ type }) => type.endsWith(":Table")).outputs).toMatchObject({
@@ -142,6 +147,7 @@ describe.skipIf(!pulumiCli)("a Destination", () => {
     expect(outputs).toMatchObject({ workspaceId: before.workspaceId, principalId: before.principalId });
     expect(await tenant.roleOf(outputs.workspaceId, outputs.principalId)).toBe("Contributor");
     expect(await signsIn(before)).toBe(true);
+    expect(outputs.destination.hashKey).toBe(before.destination.hashKey);
     expect(await people()).toHaveLength(1);
   });
 

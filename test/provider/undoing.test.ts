@@ -9,7 +9,7 @@ import { asRuntime, useTenant } from "./support.js";
 const { local, tenant } = useTenant();
 
 const FIRST = { id: "int", mail: "varchar(50)", ssn: "varchar(11)" };
-const program = ({ key = "people", columns = FIRST, tableOptions = {}, mirrors = {} } = {}) => `
+const program = ({ columns = FIRST, tableOptions = {}, mirrors = {} } = {}) => `
 export const destination = new fabric.Destination("acme", {
   workspace: { existing: "local" },
   warehouses: { main: { existing: "local_warehouse" } },
@@ -19,7 +19,7 @@ export const destination = new fabric.Destination("acme", {
   events: { web: { namespace: "web", sources: { site: { writeKey: "site" } } } },
   views: { "reports.signups": { sql: "SELECT user_id FROM web.signed_up" } },
   roles: { analysts: { grant: ["reports.signups"] } },
-  syncs: { ${key}: ${JSON.stringify({ table: "people", key: ["id"], mode: "upsert", columns, tableOptions })} },
+  syncs: { people: ${JSON.stringify({ table: "people", key: ["id"], mode: "upsert", columns, tableOptions })} },
   mirrors: ${JSON.stringify({ orders: { table: "orders" }, ...mirrors })},
 }).manifest;`;
 
@@ -35,7 +35,6 @@ describe.skipIf(!pulumiCli)("a deployment", () => {
     fabdest(args, { env: { FABDEST_OUTPUTS: JSON.stringify(outputs), FABDEST_STATE_DIR: local.scratch } });
   const rows = (id) => local.file("people.csv", `id,mail,ssn\n${id},ada@example.com,078-05-1120\n`);
   const people = () => local.query("SELECT * FROM people ORDER BY id");
-  const urnOf = (suffix) => project.resources().find(({ urn }) => urn.endsWith(suffix)).urn;
 
   test("leaves a view of events, and the grant on it, to the first update after a load", async () => {
     const capture = {
@@ -110,15 +109,6 @@ describe.skipIf(!pulumiCli)("a deployment", () => {
     expect((await people()).map(({ id }) => id)).toEqual([1, 2, 3, 4, 5]);
   });
 
-  test("keeps a table whose job is renamed under --target", async () => {
-    const target = [urnOf("Table::acme-sync-people")];
-    const renamed = program({ ...second, key: "persons", columns: { id: "int", email: "varchar(20)" } });
-    const { log } = await project.write(renamed).up({ target, targetDependents: true });
-    expect(log).toMatch(/"acme-sync-people" declared is kept, as "acme-sync-persons"/);
-    await project.up();
-    expect(await people()).toHaveLength(5);
-  });
-
   test("refuses to merge into, or to copy, a table of which a row filter may hide rows", async () => {
     const filter = (comment) =>
       local.execute(
@@ -129,7 +119,7 @@ describe.skipIf(!pulumiCli)("a deployment", () => {
     await filter("@id > 1");
     await local.execute(policy);
     expect(await merge()).toMatchObject({ status: 1, stderr: expect.stringContaining("ROW_FILTER") });
-    const narrower = program({ ...second, key: "persons", columns: { id: "int", email: "varchar(19)" } });
+    const narrower = program({ ...second, columns: { id: "int", email: "varchar(19)" } });
     expect(await project.write(narrower).fails("preview")).toContain("ROW_FILTER");
     await local.execute("DROP SECURITY POLICY p");
     await filter("@id > 1 OR USER_NAME() LIKE '%runtime' OR USER_NAME() LIKE 'fabdest%' /* admits fabdest */");
@@ -138,3 +128,30 @@ describe.skipIf(!pulumiCli)("a deployment", () => {
     expect(await people()).toHaveLength(5);
   });
 });
+
+test.skipIf(!pulumiCli)(
+  "a table whose resource is renamed under --target is kept, and one that leaves is not",
+  async () => {
+    const { workspaceId, warehouse } = local.info.ready;
+    const args = {
+      warehouse: { workspaceId, id: warehouse.id },
+      columns: [{ name: "id", type: "int" }],
+      deleteOnDestroy: true,
+    };
+    const declare = (tables) =>
+      Object.entries(tables)
+        .map(([key, name]) => `new fabric.Table("${key}", ${JSON.stringify({ ...args, name })});`)
+        .join("\n");
+    const project = pulumiProject(local).write(declare({ before: "stays", other: "goes" }));
+    await project.up();
+    const target = project
+      .resources()
+      .filter(({ type }) => type.endsWith(":Table"))
+      .map(({ urn }) => urn);
+    const { log } = await project.write(declare({ after: "stays" })).up({ target });
+    expect(log).toMatch(/"before" declared is kept, as "after"/);
+    expect(await local.query("SELECT name FROM sys.tables WHERE name IN ('stays', 'goes')")).toEqual([
+      { name: "stays" },
+    ]);
+  },
+);
