@@ -3,9 +3,10 @@ import { type Command, Option } from "commander";
 import type { MirrorInput } from "../core/manifest/mirror.js";
 import type { Runtime } from "../runtime/connect.js";
 import { addNames, given, positiveInteger } from "./arguments.js";
+import { type RuleOptions, rulesOf, withRuleOptions } from "./rule-options.js";
 import { fileFormatOf, type SourceOptions } from "./source-options.js";
 
-export interface MirrorFlags extends SourceOptions {
+export interface MirrorFlags extends SourceOptions, RuleOptions {
   name?: string;
   table?: string;
   key?: string[];
@@ -76,6 +77,7 @@ async function settingsOf(
     ...given({ table, key, mirroredDatabase, allowDeletes, allowMissingColumns, allowRepeats, history }),
     ...(table && { nameFrom: undefined }),
     ...((options.sap || Object.keys(dates).length > 0) && { sap: { ...declaredSap, ...dates } }),
+    ...rulesOf(options, declared),
     columns: { ...declared.columns, ...options.column },
     source: await sourceOf(runtime, path, options, declared.source),
     schedule: undefined,
@@ -99,7 +101,7 @@ export async function mirrorSettings(
 }
 
 export function withMirrorFlags(command: Command): Command {
-  return command
+  return withRuleOptions(command)
     .option("--key <a,b>", "the columns that identify a row (default: the table's key)", addNames)
     .option("--name <mirror>", "a mirror of the manifest; flags override its settings")
     .option("--item <name>", "which mirrored database, where the manifest has several")

@@ -8,6 +8,7 @@ import { byColumn, columnTypeField, scheduleField } from "./fields.js";
 import { kafkaSourceSchema } from "./kafka.js";
 import { odpSourceSchema } from "./odp.js";
 import { postgresCaptureSchema } from "./postgres.js";
+import { rowRulesShape } from "./privacy.js";
 import { fileFormatSchema, fileSourceSchema } from "./sources.js";
 import { locationShape } from "./stores.js";
 
@@ -118,6 +119,7 @@ const mirrorFields = z.strictObject({
   key: z.array(z.string().min(1)).default([]),
   /** T-SQL types by column name. Other columns keep the table's type, else take the source's, else are text. */
   columns: byColumn(z.string(), columnTypeField).default({}),
+  ...rowRulesShape,
   /** Reads SAP's spellings of dates, times, amounts and flags: `true`, or the replacements. Always on for ODP. */
   sap: z.union([z.boolean(), sapSchema]).default(false),
   /** `merge` (default) upserts a later full extract, so rows that it lacks stay. `replace` rebuilds the table from it. */
@@ -172,6 +174,12 @@ export const mirrorSchema = mirrorFields.superRefine((mirror, context) => {
   }
   if (hasTimestampedName(mirror) && !readsExtracts) {
     refuse("timestampSuffix", "A name with a timestamp makes a new table each time, so changes would miss their rows");
+  }
+  if (hasTimestampedName(mirror) && mirror.userColumn !== undefined) {
+    refuse(
+      "userColumn",
+      "A name with a timestamp makes a new table each time, and erasing would miss the earlier ones",
+    );
   }
   if (mirror.schedule && !source) refuse("schedule", "A mirror without a source has nothing to run");
   if (mirror.schedule === "continuous" && source?.kind === "odp" && readsExtracts) {

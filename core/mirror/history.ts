@@ -9,10 +9,15 @@ import type { Mapping } from "../mapping/mapping.js";
 import { findChangeColumn, TIME_COLUMN } from "./change-columns.js";
 
 const OPERATION: Column = { name: "fabdest_operation", type: { name: "varchar", length: 8 } };
-/** Counts the table's rows from 1, in the order of their changes. */
+/** Rises from 1, in the order of the changes. */
 const ORDER: Column = { name: "fabdest_order", type: { name: "bigint" } };
 const TIME: Column = { name: "fabdest_time", type: INSTANT };
 export const HISTORY_COLUMNS: Column[] = [OPERATION, ORDER, TIME];
+
+/** The key that Fabric is told. A history's rows are known by their order, so that some can be erased. */
+export function fabricKey(table: { key: string[]; keepsHistory?: boolean | undefined } | undefined): string[] {
+  return table?.keepsHistory ? [ORDER.name] : (table?.key ?? []);
+}
 
 const OPERATION_NAMES = Object.keys(OPERATIONS);
 

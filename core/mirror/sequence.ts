@@ -76,7 +76,7 @@ export class Sequence {
     const { label, table, published = "" } = this.job;
     const problem = `${label}, ${where}: ${name} is ${excerpt(text)}, but ${table} has changes up to ${excerpt(published)}, which it could overwrite.`;
     const remedy =
-      "Remove the file. If the table lacks its changes, `fabdest verify --repair` brings them from a full extract. If the numbers have begun anew, rebuild the table with --rebuild.";
+      "Remove the file. If the table lacks its changes, `fabdest verify --repair` brings them from a full extract. If the numbers have begun anew, rebuild the table with --rebuild; if they do so in every file, --omit their column.";
     return new FabdestError("CHANGE_REFUSED", problem, remedy);
   }
 }

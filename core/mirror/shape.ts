@@ -2,6 +2,7 @@
 import { type Column, type ColumnType, formatColumnType, MAX_COLUMNS, sameColumnType } from "../column-types.js";
 import { excerpt, FabdestError } from "../errors.js";
 import { checkName } from "../names.js";
+import type { Cell } from "../values/cell.js";
 
 export const ROW_MARKER = "__rowMarker__";
 export const REBUILD = "rebuild the table from a full load, with `fabdest mirror --rebuild`";
@@ -9,6 +10,8 @@ export const REBUILD = "rebuild the table from a full load, with `fabdest mirror
 export interface MirroredColumn extends Column {
   /** A source has supplied it, so rows may hold values that a source without it would erase. */
   inUse?: boolean | undefined;
+  /** The fingerprint of the hash key, once its values are hashes. */
+  hashedWith?: string | undefined;
   /** As another tool wrote it: it cannot be NULL. */
   required?: boolean | undefined;
   /** As another tool wrote it: a timestamp without the UTC flag. */
@@ -49,7 +52,8 @@ export function evolve(label: string, current: Shape | undefined, wanted: Shape)
       throw new FabdestError("CHANGE_REFUSED", problem, `Keep ${from}, or ${REBUILD}.`);
     }
     const inUse = old?.inUse || column.inUse;
-    columns.set(column.name.toLowerCase(), { ...(old ?? column), type: column.type, inUse });
+    const hashedWith = column.hashedWith ?? old?.hashedWith;
+    columns.set(column.name.toLowerCase(), { ...(old ?? column), type: column.type, inUse, hashedWith });
   }
   if (columns.size > MAX_COLUMNS) {
     const problem = `${label} would have ${columns.size} columns, and Fabric shows at most ${MAX_COLUMNS}.`;
@@ -64,4 +68,9 @@ export function sameShape(a: Shape, b: Shape): boolean {
     return other?.name === column.name && sameColumnType(other.type, column.type);
   };
   return a.key.length === b.key.length && a.columns.length === b.columns.length && a.columns.every(sameColumn);
+}
+
+/** What a delete holds in a column that cannot be NULL. Fabric reads only its key. */
+export function filler({ name }: ColumnType): Cell {
+  return name === "bit" ? false : name === "varchar" ? "" : name === "varbinary" ? new Uint8Array(0) : 0;
 }

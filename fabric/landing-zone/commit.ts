@@ -1,11 +1,12 @@
 /** The one way in which a mirrored table changes. */
 import { randomBytes } from "node:crypto";
 import { FabdestError } from "../../core/errors.js";
+import { fabricKey } from "../../core/mirror/history.js";
 import { REBUILD } from "../../core/mirror/shape.js";
 import { conflict, retryConflicts } from "../retry.js";
 import { isAbandonedStage } from "../warehouse/stage-names.js";
 import { carryOut } from "./claim.js";
-import { dataFileName, METADATA } from "./layout.js";
+import { dataFileName, METADATA, STATE_FILE } from "./layout.js";
 import type { Claim, State, TableState } from "./state.js";
 import type { TableStore } from "./store.js";
 import { readMetadata } from "./takeover.js";
@@ -17,6 +18,10 @@ const COMMITS_KEPT = 500;
 export interface Commit extends LookOptions {
   /** Staged Parquet files, in order. */
   files: string[];
+  /** Discards the files that other writers have staged, and not only those that they abandoned. */
+  sweeps?: boolean | undefined;
+  /** Asked in each try, once the state has been read. What it checks holds unless the state changes after it. */
+  verify?(): Promise<void> | undefined;
   /**
    * Given the table as it is, says how it is to be once the files are in: `dropped`, or `unchanged` to publish nothing.
    * It is asked again whenever a rival commits first, and may throw.
@@ -49,6 +54,7 @@ export async function commit(store: TableStore, change: Commit): Promise<TableSt
       if (inDoubt && commits.length >= COMMITS_KEPT && !commits.includes(inDoubt.after ?? "")) throw outrun(store);
       inDoubt = undefined;
 
+      await change.verify?.();
       const decided = change.decide(view.table);
       if (decided === "unchanged") return decided;
       if (!change.files.every((name) => view.staged.has(name))) throw filesDiscarded(store);
@@ -70,7 +76,7 @@ async function withClaim(
   store: TableStore,
   view: View,
   decided: TableState | undefined,
-  { files, dropping }: Commit,
+  { files, dropping, sweeps }: Commit,
   own: string[],
 ): Promise<Pick<State, "table" | "claim">> {
   await store.tidy(own.splice(files.length));
@@ -80,7 +86,8 @@ async function withClaim(
   };
   const { table: recorded, claim: last } = view.state;
   const placed = new Set(last.moves.map(({ from }) => from));
-  const isDead = (name: string): boolean => (placed.has(name) ? last.lost !== undefined : isAbandonedStage(name));
+  const isUnwanted = (name: string): boolean => (sweeps ? name !== STATE_FILE : isAbandonedStage(name));
+  const isDead = (name: string): boolean => (placed.has(name) ? last.lost !== undefined : isUnwanted(name));
   const claim: Claim = { discard: [...view.staged].filter((name) => isDead(name) && !own.includes(name)), moves: [] };
   // Where someone else deleted the folder, Fabric must still see the table go before it comes again.
   if (dropping || hasLostFolder(view)) {
@@ -91,8 +98,8 @@ async function withClaim(
 
   const { folder = store.folders[0] as string, seal = `_fabdest_${randomBytes(9).toString("hex")}` } = decided;
   if (!decided.seal) claim.moves.push({ from: await stage(), to: seal });
-  const key = decided.keepsHistory ? [] : decided.key;
-  if (!decided.seal || key.length > (view.table?.key.length ?? 0)) {
+  const key = fabricKey(decided);
+  if (!decided.seal || key.length > fabricKey(view.table).length) {
     const old = decided.folder ? await readMetadata(store, folder) : undefined;
     if (!old || old.key.length < key.length) {
       const metadata = { ...old?.settings, ...(key.length > 0 && { keyColumns: key }) };
@@ -110,8 +117,12 @@ export function numberLost(store: TableStore, name: string): FabdestError {
 }
 
 function filesDiscarded(store: TableStore): FabdestError {
-  const problem = `Another writer of ${store.label} took this run's staged files for abandoned, and removed them.`;
-  return new FabdestError("WRITER_FENCED", problem, "Nothing was published. Check both clocks, and run again.");
+  const problem = `Another writer of ${store.label} erased users, or took this run's staged files for abandoned, and removed them.`;
+  return new FabdestError(
+    "WRITER_FENCED",
+    problem,
+    "Nothing was published. Run again; if it recurs, check both clocks.",
+  );
 }
 
 function outrun(store: TableStore): FabdestError {

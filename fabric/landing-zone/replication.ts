@@ -3,7 +3,7 @@ import type { ItemAddress } from "../../core/manifest/items.js";
 import type { TableName } from "../../core/names.js";
 import { hasApiCode } from "../failures.js";
 import type { JsonApi } from "../json-api.js";
-import { listAll } from "../rest.js";
+import { listAll, outcomeOf } from "../rest.js";
 
 export interface ReplicatedTable {
   sourceSchemaName?: string | null;
@@ -35,6 +35,15 @@ export async function readReplication(rest: JsonApi, item: ItemAddress): Promise
     if (hasApiCode(error, "EntityNotFound")) return { status, tables: [] };
     throw error;
   }
+}
+
+/** The SQL endpoint otherwise lags what Fabric has applied, by up to minutes. */
+export async function refreshSqlEndpoint(rest: JsonApi, item: ItemAddress): Promise<void> {
+  const { properties } = await rest.get<{ properties?: { sqlEndpointProperties?: { id?: string } } }>(
+    mirroredDatabasePath(item),
+  );
+  const path = `/workspaces/${item.workspaceId}/sqlEndpoints/${properties?.sqlEndpointProperties?.id}/refreshMetadata`;
+  await outcomeOf(rest, await rest.send({ method: "POST", path, body: {} }));
 }
 
 export function findReplicated(

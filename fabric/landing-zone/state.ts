@@ -28,6 +28,7 @@ const tableSchema = z.object({
       name: z.string(),
       type: columnType,
       inUse: z.boolean().optional(),
+      hashedWith: z.string().optional(),
       required: z.boolean().optional(),
       withoutZone: z.boolean().optional(),
     }),
@@ -57,7 +58,7 @@ const tableSchema = z.object({
   sequence: z.string().optional(),
   /** It has lost its rows, and takes no changes until it has had a full extract. */
   awaitsExtract: z.boolean().optional(),
-  /** Each change is a row, so Fabric is not told the key. */
+  /** Each change is a row, so Fabric knows it by its order, and not by the key. */
   keepsHistory: z.boolean().optional(),
   positions: z.record(z.string(), z.unknown()),
 });

@@ -11,7 +11,7 @@ import { findReplicated, type ReplicatedTable, readReplication } from "./replica
 import { decodeState, encodeState, NO_STATE, type State } from "./state.js";
 
 export type Entry = FileInfo & { name: string };
-export type LandingZone = Pick<MirroredDatabaseSettings, "item" | "defaultSchema">;
+export type LandingZone = Pick<MirroredDatabaseSettings, "item" | "defaultSchema" | "sql">;
 
 export interface StoredState {
   state: State;

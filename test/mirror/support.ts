@@ -69,15 +69,19 @@ export function doomed(local, isLast, overrides = {}) {
 }
 
 /** Lets `interlude` run once, just before the first OneLake call whose text matches. */
-export function interrupted(local, pattern, interlude) {
+export function interrupted(local, pattern, interlude, overrides = {}) {
   let hasRun = false;
-  return intercepted(local, async (call, perform) => {
-    if (!hasRun && pattern.test(call.text)) {
-      hasRun = true;
-      await interlude();
-    }
-    return perform();
-  });
+  return intercepted(
+    local,
+    async (call, perform) => {
+      if (!hasRun && pattern.test(call.text)) {
+        hasRun = true;
+        await interlude();
+      }
+      return perform();
+    },
+    overrides,
+  );
 }
 
 export const failure = (promise) =>

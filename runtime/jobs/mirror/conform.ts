@@ -4,44 +4,32 @@ import { type Batch, locate, OPERATIONS } from "../../../core/batch/batch.js";
 import { VectorBuilder } from "../../../core/batch/builder.js";
 import { findBlankKey } from "../../../core/batch/keys.js";
 import type { Vector } from "../../../core/batch/vector.js";
-import { type ColumnType, parseColumnType } from "../../../core/column-types.js";
+import { type ColumnType, formatColumnType } from "../../../core/column-types.js";
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import { type MirrorSettings, type SapSettings, sapSchema } from "../../../core/manifest/mirror.js";
 import { Mapper } from "../../../core/mapping/mapper.js";
 import { type BoundColumn, bindColumns, type MappedColumn } from "../../../core/mapping/mapping.js";
-import { findColumn, matchNames, requireColumn } from "../../../core/mapping/names.js";
+import { findColumn, requireColumn } from "../../../core/mapping/names.js";
 import { describesChange } from "../../../core/mirror/change-columns.js";
+import { declaredShape } from "../../../core/mirror/declared.js";
 import { HISTORY_COLUMNS, refuseHistoryNames } from "../../../core/mirror/history.js";
 import { isFromSap } from "../../../core/mirror/naming.js";
 import { filterRows, operationReader, rowRefused, SKIP } from "../../../core/mirror/operations.js";
-import { evolve, type MirroredColumn, type Shape, sameShape } from "../../../core/mirror/shape.js";
-import { type Cell, type Replaced, UnfitValue } from "../../../core/values/cell.js";
+import { evolve, filler, type MirroredColumn, type Shape, sameShape } from "../../../core/mirror/shape.js";
+import { HASH_TYPE } from "../../../core/privacy/hash.js";
+import { type Replaced, UnfitValue } from "../../../core/values/cell.js";
 import type { ChangeBatch, ChangeColumn, ChangeRows } from "../../sources/change-source.js";
+import type { TableRules } from "./rules.js";
 
 export interface Conforming {
   /** Of the source, and of the table. */
   label: string;
   table: string;
   settings: MirrorSettings;
+  rules: TableRules;
   current: Shape | undefined;
   /** `current` is about to be dropped, so it only lends its key, and types to columns that have none. */
   dropping: boolean;
-}
-
-/** The declared key and columns, spelled as the table spells them. */
-export function declaredShape({ key, columns }: MirrorSettings, current: Shape | undefined): Shape {
-  const existing = current?.columns ?? [];
-  const spelled = (names: string[], known: string[]): string[] =>
-    matchNames(names, known).map((found, index) => known[found] ?? (names[index] as string));
-  const stored = [...new Set([...existing.map(({ name }) => name), ...(current?.key ?? [])])];
-  const names = spelled(Object.keys(columns), stored);
-  return {
-    key: key.length > 0 ? spelled(key, [...new Set([...stored, ...names])]) : (current?.key ?? []),
-    columns: Object.values(columns).map((type, index) => ({
-      name: names[index] as string,
-      type: parseColumnType(type),
-    })),
-  };
 }
 
 const isInteger = (type: ColumnType | undefined): boolean => ["smallint", "int", "bigint"].includes(type?.name ?? "");
@@ -51,11 +39,6 @@ function rebuiltType(column: ChangeColumn, old: ColumnType | undefined, isSparse
   const { type, isStated } = column;
   const isOutgrown = isInteger(old) && (type?.name === "float" || type?.name === "decimal");
   return isSparse && !isStated && !isOutgrown ? (old ?? type) : (type ?? old);
-}
-
-/** What a delete holds in a column that cannot be NULL. Fabric reads only its key. */
-function filler({ name }: ColumnType): Cell {
-  return name === "bit" ? false : name === "varchar" ? "" : name === "varbinary" ? new Uint8Array(0) : 0;
 }
 
 const KEY_REMEDY = "Give the row a key, or leave it out.";
@@ -102,10 +85,10 @@ export class Conformer {
     const { key, columns } = this.shape;
     const { operations } = changes;
     if (key.length === 0 && !this.job.settings.history) this.refuseChanges(changes);
+    const binding = this.binding as Binding;
+    const ruled = this.job.rules.ofColumns.apply({ ...changes, columns: binding.columns });
     // Without a key, only its whole row says what a delete removed.
-    const mapped = (this.binding as Binding).mapper.map(
-      key.length > 0 ? changes : { ...changes, operations: undefined },
-    );
+    const mapped = binding.mapper.map(key.length > 0 ? ruled : { ...ruled, operations: undefined });
     const vectors = mapped.vectors.map((vector, index) =>
       columns[index]?.required ? this.filled(columns[index], vector, changes) : vector,
     );
@@ -126,10 +109,20 @@ export class Conformer {
   }
 
   /** The source's columns that are stored, and the table's key. */
-  private storedOf(columns: ChangeColumn[]): { bound: BoundColumn[]; key: string[] } {
-    const { label, settings, current, dropping } = this.job;
+  private storedOf(given: ChangeColumn[]): { bound: BoundColumn[]; key: string[] } {
+    const { label, settings, rules, current, dropping } = this.job;
+    const columns = rules.ofColumns.columnsOf(given);
+    const hashed = columns.flatMap(({ name }) => (rules.hashKeyOf(name) && !describesChange(name) ? [name] : []));
+    const declared = {
+      ...Object.fromEntries(hashed.map((name) => [name, formatColumnType(HASH_TYPE)])),
+      ...settings.columns,
+    };
     const lent = dropping ? (current?.columns ?? []) : [];
-    const wantedKey = (this.shape.key.length > 0 ? this.shape.key : this.source.key?.()) ?? [];
+    const wantedKey =
+      (this.shape.key.length > 0
+        ? this.shape.key
+        : this.source.key?.()?.map((name) => rules.ofColumns.rules.ruleFor(name).name)) ?? [];
+    rules.refuseOmitted(wantedKey);
     const typed = columns.map((column) => ({
       ...column,
       type: rebuiltType(column, lent[findColumn(lent, column.name)]?.type, this.source.sparse === true),
@@ -137,7 +130,7 @@ export class Conformer {
     const known = [...declaredShape(settings, current).columns, ...this.shape.columns, ...lent];
     const isKnown = (name: string): boolean => wantedKey.includes(name) || known.some((each) => each.name === name);
     const bound = bindColumns(typed, {
-      declared: settings.columns,
+      declared,
       existing: this.shape.columns,
       names: wantedKey,
     }).filter(({ name, sourceIndex }) => isKnown(name) || !(describesChange(name) || columns[sourceIndex]?.awaitsType));
@@ -146,14 +139,14 @@ export class Conformer {
   }
 
   private bind(columns: ChangeColumn[]): Binding {
-    const { label, table, settings, current } = this.job;
+    const { label, table, settings, rules, current } = this.job;
     const { bound, key } = this.storedOf(columns);
     if (settings.history) refuseHistoryNames(label, bound);
     const absent = declaredShape(settings, current).columns.filter(({ name }) => findColumn(bound, name) < 0);
     for (const { name } of this.source.sparse ? [] : absent) {
       if (findColumn(this.shape.columns, name) < 0) requireColumn({ label, columns: bound }, name, "declared column");
     }
-    const used = bound.map(({ name, type }) => ({ name, type, inUse: true }));
+    const used = bound.map(({ name, type }) => ({ name, type, inUse: true, hashedWith: rules.hashKeyOf(name) }));
     const before = this.shape;
     const after = evolve(table, { ...before, key }, { key, columns: [...used, ...absent] });
     // A new array of columns starts a new file.

@@ -14,8 +14,9 @@ import type { Publication } from "./stage.js";
 const refused = (problem: string, remedy: string): FabdestError => new FabdestError("CHANGE_REFUSED", problem, remedy);
 
 /** Columns that hold values, which these rows would erase. */
-export function erasedColumns({ conformer, counts }: Reading, table: Shape | undefined): string[] {
-  const missing = table?.columns.filter(({ name, inUse }) => inUse && !conformer.supplied.has(name)) ?? [];
+export function erasedColumns({ conformer, counts, plan }: Reading, table: Shape | undefined): string[] {
+  const lacked = table?.columns.filter(({ name, inUse }) => inUse && !conformer.supplied.has(name)) ?? [];
+  const missing = lacked.filter(({ name }) => plan.rules.ruleOf(name).action !== "omit");
   return counts.upserts > 0 && conformer.shape.key.length > 0 ? missing.map(({ name }) => name) : [];
 }
 
@@ -117,6 +118,11 @@ export function refuseOtherKind(label: string, { history }: MirrorSettings, tabl
 export function refuseIfWrittenDifferently(table: string, { columns }: Shape): void {
   if (!columns.some(({ required, withoutZone }) => required || withoutZone)) return;
   throw new FabdestError("WRITER_FENCED", `${table} was rebuilt during this run.`, "Nothing was published. Run again.");
+}
+
+export function cannotErase(table: string): FabdestError {
+  const problem = `${table} has no key, so Fabric cannot delete an erased user's rows from it.`;
+  return new FabdestError("SETTINGS_INVALID", problem, "Give it a key, keep history in it, or declare no userColumn.");
 }
 
 export function mayBeCopy(label: string, table: string, isListed: boolean): FabdestError {

@@ -2,13 +2,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { excerpt } from "../../../core/errors.js";
 import { typeHint } from "../../../core/mapping/mapping.js";
+import { declaredShape } from "../../../core/mirror/declared.js";
 import { noveltyOf, type PublishedFile } from "../../../core/mirror/published-files.js";
 import { evolve } from "../../../core/mirror/shape.js";
 import type { Replaced } from "../../../core/values/cell.js";
 import { commit } from "../../../fabric/landing-zone/commit.js";
 import { EMPTY_TABLE, type TableState } from "../../../fabric/landing-zone/state.js";
 import type { ChangeSet, Positions } from "../../sources/change-source.js";
-import { declaredShape } from "./conform.js";
 import * as guards from "./guards.js";
 import { withPositions, withSet } from "./next-state.js";
 import type { Counts } from "./reading.js";
@@ -133,6 +133,7 @@ export async function publish(job: Publication, set: ChangeSet): Promise<Outcome
   const table = await commit(store, {
     files: names,
     dropping: drops(mode),
+    verify: () => reading.plan.erased?.verify(),
     nextFile,
     decide(current) {
       rival = rivalry(job, set, staged, current);

@@ -1,8 +1,9 @@
 /** One pass over a change set's rows: what goes to the table, and what was learned of them on the way. */
 import { type Batch, locate, OPERATIONS } from "../../../core/batch/batch.js";
 import { cellAt } from "../../../core/batch/cells.js";
-import { sliceRows } from "../../../core/batch/select.js";
+import { sliceRows, takeRows } from "../../../core/batch/select.js";
 import type { Vector } from "../../../core/batch/vector.js";
+import { findColumn, requireColumn } from "../../../core/mapping/names.js";
 import {
   datingColumns,
   findChangeColumn,
@@ -18,15 +19,17 @@ import type { MirroredColumn } from "../../../core/mirror/shape.js";
 import { formatCell } from "../../../core/values/convert.js";
 import type { TableBatch } from "../../../fabric/landing-zone/data-files.js";
 import type { TableState } from "../../../fabric/landing-zone/state.js";
+import type { ErasedUsers } from "../../privacy/erased-list.js";
 import type { ChangeBatch, ChangeRows, ChangeSet } from "../../sources/change-source.js";
 import { Conformer, type Conforming } from "./conform.js";
-import { repeatedKey } from "./guards.js";
+import { cannotErase, repeatedKey } from "./guards.js";
+import { withoutErased } from "./rules.js";
 
 export interface Counts {
   /** Rows that were added or replaced. */
   upserts: number;
   deletes: number;
-  /** Before images, records that are no changes of rows, and rows that a later one of their key had overtaken. */
+  /** Before images, records that are no changes of rows, and rows that were overtaken or are of erased users. */
   skipped: number;
 }
 
@@ -44,6 +47,7 @@ export interface ReadingPlan extends Conforming {
   /** A history first records that the source's earlier rows have gone. */
   truncates: boolean;
   lessons: Lessons;
+  erased: ErasedUsers | undefined;
   signal: AbortSignal | undefined;
 }
 
@@ -56,10 +60,11 @@ export class Reading {
   /** Set for a file that may later come again with more rows. */
   readonly printer: RowPrinter | undefined;
   sample: KeySample | undefined;
+  private hasCheckedRules = false;
   private readonly history: HistoryWriter | undefined;
 
   constructor(
-    private readonly plan: ReadingPlan,
+    readonly plan: ReadingPlan,
     private readonly set: ChangeSet,
     readonly rows: ChangeRows,
   ) {
@@ -105,17 +110,51 @@ export class Reading {
       const changes = published > 0 ? after(all, Math.min(published, all.rowCount)) : all;
       published -= all.rowCount - changes.rowCount;
       if (changes.rowCount === 0 && all.rowCount > 0) continue;
+      this.checkRules(changes);
       const conformed = conformer.conform(changes);
       const dates = datingColumns(changes.columns).map((index) => changes.vectors[index] as Vector);
       this.printer?.add({ ...conformed, vectors: [...dates, ...conformed.vectors] });
       if (this.isOnlyLooking) continue;
-      this.sampleKeys(conformed);
-      const newest = this.inSequence(conformed, changes);
+      const [allowed, given] = this.ofRemainingUsers(conformed, changes);
+      this.sampleKeys(allowed);
+      const newest = this.inSequence(allowed, given);
       counts.skipped += batch.rowCount - all.rowCount + conformed.rowCount - newest.rowCount;
       this.count(newest);
-      if (newest.rowCount > 0) yield { ...(history?.record(newest, changes) ?? newest), isKeyed: !this.onlyAppends };
+      if (newest.rowCount > 0) yield { ...(history?.record(newest, given) ?? newest), isKeyed: !this.onlyAppends };
     }
     counts.skipped += this.rows.skipped?.() ?? 0;
+  }
+
+  /** A mistyped name must not let a private column through. Deletes and sparse records may lack any column. */
+  private checkRules({ columns, operations }: ChangeBatch): void {
+    if (this.hasCheckedRules || operations?.every((operation) => operation === OPERATIONS.delete)) return;
+    this.hasCheckedRules = true;
+    const { label, table, settings, rules, current, follows } = this.plan;
+    const { sparse, isMessages, hasOwnKey } = this.rows;
+    const { shape } = this.conformer;
+    const { userColumn } = settings;
+    // A database's rules are for all its tables, so a name may be another's.
+    if (!hasOwnKey && (!sparse || isMessages || !(follows && current?.sentRows))) {
+      rules.ofColumns.check({ label, columns });
+      if (userColumn !== undefined)
+        requireColumn({ label, columns: rules.ofColumns.columnsOf(columns) }, userColumn, "user column");
+    }
+    const hasUsers = userColumn !== undefined && findColumn(shape.columns, userColumn) >= 0;
+    if (hasUsers && shape.key.length === 0 && !settings.history) throw cannotErase(table);
+  }
+
+  /** The table's rows and the source's, without those of erased users. */
+  private ofRemainingUsers(batch: Batch<MirroredColumn>, changes: ChangeBatch): [Batch<MirroredColumn>, ChangeBatch] {
+    const { erased, settings } = this.plan;
+    if (!erased || erased.isEmpty) return [batch, changes];
+    const place = findColumn(batch.columns, settings.userColumn as string);
+    const isInKey = this.conformer.shape.key.includes(batch.columns[place]?.name as string);
+    const left = withoutErased(batch, place, erased, !this.onlyAppends && !isInKey);
+    if (!left) return [batch, changes];
+    const times = changes.times && Float64Array.from(left.rows, (row) => changes.times?.[row] as number);
+    const kept = { ...takeRows({ ...changes, operations: left.operations }, left.rows), times };
+    // A row that has become a delete must lose its values.
+    return [this.conformer.conform(kept), kept];
   }
 
   private count({ operations, rowCount }: Batch): void {
@@ -131,7 +170,8 @@ export class Reading {
 
   private inSequence(batch: Batch<MirroredColumn>, { columns, vectors }: ChangeBatch): Batch<MirroredColumn> {
     const index = this.onlyAppends ? -1 : findChangeColumn(columns, ...SEQUENCE_COLUMNS);
-    if (index < 0) return batch;
+    // A source whose numbers begin anew in each file is read without them.
+    if (index < 0 || this.plan.settings.omit.includes(columns[index]?.name ?? "")) return batch;
     return this.sequence.newest(
       batch,
       this.conformer.keyOf(batch),

@@ -1,6 +1,7 @@
 /** Runs a change source into its table. */
 import { pick } from "../../../core/manifest/index.js";
 import type { MirrorSettings } from "../../../core/manifest/mirror.js";
+import { declaredShape } from "../../../core/mirror/declared.js";
 import { isFromSap, mirroredTableName } from "../../../core/mirror/naming.js";
 import type { Replaced } from "../../../core/values/cell.js";
 import { numberLost } from "../../../fabric/landing-zone/commit.js";
@@ -12,10 +13,10 @@ import { conflict, retryConflicts } from "../../../fabric/retry.js";
 import type { RuntimeContext } from "../../context.js";
 import type { ChangeSet, ReadRequest } from "../../sources/change-source.js";
 import { warnOfReplaced } from "../replaced.js";
-import { declaredShape } from "./conform.js";
 import { nothingToBuildFrom, refuseOtherKind } from "./guards.js";
 import { type Outcome, publish } from "./publish.js";
 import type { Counts } from "./reading.js";
+import { TableRules } from "./rules.js";
 import type { Publication } from "./stage.js";
 import { waitUntilApplied } from "./status.js";
 
@@ -67,7 +68,7 @@ function addTo(result: MirrorResult, { counts, files, rebuilt, replaced }: Outco
 }
 
 /** A source that decides by what the table holds, as a folder does, gets more than the others need. */
-export interface JobRequest extends ReadRequest, Pick<Publication, "store" | "settings" | "table" | "again"> {
+export interface JobRequest extends ReadRequest, Pick<Publication, "store" | "settings" | "rules" | "table" | "again"> {
   mode: Publication["mode"] | "verify";
 }
 export type JobSource = (request: JobRequest) => AsyncIterable<ChangeSet>;
@@ -83,18 +84,19 @@ export async function openTable(
 }
 
 export function readRequest(
-  settings: MirrorSettings,
+  rules: TableRules,
   table: TableState | undefined,
   rebuilding: boolean,
   signal: AbortSignal | undefined,
 ): ReadRequest {
+  const { settings } = rules;
   const { key, columns: declared } = declaredShape(settings, table);
   const undeclared = (table?.columns ?? []).filter((old) => !declared.some(({ name }) => name === old.name));
   const positions = (!rebuilding && table?.positions) || {};
   return {
     positions,
-    key,
-    columns: [...declared, ...undeclared],
+    key: key.map((name) => rules.sourceName(name)),
+    columns: rules.inSource([...declared, ...undeclared]),
     rebuilding,
     signal,
     isKeyDeclared: settings.key.length > 0,
@@ -104,13 +106,15 @@ export function readRequest(
 /** Publishes all that the source has after its saved positions, each change exactly once. */
 export async function runChangeSource(
   context: RuntimeContext,
-  settings: MirrorSettings,
+  given: MirrorSettings,
   source: JobSource,
   options: RunOptions = {},
 ): Promise<MirrorResult> {
   const { log } = context;
   const { name, nextFile, fileBytes, signal } = options;
-  const store = await openTable(context, settings, options);
+  const store = await openTable(context, given, options);
+  const rules = await TableRules.open(context, store, given);
+  const { settings } = rules;
   const counts = { upserts: 0, deletes: 0, skipped: 0, files: 0, repeats: 0 };
   const result: MirrorResult = { table: store.label, ...counts, rebuilt: false, replaced: [], applied: false };
   const takesCopies = settings.source?.kind === "folder" && settings.source.copies === "publish";
@@ -123,10 +127,11 @@ export async function runChangeSource(
     if (state.claim.lost && !dropping) throw numberLost(store, state.claim.lost);
     if (!(dropping && settings.allowDeletes)) refuseOtherKind(store.label, settings, table);
     const mode = dropping ? "rebuild" : table?.awaitsExtract ? "fill" : "add";
-    const request = readRequest(settings, table, mode !== "add", signal);
+    const request = readRequest(rules, table, mode !== "add", signal);
     let job: Publication = {
       store,
       settings,
+      rules,
       log,
       table,
       from: request.positions,
@@ -136,7 +141,7 @@ export async function runChangeSource(
       fileBytes,
       signal,
     };
-    for await (const set of source({ ...request, store, settings, table, mode, again })) {
+    for await (const set of source({ ...request, store, settings, rules, table, mode, again })) {
       const startedMs = Date.now();
       const outcome = await publish(job, set);
       if (outcome.kind === "overtaken" && job.table !== table) return false;

@@ -10,6 +10,7 @@ import type { TableStore } from "../../../fabric/landing-zone/store.js";
 import type { ChangeRows, ChangeSet, Positions } from "../../sources/change-source.js";
 import { refuseMissing, startsAsCopy, wasEdited } from "./guards.js";
 import { type Lessons, Reading } from "./reading.js";
+import type { TableRules } from "./rules.js";
 
 /**
  * What a change set does to its table.
@@ -26,6 +27,7 @@ export const drops = (mode: Mode): boolean => mode === "rebuild" || mode === "re
 export interface Publication {
   store: TableStore;
   settings: MirrorSettings;
+  rules: TableRules;
   log: Log;
   /** The table as last seen, and the positions that the source started from. */
   table: TableState | undefined;
@@ -86,10 +88,12 @@ async function stageOnce(
   rows: ChangeRows,
   lessons: Lessons,
 ): Promise<Staged | Lessons> {
-  const { store, settings, table: current, signal } = job;
+  const { store, settings, rules, table: current, signal } = job;
   const mode = modeOf(job, set, rows);
   const effects = { dropping: drops(mode), follows: mode === "add", truncates: mode === "restate" };
-  const plan = { label: set.label, table: store.label, settings, current, lessons, signal, ...effects };
+  if (!effects.dropping) rules.refuseOtherHashing(store.label, current);
+  const erased = await rules.erasedUsers();
+  const plan = { label: set.label, table: store.label, settings, rules, erased, current, lessons, signal, ...effects };
   const reading = new Reading(plan, set, rows);
   async function* checked(): AsyncGenerator<TableBatch> {
     for await (const batch of reading.batches()) {

@@ -106,7 +106,7 @@ async function tableStatus(store: TableStore, fabric: Replication, stuckAfterMs:
   return stuck(`${problem} Look at the table in the Fabric portal; if it does not recover, ${REBUILD}.`);
 }
 
-async function writtenTables(context: RuntimeContext, zone: LandingZone): Promise<TableName[]> {
+export async function writtenTables(context: RuntimeContext, zone: LandingZone): Promise<TableName[]> {
   const files = await context.fabric.oneLake(zone.item);
   // Beside the schemas lie records of deployments, and of replication slots.
   const folders = async (path: string): Promise<string[]> =>
@@ -161,16 +161,19 @@ export function mirrorStatus(
   );
 }
 
-/** Throws as soon as it is clear that Fabric will not get there unaided. */
+/** Waits for the files that have been sent so far. It throws as soon as it is clear that Fabric will not get there unaided. */
 export async function waitUntilApplied(
   store: TableStore,
   { waitSeconds = 1800, signal }: { waitSeconds?: number | undefined; signal?: AbortSignal | undefined },
 ): Promise<void> {
   const deadline = Date.now() + waitSeconds * 1000;
+  let awaited: number | undefined;
   const look = async (): Promise<true | undefined> => {
     const fabric = await readReplication(store.fabric.rest, store.zone.item);
-    const { state, problem, waitingFiles } = await tableStatus(store, fabric, Number.POSITIVE_INFINITY);
+    const { state, problem, sentFiles, waitingFiles } = await tableStatus(store, fabric, Number.POSITIVE_INFINITY);
+    awaited ??= sentFiles;
     if (state === "applied" || state === "empty") return true;
+    if (state === "applying" && sentFiles > awaited && sentFiles - waitingFiles >= awaited) return true;
     if ((state === "applying" || fabric.status === "Starting") && Date.now() < deadline) return undefined;
     const why = problem ?? `${waitingFiles} files still wait after ${waitSeconds} seconds. Watch \`fabdest status\`.`;
     throw new FabdestError("MIRROR_NOT_APPLIED", `The rows are published, but ${store.label} does not have them.`, why);

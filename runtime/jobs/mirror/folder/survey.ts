@@ -70,10 +70,10 @@ export class Survey {
     files: FolderFile[],
     look: (rows: ChangeRows, conformer: () => Conformer) => Promise<T>,
   ): Promise<T> {
-    const { store, settings, table } = this.request;
+    const { store, settings, rules, table } = this.request;
     const { label, open } = this.folder.read(files, this.request);
     const rows = await open();
-    const job = { label, table: store.label, settings, current: table, dropping: true };
+    const job = { label, table: store.label, settings, rules, current: table, dropping: true };
     return look(rows, () => new Conformer(job, rows)).finally(() => rows.close?.());
   }
 }

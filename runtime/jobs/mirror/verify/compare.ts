@@ -9,6 +9,7 @@ import type { ColumnType } from "../../../../core/column-types.js";
 import { RowHashes } from "../../../../core/mirror/row-hashes.js";
 import { Buckets } from "../../../spill/buckets.js";
 import { INT, intsOf, RowsBuilder } from "../../../spill/columns.js";
+import type { Row } from "../stored/corrections.js";
 
 /** What a row takes in memory besides its values. */
 export const ROW_OVERHEAD_BYTES = 64;
@@ -17,12 +18,6 @@ const HASH_BITS = 30;
 
 /** The first column of a source's rows. Rows with the same positive tag are of one extract, whose keys must not repeat. */
 export const TAGS = { delete: -1, upsert: 0 } as const;
-
-export interface Row {
-  /** Lent for the call. */
-  vectors: Vector[];
-  at: number;
-}
 
 export type Finding =
   | { kind: "missing"; source: Row }

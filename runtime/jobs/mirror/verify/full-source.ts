@@ -8,6 +8,7 @@ import { quoteTable } from "../../../../fabric/sql/render.js";
 import type { RuntimeContext } from "../../../context.js";
 import type { ChangeRows } from "../../../sources/change-source.js";
 import { type MirrorOptions, sourceOf } from "../index.js";
+import type { TableRules } from "../rules.js";
 import { type JobRequest, type JobSource, readRequest } from "../run.js";
 
 /** It gives all its rows, and is not disturbed by that. */
@@ -42,17 +43,13 @@ export function ofOneTable(settings: MirrorSettings, table: string | undefined):
 }
 
 /** A folder may have been tidied of files that it would take to know the table's rows. No other file is its concern. */
-export function requestFor(
-  store: TableStore,
-  settings: MirrorSettings,
-  table: TableState,
-  signal?: AbortSignal,
-): JobRequest {
+export function requestFor(store: TableStore, rules: TableRules, table: TableState, signal?: AbortSignal): JobRequest {
   const fromFolder = { ...table, basis: undefined, files: table.files.filter(({ isListed }) => isListed) };
   return {
-    ...readRequest(settings, table, true, signal),
+    ...readRequest(rules, table, true, signal),
     store,
-    settings,
+    settings: rules.settings,
+    rules,
     table: fromFolder,
     mode: "verify",
     again: "all",

@@ -1,0 +1,117 @@
+/** Removes erased users' rows from a mirror's tables, and the landing-zone files that held them. */
+import type { Vector } from "../../../core/batch/vector.js";
+import { pick } from "../../../core/manifest/index.js";
+import type { MirrorSettings } from "../../../core/manifest/mirror.js";
+import { findColumn } from "../../../core/mapping/names.js";
+import { fabricKey } from "../../../core/mirror/history.js";
+import { commit } from "../../../fabric/landing-zone/commit.js";
+import { stageEmptyFile } from "../../../fabric/landing-zone/data-files.js";
+import { PROCESSED_FOLDERS } from "../../../fabric/landing-zone/layout.js";
+import type { TableState } from "../../../fabric/landing-zone/state.js";
+import { TableStore } from "../../../fabric/landing-zone/store.js";
+import { inspect } from "../../../fabric/landing-zone/view.js";
+import { conflict, retryConflicts } from "../../../fabric/retry.js";
+import type { RuntimeContext } from "../../context.js";
+import type { ErasedRows, Erasure } from "../../privacy/erasure.js";
+import { cannotErase } from "./guards.js";
+import { TableRules, userIdsAt } from "./rules.js";
+import { openTable } from "./run.js";
+import { waitUntilApplied, writtenTables } from "./status.js";
+import { Corrections, isAsSeen } from "./stored/corrections.js";
+import { scanTable } from "./stored/scan.js";
+
+/** A change that comes between the scan and the deletes may give a row to another user. A busy table always has one. */
+const ATTEMPTS_ON_A_STILL_TABLE = 3;
+
+/** The endpoint takes no staged table, so the ids are looked for here, and never sent. */
+async function findRows(
+  store: TableStore,
+  table: TableState,
+  place: number,
+  ids: Set<string>,
+  found: Corrections,
+): Promise<void> {
+  const { columns } = table;
+  await scanTable(store, {
+    columns,
+    selected: [...new Set([...fabricKey(table), columns[place]?.name as string])],
+    onStart: () => found.close(),
+    onBatch(vectors) {
+      // The scan gives all text as varchar.
+      const users = (vectors[place] as Vector).with({}, columns[place]?.type);
+      for (let at = 0; at < users.length; at++) {
+        if (userIdsAt(users, at).some((id) => ids.has(id))) found.deletes.add({ vectors, at });
+      }
+    },
+  });
+}
+
+/** Fabric leaves the newest file in place, so one without rows comes last. */
+async function publishDeletes(
+  store: TableStore,
+  seen: TableState,
+  found: Corrections,
+  mustBeStill: boolean,
+): Promise<void> {
+  await commit(store, {
+    files: [...(await found.stage(store)), await stageEmptyFile(store, seen.columns)],
+    decide(current) {
+      if (!current || current.seal !== seen.seal || (mustBeStill && !isAsSeen(current, seen)))
+        throw conflict(store.label);
+      return { ...current, sentRows: current.sentRows + found.count };
+    },
+  });
+}
+
+async function eraseOnce(store: TableStore, userColumn: string, erasure: Erasure, attempt: number): Promise<number> {
+  const { dryRun, signal } = erasure;
+  // A run that has not seen the new list loses to this commit, and what it has staged goes.
+  const table = dryRun
+    ? (await inspect(store)).table
+    : await commit(store, { files: [], sweeps: true, decide: (current) => current ?? "dropped" });
+  if (typeof table !== "object" || !table.folder || table.nextFile === 1) return 0;
+  const place = findColumn(table.columns, userColumn);
+  if (place < 0) return 0;
+  await waitUntilApplied(store, { signal });
+  const key = fabricKey(table);
+  const found = new Corrections({ key, columns: table.columns });
+  try {
+    await findRows(store, table, place, new Set(erasure.ids.map((id) => id.trimEnd())), found);
+    if (found.count > 0 && key.length === 0) throw cannotErase(store.label);
+    if (dryRun) return found.count;
+    const mayChangeHands =
+      found.count > 0 && !table.keepsHistory && !key.includes(table.columns[place]?.name as string);
+    await publishDeletes(store, table, found, mayChangeHands && attempt <= ATTEMPTS_ON_A_STILL_TABLE);
+    await waitUntilApplied(store, { signal });
+    // They also hold rows that the table has since lost, so they go even where none was found.
+    for (const folder of PROCESSED_FOLDERS) await store.files.remove(`${table.folder}/${folder}`, { recursive: true });
+    return found.count;
+  } finally {
+    found.close();
+  }
+}
+
+async function tablesOf(context: RuntimeContext, name: string, settings: MirrorSettings): Promise<TableStore[]> {
+  if (settings.source?.kind !== "postgres") return [await openTable(context, settings, { name })];
+  const [, zone] = pick(context.manifest.mirroredDatabases, settings.mirroredDatabase, "mirrored database");
+  const { selectTables } = await import("../../sources/postgres/selection.js");
+  // What was mirrored counts, whether or not PostgreSQL still has it.
+  const written = (await writtenTables(context, zone)).map((table, oid) => ({ ...table, oid, isPartition: false }));
+  const { tables } = selectTables(written, settings.source.tables);
+  return Promise.all(tables.map(({ schema, table }) => TableStore.open(context.fabric, zone, { schema, table })));
+}
+
+/** For the declared mirror of that name. Put the users on the list of erased ones first. It is safe to repeat. */
+export async function eraseFromMirror(context: RuntimeContext, name: string, erasure: Erasure): Promise<ErasedRows[]> {
+  const [, settings] = pick(context.manifest.mirrors, name, "mirror");
+  if (settings.userColumn === undefined) return [];
+  const erased: ErasedRows[] = [];
+  for (const store of await tablesOf(context, name, settings)) {
+    const userColumn = (await TableRules.open(context, store, settings)).settings.userColumn as string;
+    const rows = await retryConflicts(context.fabric.retryContext, (attempt) =>
+      eraseOnce(store, userColumn, erasure, attempt),
+    );
+    erased.push({ on: "mirror", table: store.label, rows });
+  }
+  return erased;
+}

@@ -1,0 +1,162 @@
+/** A mirror's `omit`, `hash`, `rename` and `userColumn`, as they bear on its table. */
+import { type Batch, OPERATIONS } from "../../../core/batch/batch.js";
+import { cellAt } from "../../../core/batch/cells.js";
+import type { Vector } from "../../../core/batch/vector.js";
+import { type Column, formatColumnType, parseColumnType } from "../../../core/column-types.js";
+import { excerpt, FabdestError } from "../../../core/errors.js";
+import type { Manifest } from "../../../core/manifest/index.js";
+import { hasTimestampedName, type MirrorSettings } from "../../../core/manifest/mirror.js";
+import { findColumn } from "../../../core/mapping/names.js";
+import { mirroredTableName } from "../../../core/mirror/naming.js";
+import { type MirroredColumn, REBUILD, type Shape } from "../../../core/mirror/shape.js";
+import { displayTableName } from "../../../core/names.js";
+import { type ColumnRule, ColumnRules } from "../../../core/privacy/column-rules.js";
+import { HASH_TYPE, hasherOf } from "../../../core/privacy/hash.js";
+import { formatCell } from "../../../core/values/convert.js";
+import type { TableStore } from "../../../fabric/landing-zone/store.js";
+import type { RuntimeContext } from "../../context.js";
+import { ErasedUsers } from "../../privacy/erased-list.js";
+import { RowRules } from "../../privacy/row-rules.js";
+
+/** Whoever writes a declared mirror's table is bound by its rules, or a backfill by hand would undo them. */
+function withDeclaredRules(
+  { mirrors, mirroredDatabases }: Manifest,
+  store: TableStore,
+  given: MirrorSettings,
+): MirrorSettings {
+  const [, declared] =
+    Object.entries(mirrors).find(([name, mirror]) => {
+      const zone = mirroredDatabases[mirror.mirroredDatabase ?? Object.keys(mirroredDatabases)[0] ?? ""];
+      if (zone?.item.id !== store.zone.item.id || mirror.source?.kind === "postgres" || hasTimestampedName(mirror))
+        return false;
+      return displayTableName(mirroredTableName(mirror, { name, defaultSchema: zone.defaultSchema })) === store.label;
+    }) ?? [];
+  if (!declared) return given;
+  return {
+    ...given,
+    omit: [...new Set([...declared.omit, ...given.omit])],
+    hash: [...new Set([...declared.hash, ...given.hash])],
+    rename: { ...declared.rename, ...given.rename },
+    userColumn: declared.userColumn ?? given.userColumn,
+  };
+}
+
+/** A column may be named as the source has it, or as the table does. */
+const ruleOf = (rules: ColumnRules, name: string): ColumnRule => rules.ruleFor(rules.sourceName(name));
+
+/** The spellings in which a stored value may have been given as a user's id. */
+export function userIdsAt(vector: Vector, row: number): string[] {
+  const cell = cellAt(vector, row);
+  if (cell === null) return [];
+  const text = formatCell(vector.type, cell).replace(/(?<! ) +$/, "");
+  return vector.type.name === "uniqueidentifier" ? [text, text.toUpperCase()] : [text];
+}
+
+export class TableRules {
+  private constructor(
+    private readonly context: RuntimeContext,
+    /** With the key and the columns as the table has them. */
+    readonly settings: MirrorSettings,
+    /** Applies the column rules to a source's batches. */
+    readonly ofColumns: RowRules,
+    /** Tells the hash key from any other. */
+    private readonly fingerprint: string | undefined,
+    private readonly declaredTypes: Record<string, string>,
+  ) {}
+
+  static async open(context: RuntimeContext, store: TableStore, given: MirrorSettings): Promise<TableRules> {
+    const declared = withDeclaredRules(context.manifest, store, given);
+    const rules = new ColumnRules(declared);
+    const columns = Object.entries(declared.columns).flatMap(([written, type]) => {
+      const { name, action } = ruleOf(rules, written);
+      return action === "omit" ? [] : [[name, action === "hash" ? formatColumnType(HASH_TYPE) : type]];
+    });
+    const key = declared.key.map((name) => ruleOf(rules, name).name);
+    const userColumn = declared.userColumn && ruleOf(rules, declared.userColumn).name;
+    const settings = { ...declared, key, userColumn, columns: Object.fromEntries(columns) };
+    // Erased users are left out later, by the values that the table would store.
+    const ofColumns = await RowRules.open(context, { ...settings, userColumn: undefined }, []);
+    const fingerprint = settings.hash.length > 0 ? hasherOf(context.manifest, process.env).fingerprint : undefined;
+    return new TableRules(context, settings, ofColumns, fingerprint, declared.columns);
+  }
+
+  ruleOf(name: string): ColumnRule {
+    return ruleOf(this.ofColumns.rules, name);
+  }
+
+  sourceName(name: string): string {
+    return this.ofColumns.rules.sourceName(name);
+  }
+
+  /** What a column's `hashedWith` is to be. */
+  hashKeyOf(name: string): string | undefined {
+    return this.ruleOf(name).action === "hash" ? this.fingerprint : undefined;
+  }
+
+  /** The table's columns under the source's names. Of a hashed one, only a declaration tells the source's type. */
+  inSource(columns: Column[]): Column[] {
+    const declared = Object.entries(this.declaredTypes).map(([name, type]) => ({ name: this.sourceName(name), type }));
+    return columns.flatMap(({ name: stored, type }) => {
+      const name = this.sourceName(stored);
+      if (this.ruleOf(stored).action !== "hash") return [{ name, type }];
+      const own = declared[findColumn(declared, name)];
+      return own ? [{ name, type: parseColumnType(own.type) }] : [];
+    });
+  }
+
+  refuseOmitted(key: string[]): void {
+    const name = [...key, this.settings.userColumn ?? []].flat().find((each) => this.ruleOf(each).action === "omit");
+    if (name === undefined) return;
+    const problem = `The column ${excerpt(name)} identifies rows or their user, so it cannot be omitted.`;
+    throw new FabdestError("SETTINGS_INVALID", problem, "Hash it, or narrow the pattern that omits it.");
+  }
+
+  /** A key that is hashed differently would double its rows, and a plain value would spoil a hashed column. */
+  refuseOtherHashing(label: string, table: Shape | undefined): void {
+    for (const { name, inUse, hashedWith } of table?.columns ?? []) {
+      const wanted = this.hashKeyOf(name);
+      const mayChange = this.ruleOf(name).action === "omit" || (!hashedWith && !(inUse && table?.key.includes(name)));
+      if (wanted === hashedWith || mayChange) continue;
+      const [holds, remedy] = !hashedWith
+        ? ["plain values, and hashes would double its rows", "Leave it out of --hash (hash)"]
+        : wanted
+          ? ["hashes of another key", "Give the Destination that key as `hashKey`"]
+          : ["hashes", "Name it in --hash (hash)"];
+      const problem = `The column ${excerpt(name)} of ${label} holds ${holds}.`;
+      throw new FabdestError("CHANGE_REFUSED", problem, `${remedy}, or ${REBUILD}.`);
+    }
+  }
+
+  /** Read it anew for each change set. It asks Fabric nothing unless there is a `userColumn`. */
+  async erasedUsers(): Promise<ErasedUsers | undefined> {
+    return this.settings.userColumn === undefined ? undefined : ErasedUsers.read(this.context);
+  }
+}
+
+/**
+ * The rows that may be published, and their operations. Undefined where that is all of them as they are. An update that
+ * gives a stored row to an erased user deletes it, if that names no user.
+ */
+export function withoutErased(
+  batch: Batch<MirroredColumn>,
+  place: number,
+  erased: ErasedUsers,
+  mayDelete: boolean,
+): { rows: number[]; operations: Uint8Array | undefined } | undefined {
+  const users = batch.vectors[place];
+  if (!users || erased.isEmpty) return undefined;
+  const isHashed = batch.columns[place]?.hashedWith !== undefined;
+  const isErased = (id: string): boolean => (isHashed ? erased.hasHash(id) : erased.hasUser(id));
+  const operations = batch.operations?.slice();
+  const rows: number[] = [];
+  let hasAny = false;
+  for (let row = 0; row < batch.rowCount; row++) {
+    if (userIdsAt(users, row).some(isErased)) {
+      hasAny = true;
+      if (!mayDelete || operations?.[row] !== OPERATIONS.update) continue;
+      operations[row] = OPERATIONS.delete;
+    }
+    rows.push(row);
+  }
+  return hasAny ? { rows, operations } : undefined;
+}
