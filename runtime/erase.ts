@@ -15,6 +15,8 @@ import { eraseRejected } from "./jobs/events/erase/rejected.js";
 import { StreamTables } from "./jobs/events/erase/tables.js";
 import { pickStream, warehouseOf } from "./jobs/events/settings.js";
 import { openEventStream } from "./jobs/events/stream.js";
+import { eraseFromMirror } from "./jobs/mirror/erase.js";
+import { eraseFromSync } from "./jobs/sync/erase.js";
 import { changeErasedList, ErasedUsers } from "./privacy/erased-list.js";
 import type { ErasedRows } from "./privacy/erasure.js";
 import { type RemainingCopy, remainingCopies } from "./privacy/remaining-copies.js";
@@ -162,7 +164,9 @@ export async function erase(context: RuntimeContext, userIds: string[], options:
   for (const stream of streams) await stream.removeAnonymousRows(people);
   for (const { stream } of distinct) removed.push(await eraseRejected(context, stream, erased, run));
   for (const stream of streams) await stream.removeUserRows(people);
-  //ROWS
+  const erasure = { ...run, ids: people.userIds };
+  for (const name of Object.keys(manifest.syncs)) removed.push(...(await eraseFromSync(context, name, erasure)));
+  for (const name of Object.keys(manifest.mirrors)) removed.push(...(await eraseFromMirror(context, name, erasure)));
   for (const stream of streams) await stream.removeAliases(people);
   if (!run.dryRun) await loadWaiting(context, run.signal);
 
@@ -174,7 +178,9 @@ export async function erase(context: RuntimeContext, userIds: string[], options:
     usersWithEvents: ids.filter((id) => withEvents.has(id) || withEvents.has(hasher.of(id))).length,
     ...people.counts,
     removed: [...streams.flatMap((stream) => stream.erased), ...removed].filter(({ rows }) => rows > 0),
-    notCovered: [],
+    notCovered: [...Object.entries(manifest.syncs), ...Object.entries(manifest.mirrors)].flatMap(([name, job]) =>
+      job.userColumn === undefined ? name : [],
+    ),
     remainingCopies: remainingCopies(manifest),
   };
 }

@@ -8,10 +8,9 @@ export interface RemainingCopy {
 
 export function remainingCopies({ events, syncs, mirrors }: Manifest): RemainingCopy[] {
   const streams = Object.values(events);
-  const covered = (jobs: object[]): { on?: string }[] => jobs.filter((job) => "userColumn" in job && job.userColumn);
-  const syncsOn = (on: string): boolean => covered(Object.values(syncs)).some((sync) => sync.on === on);
+  const syncsOn = (on: string): boolean => Object.values(syncs).some((sync) => sync.userColumn && sync.on === on);
   const inWarehouse = streams.length > 0 || syncsOn("warehouse");
-  const inMirror = covered(Object.values(mirrors)).length > 0;
+  const inMirror = Object.values(mirrors).some(({ userColumn }) => userColumn);
   const copies: [applies: boolean, copy: string, lasts: string][] = [
     [inWarehouse, "The warehouse's history, which time travel reads", "30 days, or its TIME_TRAVEL_RETENTION_PERIOD"],
     [inWarehouse, "Its restore points", "As long, and the newest 20 at any age. After a restore, erase again"],
@@ -23,7 +22,7 @@ export function remainingCopies({ events, syncs, mirrors }: Manifest): Remaining
     [streams.some(({ kafka }) => kafka), "Messages in Kafka, which are never loaded", "The topic's retention"],
     [
       streams.some(({ kafka }) => !kafka),
-      "Requests in a running service's spool, which are never loaded",
+      "Requests in another machine's spool, which are never loaded",
       "Until its next load",
     ],
   ];
