@@ -4,14 +4,14 @@
  */
 import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { build, type Metafile, type Plugin } from "esbuild";
+import { build, type Metafile, type OutputFile, type Plugin, transform } from "esbuild";
 import writeFileAtomic from "write-file-atomic";
 
 export const ENTRY_POINTS = ["cli/main.ts", "runtime/index.ts", "runtime/service/threads/entry.ts"];
 
 /** What every job loads, with what these import. Any other library is loaded from node_modules. */
 const BUNDLED =
-  /^(@azure\/[^/]+|commander|croner|hyparquet(-writer)?|lossless-json|p-limit|p-retry|papaparse|tarn|tedious|zod)(\/|$)/;
+  /^(@azure\/[^/]+|commander|croner|hyparquet(-writer)?|isbot|lossless-json|p-limit|p-retry|tarn|tedious|zod)(\/|$)/;
 
 /** Imports that are never used: we hand the driver its token, and our messages are in English. */
 const UNUSED = [
@@ -45,6 +45,31 @@ function notices(root: string, { inputs }: Metafile): string {
   return ["The files in this folder include these packages.", ...entries].join(`\n\n${"-".repeat(80)}\n\n`);
 }
 
+/**
+ * Bundling makes a `var` of each top-level `const`, which V8 must then load and check at each use: a tenth of the time
+ * of a loop over bytes. Ours are known by their capitals, under the comment that names their source.
+ */
+function withConstants(code: string): string {
+  const restored = (part: string): string =>
+    /^\/\/ (core|fabric|runtime)\//.test(part) ? part.replace(/^var (?=\[?[A-Z][A-Z\d_]+(, | =))/gm, "const ") : part;
+  return code
+    .split(/^(?=\/\/ \S+\.\w+$)/m)
+    .map(restored)
+    .join("");
+}
+
+/** Names stay, for stack traces. */
+async function finished({ path, text }: OutputFile): Promise<{ path: string; text: string }> {
+  if (!path.endsWith(".js")) return { path, text };
+  const { code } = await transform(withConstants(text), {
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
+    target: "node20",
+  });
+  return { path, text: code };
+}
+
 /** A command that is running keeps working: names follow content, nothing is removed, and the entries come last. */
 export async function bundleCommand(root: string): Promise<void> {
   const shared = join(root, "dist/bundle");
@@ -58,10 +83,6 @@ export async function bundleCommand(root: string): Promise<void> {
     format: "esm",
     platform: "node",
     target: "node20",
-    // Names stay, for stack traces.
-    minifyWhitespace: true,
-    minifySyntax: true,
-    lineLimit: 200,
     // In the code, one accented name would have V8 keep and scan a whole file as UTF-16.
     legalComments: "external",
     banner: {
@@ -75,7 +96,9 @@ export async function bundleCommand(root: string): Promise<void> {
   });
   const isEntry = ({ path }: { path: string }): number => Number(dirname(path) !== shared);
   const licences = { path: join(shared, "THIRD-PARTY-NOTICES.txt"), text: notices(root, metafile) };
-  for (const { path, text } of [licences, ...outputFiles].sort((a, b) => isEntry(a) - isEntry(b))) {
+  for (const { path, text } of [licences, ...(await Promise.all(outputFiles.map(finished)))].sort(
+    (a, b) => isEntry(a) - isEntry(b),
+  )) {
     mkdirSync(dirname(path), { recursive: true });
     writeFileAtomic.sync(path, text, { fsync: false, mode: text.startsWith("#!") ? 0o755 : 0o644 });
   }

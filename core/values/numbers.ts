@@ -104,7 +104,7 @@ export class NumberReader {
   canonical(text: string): string {
     const trimmed = text.length > 400 ? "" : text.trim();
     const [, before = "", body, exponent = "", after = ""] =
-      /^([-+−(]?)\s*([\d.,][\d.,'’\s]*?)(e[+-]?\d{1,4})?\s*([-+)]?)$/i.exec(trimmed) ?? [];
+      /^([-+\u2212(]?)\s*([\d.,][\d.,'’\s]*?)(e[+-]?\d{1,4})?\s*([-+)]?)$/i.exec(trimmed) ?? [];
     const signs = before + after;
     if (body === undefined || (signs !== "()" && /[()]|../.test(signs))) throw new UnfitValue("is not a number");
     const [whole = "", fraction = "", ...rest] = body.split(this.markOf(body, exponent !== ""));

@@ -62,5 +62,20 @@ it("runs the manual's example", async () => {
   const script = `fabdest() { "$NODE" "$MAIN" "$@"; }\n${example.replace(".fabric", '"$DIR"')}`;
   const env = { ...process.env, NODE: process.execPath, MAIN: join(root, "dist/cli/main.js"), DIR: local.dir };
   await promisify(execFile)("sh", ["-ec", script], { cwd: local.scratch, env });
-  expect(await local.query("SELECT * FROM dbo.orders")).toEqual([{ id: "1", day: "2026-04-03", amount: "1234.50" }]);
+  expect(await local.query("SELECT * FROM dbo.orders ORDER BY id")).toEqual([
+    { id: "1", day: "2026-04-03", amount: "1234.50" },
+    { id: "2", day: "2026-04-04", amount: null },
+  ]);
+});
+
+it.each([
+  ["sync", ["--mode", "upsert"]],
+  ["mirror", []],
+])("%s says how many fractions it cut, and which new columns look like numbers", async (command, flags) => {
+  const path = local.file("times.csv", "id,at,n\na,2026-04-23 10:00:00.1234567,1\nb,2026-04-23 10:00:00.1234560,2\n");
+  const args = [command, path, "--table", "times", "--key", "id", "--column", "at:datetime2(6)", "--cut-fractions"];
+  const { status, stdout, stderr } = await local.fabdest([...args, ...flags]);
+  expect(stdout + stderr).toMatch(/\b1\b.*cut|cut.*\b1\b/);
+  expect(stdout + stderr).toMatch(/"n" \(bigint\).*--infer-types/);
+  expect(status).toBe(0);
 });
