@@ -25,6 +25,13 @@ test("a user leaves every audience, only files that hold them are rewritten, and
   await expectNoStrayFiles(target.table);
 });
 
+test("a table of users has none of their keys in its log", async () => {
+  const target = tableOn(local, "lakehouse", { key: ["email"], userColumn: "id", audience: "gold" });
+  for (const v of [1, 2]) await target.sync("upsert", [{ id: "ada", email: "ada@example.com", v }]);
+  const log = JSON.stringify(await Promise.all([0, 1, 2].map((version) => actionsAt(target.table, version))));
+  expect([/\bada\b/.test(log), log.includes("gold"), await target.count()]).toEqual([false, true, 1]);
+});
+
 test("an id is a number only as it is spelled, and an erasure that finds nothing still takes a version", async () => {
   const target = tableOn(local, "lakehouse");
   expect(await erase(target, "id", ["7"])).toBe(0);

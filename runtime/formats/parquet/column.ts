@@ -4,7 +4,7 @@ import { sliceVector } from "../../../core/batch/select.js";
 import type { Vector } from "../../../core/batch/vector.js";
 
 /** Rows that are at hand, such as a page. */
-export interface Rows {
+export interface RowsAtHand {
   left: number;
   read(count: number): Vector;
 }
@@ -13,7 +13,7 @@ export interface Rows {
 const FEW_ROWS = 128;
 const JOINED_BYTES = 2 ** 20;
 
-export function rowsIn(vector: Vector): Rows {
+export function rowsIn(vector: Vector): RowsAtHand {
   return {
     left: vector.length,
     read(count) {
@@ -23,11 +23,11 @@ export function rowsIn(vector: Vector): Rows {
   };
 }
 
-export class Column {
+export class ColumnReader {
   /** In order. None is used up. */
-  private readonly ready: Rows[] = [];
+  private readonly ready: RowsAtHand[] = [];
 
-  constructor(private readonly pages: AsyncIterator<Rows, undefined>) {}
+  constructor(private readonly pages: AsyncIterator<RowsAtHand, undefined>) {}
 
   /** How many rows `take` can give now. */
   get offered(): number {
@@ -60,7 +60,7 @@ export class Column {
   }
 
   take(count: number): Vector {
-    const rows = this.ready[0] as Rows;
+    const rows = this.ready[0] as RowsAtHand;
     const vector = rows.read(count);
     if (rows.left === 0) this.ready.shift();
     return vector;

@@ -11,7 +11,7 @@ export interface JoinedRuns {
 /** What shared prefixes may grow to. */
 const MAX_JOINED_BYTES = 2 ** 30;
 
-class Differences {
+class BlockDecoder {
   offset = 0;
 
   constructor(private readonly page: Buffer) {}
@@ -81,7 +81,7 @@ class Differences {
 
 /** Gives them as a PLAIN page has them. `width` is 4 or 8. */
 export function deltaIntegers(page: Buffer, most: number, width: number): Buffer {
-  return Buffer.from(new Differences(page).integers(most, width / 4).buffer);
+  return Buffer.from(new BlockDecoder(page).integers(most, width / 4).buffer);
 }
 
 function startsOf(lengths: Int32Array, mostBytes: number): Int32Array {
@@ -96,18 +96,18 @@ function startsOf(lengths: Int32Array, mostBytes: number): Int32Array {
 
 /** All lengths, and then all bytes. */
 export function deltaLengthRuns(page: Buffer, most: number): JoinedRuns {
-  const differences = new Differences(page);
-  const lengths = differences.integers(most, 1);
-  const rest = page.subarray(differences.offset);
+  const decoder = new BlockDecoder(page);
+  const lengths = decoder.integers(most, 1);
+  const rest = page.subarray(decoder.offset);
   const starts = startsOf(lengths, rest.length);
   return { bytes: rest.subarray(0, starts.at(-1)), starts };
 }
 
 /** How many bytes each run shares with the one before it, and then the rest of each. */
 export function deltaRuns(page: Buffer, most: number): JoinedRuns {
-  const differences = new Differences(page);
-  const shared = differences.integers(most, 1);
-  const rests = deltaLengthRuns(page.subarray(differences.offset), most);
+  const decoder = new BlockDecoder(page);
+  const shared = decoder.integers(most, 1);
+  const rests = deltaLengthRuns(page.subarray(decoder.offset), most);
   if (rests.starts.length !== shared.length + 1) throw new Error("a page lacks a value");
   const restAt = (index: number): number => rests.starts[index] as number;
   const lengths = shared.map((length, index) => length + restAt(index + 1) - restAt(index));

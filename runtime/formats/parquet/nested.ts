@@ -7,7 +7,7 @@ import { excerpt, FabdestError } from "../../../core/errors.js";
 import type { Cell } from "../../../core/values/cell.js";
 import { formatCell } from "../../../core/values/convert.js";
 import { type Chunk, dataPages } from "./chunk.js";
-import { type Rows, rowsIn } from "./column.js";
+import { type RowsAtHand, rowsIn } from "./column.js";
 import type { DataPage, Entries } from "./page.js";
 import { type Leaf, leavesOf, type Shape } from "./schema.js";
 
@@ -142,7 +142,7 @@ export async function* nestedRows(
   chunks: Chunk[],
   rowCount: number,
   label: string,
-): AsyncGenerator<Rows, undefined> {
+): AsyncGenerator<RowsAtHand, undefined> {
   const cursors = new Map(chunks.map((chunk) => [chunk.leaf, new Cursor(chunk)]));
   const all = [...cursors.values()];
   const write = writerOf(shape, cursors);

@@ -6,7 +6,7 @@ import { excerpt } from "../../../core/errors.js";
 import type { ColumnMetaData, RowGroupMetadata } from "../../../fabric/parquet/hyparquet.js";
 import type { ByteRanges } from "../../io/input.js";
 import { type Chunk, dataPages, rangeOf } from "./chunk.js";
-import { Column } from "./column.js";
+import { ColumnReader } from "./column.js";
 import { encrypted } from "./metadata.js";
 import { nestedRows } from "./nested.js";
 import { flatLeafOf, type Leaf, leavesOf, type Shape } from "./schema.js";
@@ -57,7 +57,9 @@ export class RowGroups {
     const chunks = await this.chunksOf(group);
     const columns = this.shapes.map((shape) => {
       const own = chunks.splice(0, leavesOf(shape).length);
-      return new Column(flatLeafOf(shape) ? dataPages(own[0] as Chunk) : nestedRows(shape, own, left, this.label));
+      return new ColumnReader(
+        flatLeafOf(shape) ? dataPages(own[0] as Chunk) : nestedRows(shape, own, left, this.label),
+      );
     });
     const usualRows = Math.min(Math.max(Math.floor(BATCH_CELLS / columns.length), MIN_BATCH_ROWS), MAX_BATCH_ROWS);
     while (left > 0) {

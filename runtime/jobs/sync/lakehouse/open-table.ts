@@ -32,10 +32,8 @@ export async function readWritable(table: DeltaTable, target: SyncTarget): Promi
 
 /** The log keeps a file's smallest and largest keys for longer than the file, so a table of users has none of theirs. */
 export function columnsWithStatistics(target: SyncTarget, key: DeltaColumn[]): string[] {
-  return key.filter(({ isAudience }) => isAudience || !holdsUsers(target)).map(({ name }) => name);
+  return key.filter(({ isAudience }) => isAudience || target.userColumn === undefined).map(({ name }) => name);
 }
-
-export const holdsUsers = (target: SyncTarget): boolean => "userColumn" in target && target.userColumn !== undefined;
 
 /** New files wait outside the table, where a later run can tell that a crashed one left them. */
 export async function withScratchFolder<T>(

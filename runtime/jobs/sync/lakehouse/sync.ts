@@ -17,7 +17,7 @@ import { SyncRows } from "../rows.js";
 import { judge, type Run, type Verdict } from "../verdict.js";
 import { compact } from "./compaction.js";
 import { Merge, type MergeInput } from "./merge.js";
-import { columnsWithStatistics, holdsUsers, openTable, readWritable, withScratchFolder } from "./open-table.js";
+import { columnsWithStatistics, openTable, readWritable, withScratchFolder } from "./open-table.js";
 import { schemaChange } from "./schema-change.js";
 import { Scope } from "./scope.js";
 import { SourceRows } from "./source-rows.js";
@@ -46,7 +46,8 @@ export async function syncToLakehouse(
     // Reading the source may have taken long, so each attempt starts from the newest version.
     return await retryConflicts(context.fabric.retryContext, async () => {
       const base = await readWritable(table, target);
-      return applyTo(base ?? (holdsUsers(target) && !options.dryRun ? await createEmpty(job) : undefined), job);
+      const needsCreating = !base && target.userColumn !== undefined && !options.dryRun;
+      return applyTo(needsCreating ? await createEmpty(job) : base, job);
     });
   } finally {
     held.close();
