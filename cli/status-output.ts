@@ -10,6 +10,7 @@ const LINE_TYPES: Record<keyof Status, string> = {
   discards: "discard",
   rejections: "rejection",
   refusals: "refusal",
+  violations: "violation",
   problems: "problem",
 };
 
@@ -26,7 +27,7 @@ function printPart(title: string, head: string[], rows: unknown[][]): void {
   if (rows.length > 0) printTable(head, rows);
 }
 
-export function printStatus({ jobs, loads, mirrors, slots, discards, refusals, problems }: Status): void {
+export function printStatus({ jobs, loads, mirrors, slots, discards, refusals, violations, problems }: Status): void {
   printPart(
     "Jobs",
     ["Name", "Kind", "Last run", "Last success", "Backlog"],
@@ -72,5 +73,9 @@ export function printStatus({ jobs, loads, mirrors, slots, discards, refusals, p
     ["Stream", "Status", "Reason", "Requests"],
     refusals.map(({ job = "", status, reason, count }) => [job, status, reason, displayCount(count)]),
   );
+  if (violations.length > 0) {
+    const rows = violations.map((each) => [each.job, each.event, each.property, each.fault, displayCount(each.count)]);
+    printPart("Plan violations in the last day", ["Stream", "Event", "Property", "Violation", "Events"], rows);
+  }
   for (const { subject, code, problem, remedy } of problems) printLine(`${subject}: ${code}: ${problem} ${remedy}`);
 }

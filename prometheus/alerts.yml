@@ -63,7 +63,7 @@ groups:
         labels: { severity: ticket }
         annotations: { summary: "{{ $labels.table }} is {{ $value | humanizeDuration }} behind" }
 
-      # Such as rejected events, old outputs, or a credential that expires within 30 days.
+      # Such as a broken tracking plan, rejected events, old outputs, or a credential that expires within 30 days.
       - alert: FabdestProblem
         expr: max by (check, code) (fabdest_problem{check!~"job|hang|mirroring|wal|requests|discards"})
         for: 15m

@@ -2,6 +2,7 @@
 import type { Log } from "../core/log.js";
 import type { Schedule } from "../core/manifest/fields.js";
 import type { Manifest } from "../core/manifest/index.js";
+import type { Violation } from "../core/plan/violations.js";
 import type { FabricClient } from "../fabric/client.js";
 
 export type JobKind = "events" | "sync" | "mirror";
@@ -11,6 +12,7 @@ export type Activity =
   | { kind: "accepted" | "filtered" | "rejected"; job: string; count: number }
   /** `reason` comes from a small fixed set. `table` is without its schema. */
   | { kind: "discarded"; job: string; reason: string; count: number; table?: string; column?: string }
+  | { kind: "violated"; job: string; violation: Violation; count: number }
   | { kind: "loaded"; jobKind: JobKind; job: string; table: string; rows: number; durationMs: number };
 
 export interface RuntimeContext {

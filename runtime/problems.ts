@@ -1,6 +1,7 @@
 /** What is wrong with a destination, as `fabdest status`, the status page and the alerts all judge it. */
 import { displayBytes, displayCount, displayCountOf, displayDuration } from "../core/display.js";
 import type { ErrorCode, Failure } from "../core/errors.js";
+import { type CountedViolation, displayViolation } from "../core/plan/violations.js";
 import { REFUSALS, type RefusalReason } from "./jobs/events/collector/refusals.js";
 import type { MirroredDatabaseStatus } from "./jobs/mirror/status.js";
 import type { RetainedWal } from "./retained-wal.js";
@@ -36,10 +37,12 @@ export interface Losses {
   discards: Discards[];
   rejections: { job: string; count: number }[];
   refusals: Refusals[];
+  violations: (CountedViolation & { job: string })[];
 }
 
+const DAY_MS = 86_400_000;
 /** For how long after the last of them each kind of loss is a problem. */
-export const LOSS_LASTS_MS = { discards: 24 * 3600_000, rejections: 24 * 3600_000, refusals: 3600_000 };
+export const LOSS_LASTS_MS = { discards: DAY_MS, rejections: DAY_MS, violations: DAY_MS, refusals: DAY_MS / 24 };
 
 export interface Evidence extends Losses {
   slots: RetainedWal[];
@@ -119,7 +122,7 @@ function walProblems({ slots }: Evidence): Symptom[] {
   });
 }
 
-function lossProblems({ discards, rejections, refusals }: Losses): Symptom[] {
+function lossProblems({ discards, rejections, refusals, violations }: Losses): Symptom[] {
   const streams = (all: { job: string }[]): string => `events ${someOf([...new Set(all.map(({ job }) => job))])}`;
   const found = refusals.map(({ job, status, reason, count }): Symptom => {
     const problem = `The collector has refused ${displayCountOf(count, "request")} with ${status}: ${reason}.`;
@@ -127,16 +130,40 @@ function lossProblems({ discards, rejections, refusals }: Losses): Symptom[] {
     const follows = reason.startsWith("queue") ? `events ${job}` : undefined;
     return { check: "requests", subject, code: "REQUESTS_REFUSED", problem, remedy: REFUSALS[reason].remedy, follows };
   });
+  const faults = violations.filter(({ isAllowed }) => !isAllowed);
+  // Where a stream breaks its plan, its discards and rejections join that problem.
+  const brokenPlan = (all: { job: string }[]): string | undefined =>
+    all.every(({ job }) => faults.some((fault) => fault.job === job)) ? `plan of ${streams(faults)}` : undefined;
+  if (faults.length > 0) {
+    const named = faults.map((fault) => `${displayViolation(fault)} (${displayCount(fault.count)})`);
+    const problem = `Events broke the tracking plan lately: ${someOf(named)}.`;
+    const remedy = "Correct the app or the plan. `fabdest rejected` replays what the plan rejected.";
+    found.push({ check: "plan", subject: `plan of ${streams(faults)}`, code: "PLAN_VIOLATED", problem, remedy });
+  }
   if (discards.length > 0) {
     const columns = discards.map(({ table, column, count }) => `${table}.${column} (${displayCount(count)})`);
     const problem = `${displayCountOf(total(discards), "value")} went to rudder_discards lately: ${someOf(columns)}.`;
     const remedy = "Correct the app, or give the column a type that holds them. rudder_discards keeps each value.";
-    found.push({ check: "discards", subject: streams(discards), code: "VALUES_DISCARDED", problem, remedy });
+    found.push({
+      check: "discards",
+      subject: streams(discards),
+      code: "VALUES_DISCARDED",
+      problem,
+      remedy,
+      follows: brokenPlan(discards),
+    });
   }
   if (rejections.length > 0) {
     const problem = `${displayCountOf(total(rejections), "event")} made no rows lately.`;
     const remedy = "`fabdest rejected` lists them with their reasons, and replays them.";
-    found.push({ check: "rejected", subject: streams(rejections), code: "EVENTS_REJECTED", problem, remedy });
+    found.push({
+      check: "rejected",
+      subject: streams(rejections),
+      code: "EVENTS_REJECTED",
+      problem,
+      remedy,
+      follows: brokenPlan(rejections),
+    });
   }
   return found;
 }

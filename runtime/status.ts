@@ -111,7 +111,7 @@ export async function status(
   });
   const readLoads = ([name, { sql }]: [string, WarehouseSettings]): Promise<LoadStatus[] | undefined> =>
     part("warehouse", `warehouse ${name}`, () => recentLoads(context, name, sql, Math.trunc(limit)));
-  const [jobs, loads, stored, { refusals }, databases = [], slots = []] = await Promise.all([
+  const [jobs, loads, stored, { refusals, violations }, databases = [], slots = []] = await Promise.all([
     Promise.all(declaredJobs(manifest).map(readJob)),
     Promise.all(Object.entries(manifest.warehouses).map(readLoads)),
     Promise.all(
@@ -124,7 +124,7 @@ export async function status(
     part("deployment", "deployment", () => findOutdated(context).then((error) => error && Promise.reject(error))),
   ]).finally(() => context.close());
   const discards = stored.flatMap((each) => each?.discards ?? []).sort((a, b) => b.count - a.count);
-  const losses = { discards, rejections: stored.flatMap((each) => each?.rejections ?? []), refusals };
+  const losses = { discards, rejections: stored.flatMap((each) => each?.rejections ?? []), refusals, violations };
   return {
     jobs: jobs.map(jobStatus),
     loads: loads.flatMap((each) => each ?? []).sort((a, b) => b.committedAt.localeCompare(a.committedAt)),

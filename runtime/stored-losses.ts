@@ -18,7 +18,7 @@ export function noRowsIfAbsent(error: unknown): never[] {
 export async function storedLosses(
   { manifest, fabric }: RuntimeContext,
   job: string,
-): Promise<Omit<Losses, "refusals">> {
+): Promise<Pick<Losses, "discards" | "rejections">> {
   const [, { namespace: schema, warehouse }] = pick(manifest.events, job, "event stream");
   const sql = await fabric.sql(pick(manifest.warehouses, warehouse, "warehouse")[1].sql);
   const recent = (table: string): string =>

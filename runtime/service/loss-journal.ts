@@ -1,5 +1,5 @@
 /**
- * Recent discards, rejections and refusals. Each process keeps its own in a file of the state folder, so that they
+ * Recent discards, rejections, refusals and violations of a plan. Each process keeps its own in a file of the state folder, so that they
  * outlast a restart and `fabdest status` finds them. A count grows for as long as its loss goes on, and then expires.
  */
 import { randomUUID } from "node:crypto";
@@ -7,19 +7,30 @@ import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { Occasional } from "../../core/occasional.js";
+import { OTHER_VIOLATIONS, VIOLATION_FAULTS } from "../../core/plan/violations.js";
 import type { Activity } from "../context.js";
 import { REFUSALS, type RefusalReason } from "../jobs/events/collector/refusals.js";
 import { LOSS_LASTS_MS, type Losses } from "../problems.js";
 import { readRecord, writeRecord } from "./history.js";
 
 const FOLDER = "losses-v1";
-/** Senders choose the names of tables and columns, so their number must be bounded. */
-export const MAX_COLUMNS = 500;
+/** Senders choose the names of events, tables and columns, so their number must be bounded. */
+export const MAX_NAMES = 500;
 export const OTHER_COLUMNS = { table: "(others)", column: "(others)" };
+
+const UNNAMED = { discards: OTHER_COLUMNS, violations: OTHER_VIOLATIONS, rejections: {}, refusals: {} };
 
 const text = z.string();
 const lossSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("discards"), job: text, table: text, column: text, reason: text }),
+  z.object({
+    kind: z.literal("violations"),
+    job: text,
+    event: text,
+    property: text,
+    fault: z.enum(VIOLATION_FAULTS),
+    isAllowed: z.boolean(),
+  }),
   z.object({ kind: z.literal("rejections"), job: text }),
   z.object({
     kind: z.literal("refusals"),
@@ -41,7 +52,7 @@ function summed(entries: Entry[]): Losses {
   for (const { loss, count } of entries.filter(isRecent)) {
     sums.set(keyOf(loss), { ...loss, count: count + (sums.get(keyOf(loss))?.count ?? 0) });
   }
-  const losses: Losses = { discards: [], rejections: [], refusals: [] };
+  const losses: Losses = { discards: [], rejections: [], refusals: [], violations: [] };
   for (const { kind, ...sum } of [...sums.values()].sort((a, b) => b.count - a.count)) losses[kind].push(sum as never);
   return losses;
 }
@@ -76,6 +87,8 @@ export class LossJournal {
 
   record(activity: Activity): void {
     if (activity.kind === "rejected") this.add({ kind: "rejections", job: activity.job }, activity.count);
+    if (activity.kind === "violated")
+      this.add({ kind: "violations", job: activity.job, ...activity.violation }, activity.count);
     // Without a table it is of messages that Kafka deleted, which fail their run.
     if (activity.kind !== "discarded" || activity.table === undefined) return;
     const { job, table, column = "", reason, count } = activity;
@@ -84,8 +97,8 @@ export class LossJournal {
 
   add(given: Loss, count: number): void {
     if (count === 0) return;
-    const isTooMany = given.kind === "discards" && this.own.size >= MAX_COLUMNS && !this.own.has(keyOf(given));
-    const loss = isTooMany ? { ...given, ...OTHER_COLUMNS } : given;
+    const isTooMany = this.own.size >= MAX_NAMES && !this.own.has(keyOf(given));
+    const loss = isTooMany ? { ...given, ...UNNAMED[given.kind] } : given;
     const before = this.own.get(keyOf(loss));
     this.own.set(keyOf(loss), {
       loss,

@@ -1,12 +1,13 @@
 /** Prometheus metrics. A job's name is in the label `name`, since Prometheus sets `job` itself. */
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { ErrorCode } from "../../core/errors.js";
+import { OTHER_VIOLATIONS } from "../../core/plan/violations.js";
 import type { Activity } from "../context.js";
 import type { RefusedRequest } from "../jobs/events/collector/collector.js";
 import type { MirroredTableStatus } from "../jobs/mirror/status.js";
 import type { RunRecord } from "./history.js";
 import type { JobId } from "./jobs.js";
-import { MAX_COLUMNS, OTHER_COLUMNS } from "./loss-journal.js";
+import { MAX_NAMES, OTHER_COLUMNS } from "./loss-journal.js";
 import type { JobState } from "./scheduled-job.js";
 import type { ServiceState } from "./state.js";
 
@@ -78,7 +79,13 @@ export class Metrics {
     "column",
     "reason",
   ]);
-  private readonly discardedColumns = new Set<string>();
+  private readonly violated = this.counter("plan_violations", "Events that differ from the tracking plan", [
+    "name",
+    "event",
+    "property",
+    "fault",
+  ]);
+  private readonly sentNames = new Set<string>();
   private readonly refused = this.counter("requests_refused", "Requests that the collector refused", [
     "name",
     "status",
@@ -121,6 +128,7 @@ export class Metrics {
       this.loaded.inc({ kind: activity.jobKind, name }, activity.rows);
       this.loadSeconds.observe({ kind: activity.jobKind, name }, activity.durationMs / 1000);
     } else if (activity.kind === "discarded") this.recordDiscards(activity);
+    else if (activity.kind === "violated") this.recordViolations(activity);
     else this.events[activity.kind].inc({ name }, activity.count);
   }
 
@@ -143,12 +151,19 @@ export class Metrics {
     reason,
     count,
   }: Activity & { kind: "discarded" }): void {
-    const key = JSON.stringify([name, table, column]);
-    if (this.discardedColumns.size < MAX_COLUMNS) this.discardedColumns.add(key);
-    this.discarded.inc(
-      { name, ...(this.discardedColumns.has(key) ? { table, column } : OTHER_COLUMNS), reason },
-      count,
-    );
+    this.discarded.inc({ name, ...this.bounded({ table, column }, OTHER_COLUMNS), reason }, count);
+  }
+
+  private recordViolations({ job: name, violation, count }: Activity & { kind: "violated" }): void {
+    const { event, property, fault } = violation;
+    this.violated.inc({ name, ...this.bounded({ event, property }, OTHER_VIOLATIONS), fault }, count);
+  }
+
+  /** For labels whose values senders choose. */
+  private bounded<Labels>(labels: Labels, others: Labels): Labels {
+    const key = JSON.stringify(labels);
+    if (this.sentNames.size < MAX_NAMES) this.sentNames.add(key);
+    return this.sentNames.has(key) ? labels : others;
   }
 
   private counter(name: string, help: string, labelNames: string[]): Counter {

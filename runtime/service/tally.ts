@@ -23,6 +23,7 @@ export class Tally {
       this.recentLoads = [{ ...activity, atMs }, ...this.recentLoads].slice(0, RECENT_LOADS);
       return;
     }
+    if (activity.kind === "violated") return;
     this.totals[activity.kind] += activity.count;
     if (activity.kind === "accepted") this.timeline.add(atMs, { accepted: activity.count });
   }

@@ -3,14 +3,23 @@ import { join } from "node:path";
 import { load } from "js-yaml";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { problemsOf } from "../../runtime/problems.js";
-import { LossJournal, MAX_COLUMNS, readLosses } from "../../runtime/service/loss-journal.js";
+import { LossJournal, MAX_NAMES, readLosses } from "../../runtime/service/loss-journal.js";
 import { Metrics } from "../../runtime/service/metrics.js";
 import { RunMarker } from "../../runtime/service/run-marker.js";
 import { fabdest, jsonLines, root, useLocal } from "../support/local.js";
 import { newStack, startRun, syncOf, unique, until } from "./harness.js";
 
 const HOUR = 3600_000;
-const NOTHING = { jobs: [], mirrors: [], slots: [], found: [], discards: [], rejections: [], refusals: [] };
+const NOTHING = {
+  jobs: [],
+  mirrors: [],
+  slots: [],
+  found: [],
+  discards: [],
+  rejections: [],
+  refusals: [],
+  violations: [],
+};
 const failing = (kind, name, code, problem = `${name} failed.`) => ({
   kind,
   name,
@@ -67,16 +76,16 @@ describe("with a running clock", () => {
     const journals = [new LossJournal(stateDir), new LossJournal(stateDir)];
     for (const journal of journals) {
       journal.add({ kind: "refusals", job: undefined, status: 401, reason: "unknown write key" }, 2);
-      for (let column = 0; column < 2 * MAX_COLUMNS; column++) {
+      for (let column = 0; column < 2 * MAX_NAMES; column++) {
         journal.record({ kind: "discarded", job: "web", table: "t", column: `c${column}`, reason: "r", count: 1 });
       }
       await journal.tick();
     }
     const { refusals, discards } = await readLosses(stateDir);
     expect(refusals).toMatchObject([{ status: 401, count: 4 }]);
-    expect([discards.length, discards.reduce((sum, { count }) => sum + count, 0)]).toEqual([MAX_COLUMNS, 2000]);
+    expect([discards.length, discards.reduce((sum, { count }) => sum + count, 0)]).toEqual([MAX_NAMES, 2000]);
     passHours(2);
-    expect(journals[1].losses).toMatchObject({ refusals: [], discards: { length: MAX_COLUMNS } });
+    expect(journals[1].losses).toMatchObject({ refusals: [], discards: { length: MAX_NAMES } });
     vi.setSystemTime(Date.now() + 23 * HOUR);
     await new LossJournal(stateDir).tick();
     expect(readdirSync(join(stateDir, "losses-v1"))).toEqual([]);

@@ -10,7 +10,7 @@ import { type Content, Html, html, table } from "./html.js";
 import { STYLE } from "./style.js";
 
 const REFRESH_SECONDS = 10;
-const MAX_DISCARD_ROWS = 20;
+const MAX_LOSS_ROWS = 20;
 
 export const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
@@ -90,7 +90,7 @@ function loads({ recentLoads }: Tally): Html {
 
 function discards(state: ServiceState): Html {
   const rows = state.discards
-    .slice(0, MAX_DISCARD_ROWS)
+    .slice(0, MAX_LOSS_ROWS)
     .map(({ job, table, column, reason, count }) => [job, table, column, reason, displayCount(count)]);
   const headings = ["Stream", "Table", "Column", "Reason", ">Values"];
   return table(headings, rows, "No value has gone to rudder_discards in the last day.");
@@ -118,6 +118,14 @@ function mirroredTables({ mirrors }: ServiceState): Content {
   return rows.length > 0 && section("Mirrored tables", table(headings, rows, ""));
 }
 
+function violations(state: ServiceState): Content {
+  const rows = state.violations
+    .slice(0, MAX_LOSS_ROWS)
+    .map(({ job, event, property, fault, count }) => [job, event, property, fault, displayCount(count)]);
+  const headings = ["Stream", "Event", "Property", "Violation", ">Events"];
+  return rows.length > 0 && section("Plan violations", table(headings, rows, ""));
+}
+
 function slots(state: ServiceState): Content {
   const rows = state.slots.map(({ job, slot, bytes, isLost }) => [job, slot, isLost ? "lost" : displayBytes(bytes)]);
   return rows.length > 0 && section("Replication slots", table(["Mirror", "Slot", ">Retained WAL"], rows, ""));
@@ -139,5 +147,6 @@ export function statusPage(state: ServiceState, tally: Tally, nowMs: number): st
 </header><main>${found}${figures(state, tally)}${charts(tally, nowMs)}
 ${section("Jobs", table(headings, jobs, "The manifest has no stream, and no sync or mirror with a source."))}
 <div class="pair">${section("Discarded values", discards(state))}${section("Refused requests", refusals(state))}</div>
-${mirroredTables(state)}${slots(state)}${section("Recent loads", loads(tally))}</main></body></html>`.markup;
+${violations(state)}${mirroredTables(state)}${slots(state)}${section("Recent loads", loads(tally))}</main></body></html>`
+    .markup;
 }
