@@ -6,6 +6,7 @@ export { type ConnectOptions, connect, type Runtime } from "./connect.js";
 export { doctor, type Finding } from "./doctor/doctor.js";
 export { type EraseOptions, erase, liftErasure, type Receipt } from "./erase.js";
 export * from "./jobs/events/index.js";
+export { type Expired, expireEvents } from "./jobs/events/retention.js";
 export { connectLandingZone, type LandingZoneAccess } from "./jobs/mirror/bare-url.js";
 export type { Change, ChangeFeed, FeedOptions } from "./jobs/mirror/changes.js";
 export { type MirrorOptions, type MirrorTarget, mirror, mirrorChanges } from "./jobs/mirror/index.js";

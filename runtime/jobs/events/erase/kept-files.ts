@@ -8,13 +8,13 @@ import { formatCell } from "../../../../core/values/convert.js";
 import type { OneLakeItem } from "../../../../fabric/onelake.js";
 import { encodeRowGroups, parquetFile } from "../../../../fabric/parquet/writer.js";
 import { isAbandonedStage, newStageName, STAGING_FOLDER } from "../../../../fabric/warehouse/stage-names.js";
+import { KEPT_FOLDER } from "../../../../fabric/warehouse/stages.js";
 import { type ParquetRows, readParquet } from "../../../formats/parquet/read.js";
 import type { Access } from "../../../io/origin.js";
 import { Snapshot } from "../../../io/snapshot.js";
 import type { ErasedRows, Erasure } from "../../../privacy/erasure.js";
 import { type Erased, isTheirPayload, isTheirs } from "./owners.js";
 
-const KEPT_FOLDER = "Files/fabdest/kept";
 /** A stage has one column for each type that a name has had, told apart by a number. */
 const ID_COLUMN = /^(id|row_id|user_id|anonymous_id|previous_id|payload)(?:-\d+)?$/;
 
