@@ -71,7 +71,9 @@ export class EventJson extends JsonScanner<Path> {
   /** The value that these keys lead to. */
   follow(token: number, keys: readonly string[]): number {
     let at = token;
-    for (const key of keys) at = this.isObject(at) ? this.member(at, key) : ABSENT;
+    for (let index = 0; index < keys.length && at !== ABSENT; index++) {
+      at = this.isObject(at) ? this.member(at, keys[index] as string) : ABSENT;
+    }
     return at;
   }
 
@@ -85,6 +87,14 @@ export class EventJson extends JsonScanner<Path> {
     if (isStringKind(kind)) return this.stringAt(token);
     if (isNumberKind(kind)) return numberOf(this.rawAt(token));
     return kind === JSON_NULL || kind >= JSON_OBJECT ? this.jsonAt(token) : kind === JSON_TRUE;
+  }
+
+  /** As `textAt`, for a string that comes again and again. It is known by its bytes, as keys are, and made only once. */
+  repeatedTextAt(token: number): string {
+    const { keys, bytes, view } = this;
+    if (!isStringKind(this.kindAt(token))) return this.jsonAt(token);
+    const [start, end] = [(this.starts[token] as number) - 1, (this.ends[token] as number) + 1];
+    return keys.find(keys.elementsOf(keys.root), bytes, view, start, end).name as string;
   }
 
   /** A string's own text, and the JSON of anything else. */

@@ -1,12 +1,14 @@
 /** One event of a scanned record. A single message is pointed at each event in turn, so that none is allocated. */
 import { excerpt } from "../errors.js";
-import { isStringKind, JSON_NULL } from "../json/tape.js";
+import { JSON_NULL } from "../json/tape.js";
 import { ABSENT, type EventJson, objectJson } from "./json.js";
 import { KEY, type Names, pathAt } from "./paths.js";
 
 export const SDK_TYPES = ["track", "identify", "page", "screen", "group", "alias"] as const;
 export const EVENT_TYPES = [...SDK_TYPES, "extract", "merge"] as const;
 export type EventType = (typeof EVENT_TYPES)[number];
+
+const TYPES = new Map<string, EventType>(EVENT_TYPES.map((type) => [type, type]));
 
 /** An event that can make no rows. It is kept, with this message as its reason. */
 export class Rejection {
@@ -56,7 +58,7 @@ export class Message {
   /** A value within `context` or `integrations`: the event's own, or else its batch's. */
   find(key: number, keys: readonly string[]): number {
     const own = this.json.follow(this.get(key), keys);
-    return this.json.kindAt(own) === JSON_NULL ? this.json.follow(this.shared(key), keys) : own;
+    return this.batch && this.json.kindAt(own) === JSON_NULL ? this.json.follow(this.shared(key), keys) : own;
   }
 
   /** Whether a value of the batch applies as it is, where the event has this one in its place. */
@@ -66,8 +68,8 @@ export class Message {
 
   get type(): EventType | Rejection {
     const token = this.get(KEY.type);
-    const sent = this.givenType ?? (isStringKind(this.json.kindAt(token)) ? this.json.stringAt(token) : undefined);
-    const type = EVENT_TYPES[EVENT_TYPES.indexOf(sent?.toLowerCase() as EventType)];
+    const sent = this.givenType ?? this.json.repeatedTextAt(token);
+    const type = TYPES.get(sent) ?? TYPES.get(sent.toLowerCase());
     if (type) return type;
     if (token === ABSENT) return new Rejection("The event has no type.");
     return new Rejection(`The type ${excerpt(this.json.textAt(token))} is unknown.`);

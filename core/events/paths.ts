@@ -35,8 +35,10 @@ export class Path {
   readonly key: number | undefined;
   /** The top-level field that it is in, such as `properties`. */
   readonly part: string;
-  /** By the `index` of the naming. */
-  private readonly fields: (Field | undefined)[] = [];
+  /** Its field under the first naming that was asked for, which for most keys is the only one, and under others. */
+  private naming: Naming | undefined;
+  private ownField: Field | undefined;
+  private others: Map<Naming, Field> | undefined;
   /** Kept for its children: without the part's name, and with it. */
   private stems: [Stem | undefined, Stem | undefined] | undefined;
   private ownDotted: string | undefined;
@@ -63,12 +65,13 @@ export class Path {
   }
 
   field(naming: Naming): Field {
-    return this.fields[naming.index] ?? this.learnField(naming);
+    return naming === this.naming ? (this.ownField as Field) : this.otherField(naming);
   }
 
-  private learnField(naming: Naming): Field {
-    const field = naming.fieldOf(this.stem(naming.isPrefixed));
-    this.fields[naming.index] = field;
+  private otherField(naming: Naming): Field {
+    const field = this.others?.get(naming) ?? naming.fieldOf(this.stem(naming.isPrefixed));
+    if (this.naming) this.others = (this.others ?? new Map<Naming, Field>()).set(naming, field);
+    else [this.naming, this.ownField] = [naming, field];
     return field;
   }
 
@@ -108,10 +111,9 @@ export class Naming {
   constructor(
     private readonly names: Names,
     private readonly style: NameStyle,
-    readonly index: number,
     readonly isPrefixed: boolean,
   ) {
-    this.prefixed = isPrefixed ? this : new Naming(names, style, index + 1, true);
+    this.prefixed = isPrefixed ? this : new Naming(names, style, true);
     this.standard = Object.fromEntries([
       ...STANDARD_COLUMNS.map((name) => [name, names.field(name)]),
       ...SETUP_KEYS.map((key) => [key, this.fieldOf(stemOf(key, stemOf("context")))]),
@@ -146,8 +148,8 @@ export class Names {
   }
 
   naming(blendo: boolean, escapesReserved: boolean): Naming {
-    const index = (blendo ? 4 : 0) + (escapesReserved ? 0 : 2);
-    this.namings[index] ??= new Naming(this, { blendo, escapesReserved }, index, false);
+    const index = (blendo ? 2 : 0) + (escapesReserved ? 0 : 1);
+    this.namings[index] ??= new Naming(this, { blendo, escapesReserved }, false);
     return this.namings[index];
   }
 

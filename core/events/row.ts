@@ -22,6 +22,9 @@ export class Row {
   /** No two fillings of any row have the same. */
   number = 0;
   json: EventJson = new EventJson();
+  /** Where the event lies in the bytes of `json`. */
+  from = 0;
+  to = 0;
   readonly fields: Field[] = [];
   /** Each field's value: a token of `json`, `MADE`, or `ABSENT` for a standard column that is empty. */
   readonly tokens: number[] = [];
@@ -38,13 +41,15 @@ export class Row {
 
   /** Fills it as a row that is not an event's, from its columns' names and values. */
   fill(columns: Record<string, Value>, receivedAt: Instant): this {
-    this.start(this.json);
+    this.start(this.json, 0, 0);
     this.receivedAt = receivedAt;
     for (const [name, value] of Object.entries(columns)) this.standardValue(new Field(name), value);
     return this;
   }
 
-  start(json: EventJson): void {
+  start(json: EventJson, from: number, to: number): void {
+    this.from = from;
+    this.to = to;
     this.number = ++Row.lastNumber;
     this.json = json;
     this.count = 0;

@@ -62,7 +62,7 @@ interface EventOptions {
 
 function optionsOf(event: Message): EventOptions | undefined {
   const { json } = event;
-  if (event.find(KEY.integrations, OPTIONS) === ABSENT) return undefined;
+  if (!json.isObject(event.find(KEY.integrations, OPTIONS))) return undefined;
   const option = (name: string): number => event.find(KEY.integrations, [...OPTIONS, name]);
   const isOn = (name: string): boolean => json.kindAt(option(name)) === JSON_TRUE;
   const paths = json.kindAt(option("jsonPaths")) === JSON_ARRAY ? json.inside(option("jsonPaths")) : [];
@@ -87,7 +87,7 @@ function jsonPathsFor(type: EventType, paths: string[]): ReadonlySet<string> | u
 
 function nameOf(event: Message): string {
   const token = event.get(KEY.event);
-  return event.json.isBlank(token) ? "" : event.json.textAt(token);
+  return event.json.isBlank(token) ? "" : event.json.repeatedTextAt(token);
 }
 
 function idProblem({ json }: Message, token: number): string | undefined {
@@ -141,7 +141,7 @@ export class Transform {
 
     const options = optionsOf(event);
     const naming = event.names.naming(options?.useBlendoCasing === true, !options?.skipReservedKeywordsEscaping);
-    row.start(json);
+    row.start(json, json.starts[event.token] as number, json.ends[event.token] as number);
     addStandardColumns(row, naming.standard, event, type, arrival, settings.destinationId);
     const table = layout.table ?? this.addName(event, type, naming);
     flattener.start(
@@ -182,7 +182,9 @@ export class Transform {
     const text = nameOf(event);
     const names = naming.event(text);
     // Only a record has an `event` without its text.
-    row.standardValue(fields.event_text, type === "track" ? text : undefined);
+    const token = event.get(KEY.event);
+    if (type === "track" && isStringKind(event.json.kindAt(token))) row.standard(fields.event_text, token);
+    else row.standardValue(fields.event_text, type === "track" ? text : undefined);
     row.standardValue(fields.event, type === "track" ? names.event : text);
     if (type === "track") row.standard(fields.record_id, event.get(KEY.recordId));
     return names.table;

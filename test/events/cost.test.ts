@@ -23,9 +23,9 @@ test("rows cost no statement, and in a load of many tables a further one costs o
   expect(await costOf(stream, 1, 3000)).toEqual(one);
   await stream.load(events(40, 1));
   const many = await costOf(stream, 40, 1);
-  // Beside the MERGEs: two statements for each of 8 stages, and five for each of up to 16 transactions.
-  expect(many.sql).toBeLessThanOrEqual(one.sql + 39 + 7 * 2 + 15 * 5);
-  expect(many.oneLake).toBe(one.oneLake + 7 * 2);
+  // Beside the MERGEs: two statements for each of 3 stages, and five for each of up to 16 transactions.
+  expect(many.sql).toBeLessThanOrEqual(one.sql + 39 + 2 * 2 + 15 * 5);
+  expect(many.oneLake).toBe(one.oneLake + 2 * 2);
 });
 
 test("the stages of a load are all removed, also when one table fails and the first removal is refused", async () => {
@@ -39,7 +39,7 @@ test("the stages of a load are all removed, also when one table fails and the fi
   await refuse("^MERGE INTO .*step_1\\]");
   await refuse("^DROP TABLE");
   await expect(stream.load(events(3, 1))).rejects.toThrow("step_1 did not load");
-  expect((await left()).length).toBeGreaterThanOrEqual(3);
+  expect((await left()).length).toBeGreaterThanOrEqual(1);
   await stream.load(events(3, 1));
   expect(await left()).toEqual([]);
 });

@@ -52,8 +52,7 @@ test("tables whose columns outgrow their common stage keep every row once", asyn
   const stream = newStream(local, { skipTracksTable: false });
   const wide = (event, from) =>
     track(Object.fromEntries(Array.from({ length: 350 }, (_, n) => [`k${from + n}`, n])), { event });
-  const others = Array.from({ length: 6 }, (_, n) => track({}, { event: `Other ${n}` }));
-  await stream.load([wide("A", 0), ...others, wide("B", 1000), wide("B", 2000), wide("A", 0)]);
+  await stream.load([wide("A", 0), wide("B", 1000), wide("B", 2000), wide("A", 0)]);
   expect([
     await stream.column("a", "k349"),
     await stream.column("b", "k1349"),
@@ -63,7 +62,7 @@ test("tables whose columns outgrow their common stage keep every row once", asyn
     ["349", null],
     [null, "349"],
   ]);
-  expect(await stream.column("tracks", "id")).toHaveLength(10);
+  expect(await stream.column("tracks", "id")).toHaveLength(4);
 });
 
 test("a folder is one load, in which each file is still known by its content", async () => {

@@ -3,38 +3,33 @@
  * encoded as it comes, and stays as it is when its table's column later widens.
  */
 import { Buffer } from "node:buffer";
-import { SparseBuilder, type VectorBuilder } from "../../../../core/batch/builder.js";
 import { type Column, type ColumnType, MAX_COLUMNS, TEXT } from "../../../../core/column-types.js";
 import type { ColumnPlan, Lane } from "../../../../core/events/column.js";
 import { foldCase } from "../../../../core/events/names.js";
+import type { Row } from "../../../../core/events/row.js";
 import { BIGINT, BIT } from "../../../../core/events/values.js";
 import { type ColumnChunk, ColumnEncoder } from "../../../../fabric/parquet/column-encoder.js";
 import { chunkBytes, type RowGroup } from "../../../../fabric/parquet/writer.js";
 import type { ScratchFile } from "../../../io/scratch.js";
+import { RowLog } from "./row-log.js";
 import { IN_TRACKS, MESSAGE_ID, ROW_ORDER, ROW_TABLE } from "./staged-sql.js";
 
 /** What the stage's own four leave. */
 export const MAX_STAGED_VALUES = MAX_COLUMNS - 4;
-/** Encoding goes column by column, once this many rows are there: few enough to be still in the processor's cache. */
-const BATCH_ROWS = 256;
-const PAGE_BYTES = 32 * 1024;
-/** About what a column's builder and encoder take when they are empty. */
-const OPEN_COLUMN_BYTES = 1024;
-const KEPT_BUILDER_BYTES = 128 * 1024;
+/** Encoding goes column by column, once this much is there: little enough to be still in the processor's cache. */
+const BATCH_BYTES = 256 * 1024;
+const PAGE_BYTES = 64 * 1024;
+/** About what an encoder takes when it is empty. */
+const ENCODER_BYTES = 1024;
 /** It leaves room for a number that tells two columns of one name apart. */
 const NAME_LENGTH = 120;
 
-export class StagedColumn implements Column {
-  builder: SparseBuilder | undefined = undefined;
-  encoder: ColumnEncoder | undefined = undefined;
+export interface StagedColumn extends Column {
+  index: number;
+  lane: Lane;
+  encoder: ColumnEncoder | undefined;
   /** The column of `tracks` that reads it too. */
-  tracksPlan: ColumnPlan | undefined = undefined;
-
-  constructor(
-    readonly name: string,
-    readonly type: ColumnType,
-    readonly lane: Lane,
-  ) {}
+  tracksPlan: ColumnPlan | undefined;
 }
 
 /** A row group whose pages lie one after another in the scratch file. */
@@ -47,14 +42,13 @@ interface StoredGroup {
 export class StageRows {
   /** Columns may be added at any time; earlier rows hold NULL in them. */
   readonly columns: StagedColumn[] = [];
+  log: RowLog = new RowLog();
   private readonly byKey = new Map<string, StagedColumn>();
   private readonly names = new Set<string>();
   readonly order: StagedColumn = this.addColumn(ROW_ORDER, BIGINT);
-  readonly table: StagedColumn = this.addColumn(ROW_TABLE, { name: "int" });
+  readonly table: StagedColumn = this.addColumn(ROW_TABLE, BIGINT);
   readonly inTracks: StagedColumn = this.addColumn(IN_TRACKS, BIT);
   readonly messageId: StagedColumn = this.addColumn(MESSAGE_ID, TEXT);
-  /** In the builders, and in the encoders. */
-  private batchRows = 0;
   private encodedRows = 0;
   private readonly stored: StoredGroup[] = [];
   private lastGroup: RowGroup | undefined;
@@ -67,12 +61,10 @@ export class StageRows {
   }
 
   get bufferedBytes(): number {
-    let bytes = 0;
-    for (const { builder, encoder } of this.columns) {
-      if (builder || encoder) bytes += OPEN_COLUMN_BYTES;
-      bytes += (builder?.values.bufferedBytes ?? 0) + (encoder?.bufferedBytes ?? 0);
-    }
-    return bytes;
+    return this.columns.reduce(
+      (sum, { encoder }) => sum + (encoder ? ENCODER_BYTES + encoder.bufferedBytes : 0),
+      this.log.bufferedBytes,
+    );
   }
 
   /** The column that is known by this key, or undefined where the stage has no room for it. */
@@ -85,14 +77,9 @@ export class StageRows {
   }
 
   /** Until the next one is started, the row can be given one value for each column. */
-  startRow(): void {
-    if (this.batchRows === BATCH_ROWS) this.encodeBatch();
-    this.batchRows++;
-  }
-
-  at(column: StagedColumn): VectorBuilder {
-    column.builder ??= new SparseBuilder(column.type);
-    return column.builder.at(this.batchRows - 1);
+  startRow(event?: Row): void {
+    if (this.log.bufferedBytes > BATCH_BYTES) this.encodeBatch();
+    this.log.startRow(event?.json.view, event?.from, event?.to);
   }
 
   moveToDisk(): void {
@@ -105,7 +92,8 @@ export class StageRows {
 
   /** Lets go of the buffers that would serve the next row group. It has no open rows. */
   release(): void {
-    for (const column of this.columns) column.builder = column.encoder = undefined;
+    for (const column of this.columns) column.encoder = undefined;
+    this.log = new RowLog();
   }
 
   /** After the last row, so that the encoders' memory is free for the uploads. */
@@ -135,23 +123,19 @@ export class StageRows {
   private addColumn(wanted: string, type: ColumnType, lane: Lane = "none"): StagedColumn {
     const isFree = !this.names.has(foldCase(wanted));
     const name = isFree ? wanted : `${wanted.slice(0, NAME_LENGTH).toWellFormed()}-${this.columns.length}`;
-    const column = new StagedColumn(name, type, lane);
+    const column = { name, type, index: this.columns.length, lane, encoder: undefined, tracksPlan: undefined };
     this.names.add(foldCase(name));
     this.columns.push(column);
     return column;
   }
 
   private encodeBatch(): void {
-    for (const column of this.columns) {
-      const { builder } = column;
-      if (!builder?.values.length) continue;
+    const firstRow = this.encodedRows;
+    this.encodedRows += this.log.row + 1;
+    this.log.drain(this.columns, (column, vector) => {
       column.encoder ??= new ColumnEncoder(column.type, { pageBytes: PAGE_BYTES });
-      column.encoder.putSparse(this.encodedRows, builder.vector());
-      if (builder.values.bufferedBytes > KEPT_BUILDER_BYTES) column.builder = undefined;
-      else builder.values.clear();
-    }
-    this.encodedRows += this.batchRows;
-    this.batchRows = 0;
+      column.encoder.putSparse(firstRow, vector);
+    });
   }
 
   private finishGroup(): RowGroup {

@@ -1,10 +1,13 @@
 /** The stages of one pass, and the memory that they share. */
+
+import { layoutOf } from "../../../../core/batch/vector.js";
 import { type Column, INSTANT, MAX_COLUMNS, TEXT } from "../../../../core/column-types.js";
 import type { Cell } from "../../../../core/values/cell.js";
 import { ScratchFile } from "../../../io/scratch.js";
 import { type StagedColumn, StageRows } from "./stage-rows.js";
 
 /** Each stage costs two statements and an upload. Each table reads its whole stage, so one for all would cost more. */
+const TABLES_PER_STAGE = 16;
 const USUAL_STAGES = 8;
 /** Each stage that is being uploaded holds one row group in memory. */
 const ROW_GROUP_BYTES = 4 * 2 ** 20;
@@ -36,7 +39,7 @@ export class Staging {
 
   /** Where the table of this number starts. */
   stageOf(table: number): StageRows {
-    return (table >= USUAL_STAGES && this.stages[table % USUAL_STAGES]) || this.newStage();
+    return this.stages[Math.floor(table / TABLES_PER_STAGE) % USUAL_STAGES] ?? this.newStage();
   }
 
   /** For a table whose stage is full. */
@@ -46,11 +49,12 @@ export class Staging {
   }
 
   /** The cells are those of `STAGED_DISCARD_COLUMNS`. */
-  addDiscard(table: number, cells: Cell[]): void {
+  addDiscard(table: number, cells: NonNullable<Cell>[]): void {
     const { discards } = this;
     discards.startRow();
-    discards.at(discards.table).addFixed(table);
-    for (const [index, column] of this.discardColumns.entries()) discards.at(column).addCell(cells[index] as Cell);
+    discards.log.addInteger(discards.table.index, table);
+    for (const [index, column] of this.discardColumns.entries())
+      discards.log.addCell(column.index, layoutOf(column.type), cells[index] as NonNullable<Cell>);
   }
 
   freeMemory(): void {

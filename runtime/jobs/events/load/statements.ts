@@ -30,7 +30,7 @@ const ORDER = quoteName(ROW_ORDER);
 const RANK = "[row-rank]";
 
 /** What tells values apart. Fabric ignores spaces at the end of text, and some warehouses its case. */
-function exactKey(expression: string, type: ColumnType): string[] {
+export function exactKey(expression: string, type: ColumnType): string[] {
   if (!type.name.endsWith("char")) return [expression];
   return [`${expression} COLLATE Latin1_General_100_BIN2_UTF8`, `DATALENGTH(${expression})`];
 }

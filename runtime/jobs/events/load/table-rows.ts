@@ -1,12 +1,14 @@
 /** What one pass over the events has for one table: its rows in the stages, its columns' types and its discards. */
+
+import { layoutOf } from "../../../../core/batch/vector.js";
 import { formatColumnType, parquetColumnType } from "../../../../core/column-types.js";
 import type { ColumnPlan } from "../../../../core/events/column.js";
 import { ABSENT } from "../../../../core/events/json.js";
-import { addPlain } from "../../../../core/events/lanes.js";
 import type { Field } from "../../../../core/events/paths.js";
 import type { Discard, DiscardKind, Row } from "../../../../core/events/row.js";
 import type { RowKind } from "../../../../core/events/transform.js";
 import { derivedId } from "../derived-id.js";
+import { addPlain } from "./lanes.js";
 import type { StagedColumn, StageRows } from "./stage-rows.js";
 import type { Staging } from "./staging.js";
 import { type Slot, TableColumns, type TableState } from "./table-columns.js";
@@ -23,13 +25,13 @@ function rowId(id: string): string {
 export class TableRows {
   /** Marks its rows in the stages. */
   readonly number: number;
-  rowCount = 0;
   readonly kinds: Set<RowKind> = new Set();
   /** For each stage that has rows of it, and each of its columns: the staged columns that hold the values. */
   readonly sources: Map<StageRows, Map<ColumnPlan, StagedColumn[]>> = new Map();
   readonly discardCounts: Map<string, { reason: DiscardKind; column?: string; count: number }> = new Map();
   private readonly columns: TableColumns;
   private stage: StageRows;
+  private lastKind: RowKind | undefined = undefined;
   /** Of the row that is being written. */
   private unplaced: Discard[] = [];
 
@@ -48,8 +50,8 @@ export class TableRows {
   }
 
   add(kind: RowKind, row: Row): void {
-    this.kinds.add(kind);
-    this.rowCount++;
+    if (kind !== this.lastKind) this.kinds.add(kind);
+    this.lastKind = kind;
     if (!(this.name === "tracks" && this.share(row))) while (!this.write(row)) this.moveOn();
     if (this.unplaced.length + row.discards.length === 0) return;
     const id = rowId(String(row.valueAt(0)));
@@ -63,13 +65,14 @@ export class TableRows {
     const { stage, staging, columns } = this;
     const { sharable } = staging;
     let isSharable = true;
-    stage.startRow();
+    const { log } = stage;
+    stage.startRow(row);
     for (let index = 0; index < count; index++) {
       if (tokens[index] === ABSENT) continue;
       const isShared = index < sharedCount;
       const slot = columns.slotOf(row, index);
       const column = slot && this.columnOf(slot, isShared);
-      if (column && addPlain(column.lane, row, index, stage.at(column))) {
+      if (column && addPlain(log, column, row, index)) {
         if (isShared) sharable.columns[index] = column;
         continue;
       }
@@ -77,9 +80,9 @@ export class TableRows {
       if (!slot) this.noRoomFor(row, index);
       else if (!column || !this.place(slot, isShared, row, index)) return false;
     }
-    stage.at(stage.table).addFixed(this.number);
-    stage.at(stage.order).addFixed(staging.rowCount++);
-    if (row.messageId !== undefined) stage.at(stage.messageId).addText(row.messageId);
+    log.addInteger(stage.table.index, this.number);
+    log.addInteger(stage.order.index, staging.rowCount++);
+    if (row.messageId !== undefined) log.addText(stage.messageId.index, row.messageId);
     sharable.rowNumber = isSharable ? row.number : 0;
     sharable.stage = stage;
     return true;
@@ -98,7 +101,7 @@ export class TableRows {
       column.tracksPlan = plan;
       this.readFrom(stage, plan, column);
     }
-    stage.at(stage.inTracks).addFixed(true);
+    stage.log.addCell(stage.inTracks.index, "boolean", true);
     return true;
   }
 
@@ -110,7 +113,7 @@ export class TableRows {
     if (plan.type !== type) slot.shared = slot.own = undefined;
     if (discard) this.unplaced.push({ column: plan.name, ...discard });
     const column = this.columnOf(slot, isShared);
-    if (column && cell !== undefined) this.stage.at(column).addCell(cell);
+    if (column && cell !== undefined) this.stage.log.addCell(column.index, layoutOf(column.type), cell);
     return column !== undefined;
   }
 
