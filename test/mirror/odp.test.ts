@@ -215,7 +215,9 @@ describe("SAP ODP", () => {
     expect(await refusal({ columns: ["NOPE"] })).toMatch(/no column "NOPE"/);
     expect(await refusal({ filter: { VBELN: 1 } })).toMatch(/leading zeros/);
     sap.filters["(VBELN eq '1')"] = ({ VBELN }) => VBELN === "01";
-    expect(await refusal({ filter: { VBELN: "1" } }, { rebuild: true })).toMatch(/has "01" in VBELN/);
+    expect(await refusal({ filter: { VBELN: "1" } }, { rebuild: true })).toMatch(
+      /VBELN is not as the filter spells it/,
+    );
   });
 
   it("sends nothing to a host that a link or a redirect names", async () => {

@@ -147,7 +147,7 @@ describe.skipIf(!initdb)("PostgreSQL's changes", () => {
     await db.sql("INSERT INTO a VALUES (1, 'NaN'), (2, 2); INSERT INTO b VALUES (1)");
     const [{ lsn }] = await db.sql("SELECT pg_current_wal_lsn() AS lsn");
     const error = await failure(db.run({ restSeconds: 600 }));
-    expect([error.code, error.message]).toEqual(["TABLES_FAILED", expect.stringMatching(/1 of 2.*\.a: .*"NaN"/s)]);
+    expect([error.code, error.message]).toEqual(["TABLES_FAILED", expect.stringMatching(/1 of 2.*\.a, .*"NaN"/s)]);
     await db.expectSame("b");
     expect(
       await db.sql(

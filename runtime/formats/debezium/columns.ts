@@ -2,9 +2,8 @@
 import type { ColumnType } from "../../../core/column-types.js";
 import { excerpt } from "../../../core/errors.js";
 import type { DebeziumSettings } from "../../../core/manifest/debezium.js";
-import { valueInvalid } from "../../../core/mapping/mapper.js";
 import { findColumn } from "../../../core/mapping/names.js";
-import { UnfitValue } from "../../../core/values/cell.js";
+import { UnfitValue, valueUnreadable } from "../../../core/values/cell.js";
 import type { TargetTable } from "../change-rows.js";
 import type { Row } from "./shapes.js";
 import { type Decode, decodeFromType, encodingFromSchema, type FieldSchema } from "./values.js";
@@ -38,7 +37,7 @@ export class ColumnDecoder {
         copy[name] = value;
       } catch (error) {
         if (!(error instanceof UnfitValue)) throw error;
-        throw valueInvalid(`${where()}, column ${excerpt(name)}`, given, error);
+        throw valueUnreadable(`${where()}, column ${excerpt(name)}`, error);
       }
     };
     if (fields) for (const field of fields) apply(String(field.field), this.decodeBySchema(field));

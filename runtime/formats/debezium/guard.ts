@@ -24,6 +24,7 @@ function findPlaceholder(vector: Vector, spellings: Spellings): number {
 export async function* refusingPlaceholders<B extends Batch>(
   label: string,
   batches: AsyncIterable<B>,
+  table?: { omits(column: string): boolean },
 ): AsyncGenerator<B> {
   const texts = [...new Placeholder(debeziumSchema.parse({}).placeholder).texts].map((text) =>
     viewOf(Buffer.from(text)),
@@ -33,8 +34,9 @@ export async function* refusingPlaceholders<B extends Batch>(
   for await (const batch of batches) {
     for (const [index, vector] of batch.vectors.entries()) {
       const row = vector.width === 0 ? findPlaceholder(vector, spellings) : -1;
-      if (row < 0) continue;
-      const where = `${label}, ${locate(batch, row)}, column ${excerpt(batch.columns[index]?.name ?? "")}`;
+      const { name = "" } = batch.columns[index] ?? {};
+      if (row < 0 || table?.omits(name)) continue;
+      const where = `${label}, ${locate(batch, row)}, column ${excerpt(name)}`;
       const problem = `${where}: the value is Debezium's placeholder for an unchanged value, and would erase it.`;
       throw new FabdestError("CHANGE_REFUSED", problem, SEND_WHOLE_ROWS);
     }

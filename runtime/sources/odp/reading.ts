@@ -1,5 +1,5 @@
 /** One request of rows, with all its pages. */
-import { excerpt, FabdestError } from "../../../core/errors.js";
+import { FabdestError } from "../../../core/errors.js";
 import type { OdpSource } from "../../../core/manifest/odp.js";
 import { batchOfRows } from "../../../core/mapping/rows.js";
 import type { ChangeBatch } from "../change-source.js";
@@ -71,11 +71,11 @@ export class Reading {
     if (column === undefined || String(entity.ODQ_ENTITYCNTR).includes("-")) return entity;
     if (this.from) return { ...entity, ODQ_CHANGEMODE: "D" };
     // Its changes would be taken for another row's, and deleted.
-    const problem = `SAP's answer to the filter on ${set.name} has ${excerpt(String(entity[column]))} in ${column}.`;
+    const problem = `SAP's answer to the filter on ${set.name} has a row whose ${column} is not as the filter spells it.`;
     throw new FabdestError(
       "SETTINGS_INVALID",
       problem,
-      "Spell the filter as SAP spells its values, leading zeros and all.",
+      "Spell values as the service returns them, leading zeros and all.",
     );
   }
 

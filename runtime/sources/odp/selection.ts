@@ -1,5 +1,5 @@
 /** A choice of columns and rows. SAP is not known to apply it to deltas, so it is applied here as well. */
-import { excerpt, FabdestError } from "../../../core/errors.js";
+import { FabdestError } from "../../../core/errors.js";
 import type { OdpSource } from "../../../core/manifest/odp.js";
 import { requireColumn } from "../../../core/mapping/names.js";
 import { describesChange } from "../../../core/mirror/change-columns.js";
@@ -36,7 +36,7 @@ const NUMBER_SUFFIXES = new Map<string, string>(
 function literal({ name, edmType, type }: Property, value: Value): string {
   const text = String(value);
   const refuse = (advice: string): never => {
-    throw new FabdestError("SETTINGS_INVALID", `${name} cannot be filtered by ${excerpt(text)}.`, advice);
+    throw new FabdestError("SETTINGS_INVALID", `A value in the filter does not fit ${name}.`, advice);
   };
   if (edmType === "Edm.String") {
     return typeof value === "string"

@@ -9,7 +9,10 @@ import { quoteName } from "./session.js";
 import { fromClause, type SourceTable, type TableColumn } from "./table.js";
 
 const BATCH_BYTES = 2 ** 19;
-const [TAB, LINE_FEED, BACKSLASH, LETTER_N] = [9, 10, 0x5c, 0x4e];
+const TAB = 9;
+const LINE_FEED = 10;
+const BACKSLASH = 0x5c;
+const LETTER_N = 0x4e;
 /** What the character after a backslash stands for. The server writes no other escapes. */
 const ESCAPES = Uint8Array.from({ length: 256 }, (_, code) => "btnvfr".indexOf(String.fromCharCode(code)) + 8);
 
@@ -23,27 +26,34 @@ function unescaped(bytes: Buffer, start: number, end: number): number {
   return to;
 }
 
+/** Whether any of four bytes is a backslash, or is no higher than a line feed. */
+function hasMark(word: number): boolean {
+  const flipped = word ^ 0x5c5c5c5c;
+  return ((((word - 0x0b0b0b0b) & ~word) | ((flipped - 0x01010101) & ~flipped)) & 0x80808080) !== 0;
+}
+
 /** Reads whole rows from `from` until `to`, or until the cells are full. Gives where it stopped. */
-function scan(bytes: Buffer, from: number, to: number, cells: Cells): number {
+function scan({ bytes, view }: ByteSink, from: number, to: number, cells: Cells): number {
   const { height, starts, ends, validity } = cells.grid;
-  let cell = cells.rowCount;
+  let row = 0;
+  let cell = 0;
   let start = from;
   let hasEscape = false;
-  for (let at = from; at < to; at++) {
-    const byte = bytes[at] as number;
-    if (byte > LINE_FEED) {
-      if (byte === BACKSLASH) hasEscape = true;
-      continue;
-    }
-    if (byte < TAB) continue;
+  for (let at = from; at < to && row < height; at++) {
+    while (at + 4 < to && !hasMark(view.getInt32(at, true))) at += 4;
+    let byte = bytes[at] as number;
+    while (byte > LINE_FEED && byte !== BACKSLASH) byte = bytes[++at] as number;
+    if (byte === BACKSLASH) hasEscape = true;
+    if (byte !== TAB && byte !== LINE_FEED) continue;
     const isNull = hasEscape && at - start === 2 && bytes[start + 1] === LETTER_N;
     starts[cell] = start;
     ends[cell] = isNull ? start : hasEscape ? unescaped(bytes, start, at) : at;
     validity[cell] = isNull ? NULL : VALUE;
-    [start, hasEscape] = [at + 1, false];
-    cell = byte === TAB ? cell + height : ++cells.rowCount;
-    if (cells.rowCount === height) break;
+    start = at + 1;
+    hasEscape = false;
+    cell = byte === TAB ? cell + height : ++row;
   }
+  cells.rowCount = row;
   return start;
 }
 
@@ -63,7 +73,7 @@ export async function* copyRows(
   const sink = new ByteSink();
   let rowsEnd = 0;
   function* wholeRows(): Generator<Batch<TableColumn>> {
-    for (let at = 0; at < rowsEnd; yield cells.take(sink.bytes)) at = scan(sink.bytes, at, rowsEnd, cells);
+    for (let at = 0; at < rowsEnd; yield cells.take(sink.bytes)) at = scan(sink, at, rowsEnd, cells);
     [sink.length, rowsEnd] = [sink.bytes.copy(sink.bytes, 0, rowsEnd, sink.length), 0];
   }
   for await (const chunk of copy as AsyncIterable<Buffer>) {

@@ -3,11 +3,13 @@ import { isDeepStrictEqual } from "node:util";
 import type pg from "pg";
 import { OPERATIONS } from "../../../core/batch/batch.js";
 import { type Column, formatColumnType } from "../../../core/column-types.js";
+import { FabdestError } from "../../../core/errors.js";
 import type { SecretSetting } from "../../../core/manifest/fields.js";
 import { displayTableName, type TableName } from "../../../core/names.js";
 import type { ChangeBatch, ChangeRows } from "../change-source.js";
 import { type CatalogTable, describeTables, listTables, type Part } from "./catalog.js";
 import { ChangeDecoder } from "./changes.js";
+import { sqlState } from "./connection.js";
 import { copyRows } from "./copy.js";
 import { noSuchTable } from "./selection.js";
 import { openSession, quoteText, sessionFailure, withSession } from "./session.js";
@@ -90,7 +92,9 @@ export async function* changedRows(
     }
     for (const { oid } of newPartitions) yield* presentRows(await rowsOfPartition(await connected(), oid));
   } catch (error) {
-    throw sessionFailure(error, signal);
+    // PostgreSQL's own message would quote the key, which may be private.
+    if (!sqlState(error)?.startsWith("22")) throw sessionFailure(error, signal);
+    throw new FabdestError("CHANGE_REFUSED", `A key of ${table.label} no longer fits its column.`, "Load it again.");
   } finally {
     await client?.end();
   }

@@ -61,7 +61,9 @@ async function waitForFabric(run: Run, tracked: Tracked): Promise<void> {
 export function tablesFailed(failures: { name: string; error: FabdestError }[], others: number): FabdestError {
   const [first] = failures;
   if (first && failures.length === 1 && others === 0) return first.error;
-  const lines = failures.slice(0, FAILURES_SHOWN).map(({ name, error }) => `\n- ${name}: ${error.message}`);
+  const lines = failures
+    .slice(0, FAILURES_SHOWN)
+    .map(({ name, error: { message } }) => `\n- ${message.includes(name) ? "" : `${name}: `}${message}`);
   const problem = `${failures.length} of ${failures.length + others} tables failed:${lines.join("")}\n`;
   return new FabdestError("TABLES_FAILED", problem, "Each catches up by itself once its cause is gone.");
 }
@@ -77,9 +79,9 @@ export function captureChanges(
     const record = await checkSlot(run);
     // Read before the catalog, so that the catalog knows of every change that this run will see.
     const present = await readPresent(run.admin);
-    const { tables, unmatched } = await survey(run, record);
+    const { tables, unmatched, mistyped } = await survey(run, record);
     if (record) await follow(run, tables, record, present);
-    await loadTables(run, tables, record);
+    if (!mistyped) await loadTables(run, tables, record);
     for (const tracked of options.wait ? tables.filter(isUpToDate) : [])
       await attempt(run, tracked, () => waitForFabric(run, tracked));
 
@@ -96,6 +98,7 @@ export function captureChanges(
     const failed = tables.flatMap(({ name, standing, isNamed }) =>
       isNamed && "error" in standing ? [{ name, error: standing.error }] : [],
     );
+    if (mistyped) throw mistyped;
     if (failed.length + unmatched.length > 0) throw tablesFailed([...unmatched, ...failed], result.tables.length);
     return result;
   });

@@ -10,18 +10,18 @@ import { selectTables } from "../../../sources/postgres/selection.js";
 import { withSession } from "../../../sources/postgres/session.js";
 import { findSlot } from "../../../sources/postgres/slot.js";
 import { type CaptureSettings, tablesFailed, withRun } from "./capture.js";
+import { mistypedRule } from "./plan.js";
 import { problemWith } from "./survey.js";
 
 /** Signs in, and checks the server and each table. Says what it found. */
 export function checkCapture(context: RuntimeContext, settings: CaptureSettings, name: string): Promise<string> {
   return withRun(context, settings, { name }, async (run) => {
     const { tables, unmatched } = selectTables(await listTables(run.admin), run.source.tables);
-    const unfit = (
-      await describeTables(
-        run.admin,
-        tables.map(({ oid }) => oid),
-      )
-    ).flatMap((table) => {
+    const oids = tables.map(({ oid }) => oid);
+    const described = await describeTables(run.admin, oids);
+    const mistyped = mistypedRule(settings, described);
+    if (mistyped) throw mistyped;
+    const unfit = described.flatMap((table) => {
       const error = problemWith(run, table);
       return error ? [{ name: displayTableName(table), error }] : [];
     });

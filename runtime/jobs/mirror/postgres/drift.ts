@@ -6,7 +6,7 @@ import type { SentColumn } from "../../../sources/postgres/pgoutput.js";
 import type { SourceTable } from "../../../sources/postgres/table.js";
 import { OID } from "../../../sources/postgres/types.js";
 
-interface ColumnVersion {
+export interface ColumnVersion {
   number: number;
   name: string;
   typeOid: number;
@@ -16,6 +16,10 @@ interface ColumnVersion {
   type?: string;
   /** That type was found from the values, so each load finds it anew. */
   isFound?: true;
+  /** What the column rules make of it. */
+  action?: "omit" | "hash";
+  storedAs?: string;
+  isUser?: true;
 }
 
 /** A source table as its mirror last saw it. It is stored, with the meanings of `CatalogTable`. */
@@ -30,31 +34,6 @@ export interface TableVersion {
   leaves: Record<string, { file: number; attachedBy: string | null }>;
 }
 
-export function versionOf(
-  { catalog, columns, key }: SourceTable,
-  types: Map<string, string>,
-  found: string[],
-): TableVersion {
-  const { oid, publishedAs, columnCount, columnsStamp } = catalog;
-  return {
-    oid,
-    publishedAs,
-    key,
-    columns: columns.map(({ source: { number, name, typeOid, modifier, labels } }) => ({
-      number,
-      name,
-      typeOid,
-      modifier,
-      ...(labels.length > 0 && { labels }),
-      ...(types.has(name) && { type: types.get(name) }),
-      ...(found.includes(name) && { isFound: true }),
-    })),
-    columnCount,
-    columnsStamp,
-    leaves: Object.fromEntries(catalog.leaves.map(({ oid, file, attachedBy }) => [oid, { file, attachedBy }])),
-  };
-}
-
 type Typed = Pick<ColumnVersion, "typeOid" | "modifier">;
 
 /** Text whose length grows keeps its values. Any change that alters them rewrites the table, which shows by its file. */
@@ -67,6 +46,7 @@ function columnDrift(before: ColumnVersion, now: ColumnVersion | undefined): str
   const column = `its column ${excerpt(before.name)}`;
   if (!now) return `${column} was dropped`;
   if (now.name !== before.name) return `${column} was renamed`;
+  if (now.action !== before.action || now.storedAs !== before.storedAs) return `${column} has another rule`;
   if (!holdsSameValues(before, now) || now.type !== before.type) return `${column} has another type`;
   return before.labels?.some((label) => !now.labels?.includes(label)) ? `a label of ${column} was renamed` : undefined;
 }

@@ -31,7 +31,7 @@ async function publishChanges(run: Run, tracked: Tracked, { spool, reached }: Ro
       open: () => changeRows(table, changedRows(database, table, spool.read(catalog.oid), newPartitions)),
       positions: () => ({ postgres: position }),
     };
-    await publishSet(run, tracked, table, set, { after: standing.position });
+    await publishSet(run, tracked, standing, set, { after: standing.position });
     tracked.standing = { ...standing, position, through, newPartitions: [] };
   });
   // The table may be past the value that failed, or hold it in another type.

@@ -7,13 +7,27 @@ import { formatLsn } from "../../../sources/postgres/lsn.js";
 import { allRows, changeRows, lockInSnapshot } from "../../../sources/postgres/rows.js";
 import { withSession } from "../../../sources/postgres/session.js";
 import { createSlot, type ExportedSnapshot } from "../../../sources/postgres/slot.js";
-import { declaredTypes, sourceTable, unboundedColumns } from "../../../sources/postgres/table.js";
-import { versionOf } from "./drift.js";
+import { unboundedColumns } from "../../../sources/postgres/table.js";
 import { type LiveRecord, startSlot } from "./ownership.js";
+import { chosenTypes, planTable, refuseLostRule, type TablePlan } from "./plan.js";
 import { attempt, POSITION_VERSION, type Position, publishSet, type Run, type Tracked } from "./run.js";
 import { problemWith } from "./survey.js";
 
 const SNAPSHOTS_TRIED = 3;
+
+function announce({ context: { log } }: Run, { name, standing }: Tracked, { table, version }: TablePlan): void {
+  const warn = (message: string): void => log.warn({ table: name }, message);
+  if (standing.kind === "toLoad" && standing.reason) warn(`Loading ${name} again, because ${standing.reason}.`);
+  else log.info({ table: name }, `Loading ${name}.`);
+  for (const column of version.columns.filter(({ isFound }) => isFound)) {
+    warn(
+      `${name}, column ${excerpt(column.name)} is stored as text: it is a numeric with a value beyond decimal(38,18).`,
+    );
+  }
+  for (const column of table.catalog.columns.filter(({ isGenerated }) => isGenerated)) {
+    warn(`${name}, column ${excerpt(column.name)} is left out: it is generated, so its changes are not in the log.`);
+  }
+}
 
 /** A table that was altered since the snapshot is left for the next one. */
 async function loadTable(
@@ -23,30 +37,18 @@ async function loadTable(
   record: LiveRecord,
   snapshot: ExportedSnapshot,
 ): Promise<void> {
-  const { context, settings, options, slot } = run;
-  const { name, saved, standing } = tracked;
+  const { settings, options, slot } = run;
+  const { name, saved } = tracked;
   const catalog = await lockInSnapshot(client, run.admin, snapshot.name, tracked.catalog.oid, slot);
   if (!catalog?.publishedAs || displayTableName(catalog) !== name) return;
   const problem = problemWith(run, catalog);
   if (problem) throw problem;
-  const warn = (message: string): void => context.log.warn({ table: name }, message);
-  if (standing.kind === "toLoad" && standing.reason) warn(`Loading ${name} again, because ${standing.reason}.`);
-  else context.log.info({ table: name }, `Loading ${name}.`);
-
-  const kept = (options.rebuild ? [] : (saved?.table.columns ?? [])).filter(({ type, isFound }) => type && !isFound);
-  const types = new Map([
-    ...kept.map(({ name, type }) => [name, type as string] as const),
-    ...declaredTypes(catalog, run.source.columns),
-  ]);
-  const found = await unboundedColumns(client, catalog, types);
-  for (const column of found) {
-    types.set(column, "varchar(max)");
-    warn(`${name}, column ${excerpt(column)} is stored as text: it is a numeric with a value beyond decimal(38,18).`);
-  }
-  for (const column of catalog.columns.filter(({ isGenerated }) => isGenerated)) {
-    warn(`${name}, column ${excerpt(column.name)} is left out: it is generated, so its changes are not in the log.`);
-  }
-  const table = sourceTable(catalog, types);
+  const before = options.rebuild ? undefined : saved?.table;
+  const types = chosenTypes(run, catalog, before);
+  const plan = planTable(run, catalog, types, await unboundedColumns(client, catalog, types));
+  if (before) refuseLostRule(before, plan);
+  announce(run, tracked, plan);
+  const { table, version } = plan;
   const loadedAt = formatLsn(snapshot.lsn);
   const position: Position = {
     version: POSITION_VERSION,
@@ -54,7 +56,7 @@ async function loadTable(
     capture: record.id,
     loadedAt,
     through: loadedAt,
-    table: versionOf(table, types, found),
+    table: version,
   };
   // A history outlasts a new load, unless it is given up in so many words.
   const rebuild = options.rebuild === true && (!settings.history || settings.allowDeletes);
@@ -66,7 +68,7 @@ async function loadTable(
     positions: () => ({ postgres: position }),
   };
   // Over the same slot it is the same source, so a table that has shrunk there shrinks here.
-  await publishSet(run, tracked, table, set, {
+  await publishSet(run, tracked, plan, set, {
     rebuild,
     allowDeletes: settings.allowDeletes || saved?.capture === record.id,
   });

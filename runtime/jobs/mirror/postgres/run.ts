@@ -1,7 +1,6 @@
 /** What the steps of one capture run share. */
 import { isDeepStrictEqual } from "node:util";
 import type pg from "pg";
-import { formatColumnType } from "../../../../core/column-types.js";
 import { type ErrorCode, excerpt, FabdestError } from "../../../../core/errors.js";
 import type { MirrorSettings } from "../../../../core/manifest/mirror.js";
 import type { PostgresCapture } from "../../../../core/manifest/postgres.js";
@@ -12,9 +11,9 @@ import type { CatalogTable, Part } from "../../../sources/postgres/catalog.js";
 import type { Lsn } from "../../../sources/postgres/lsn.js";
 import type { Server } from "../../../sources/postgres/readiness.js";
 import { sessionFailure } from "../../../sources/postgres/session.js";
-import type { SourceTable } from "../../../sources/postgres/table.js";
 import { type MirrorResult, type RunOptions, runChangeSource } from "../run.js";
 import type { TableVersion } from "./drift.js";
+import type { TablePlan } from "./plan.js";
 import type { SlotRecords } from "./record.js";
 
 export interface CaptureOptions extends Pick<RunOptions, "name" | "wait" | "waitSeconds" | "fileBytes" | "signal"> {
@@ -65,10 +64,8 @@ export interface Position {
   table: TableVersion;
 }
 
-export interface Following {
+export interface Following extends TablePlan {
   kind: "following";
-  table: SourceTable;
-  version: TableVersion;
   position: Position;
   through: Lsn;
   newPartitions: Part[];
@@ -132,21 +129,12 @@ interface Publishing {
 
 /** Publishes one set to the table's mirror, and adds to its result. */
 export async function publishSet(
-  { context, settings, options }: Run,
+  { context, options }: Run,
   { result }: Tracked,
-  table: SourceTable,
+  { table, settings }: TablePlan,
   set: ChangeSet,
   { after, rebuild, allowDeletes = false }: Publishing,
 ): Promise<void> {
-  const bracketed = (name: string): string => `[${name.replaceAll("]", "]]")}]`;
-  const ofTable: MirrorSettings = {
-    ...settings,
-    source: undefined,
-    table: `${bracketed(table.catalog.schema)}.${bracketed(table.catalog.table)}`,
-    key: table.key,
-    columns: Object.fromEntries(table.columns.map(({ name, type }) => [name, formatColumnType(type)])),
-    allowDeletes,
-  };
   let wasAsked = false;
   async function* once({ positions }: ReadRequest): AsyncGenerator<ChangeSet> {
     if (wasAsked || (after && !isDeepStrictEqual(positions.postgres, after)))
@@ -155,7 +143,12 @@ export async function publishSet(
     yield set;
   }
   const { name, fileBytes, signal } = options;
-  const published = await runChangeSource(context, ofTable, once, { name, fileBytes, signal, rebuild });
+  const published = await runChangeSource(context, { ...settings, allowDeletes }, once, {
+    name,
+    fileBytes,
+    signal,
+    rebuild,
+  });
   for (const count of ["upserts", "deletes", "files"] as const) result[count] += published[count];
   result.rebuilt ||= published.rebuilt;
   for (const column of table.infinite) {

@@ -17,9 +17,10 @@ import {
 } from "../../../sources/postgres/publication.js";
 import { harmOfPublishing, obstacleTo } from "../../../sources/postgres/readiness.js";
 import { type Selected, selectTables } from "../../../sources/postgres/selection.js";
-import { declaredTypes, sourceTable, unusedDeclarations } from "../../../sources/postgres/table.js";
-import { driftBetween, newPartitions, versionOf } from "./drift.js";
+import { unusedDeclarations } from "../../../sources/postgres/table.js";
+import { driftBetween, newPartitions } from "./drift.js";
 import type { LiveRecord } from "./ownership.js";
+import { chosenTypes, mistypedRule, planTable, refuseLostRule } from "./plan.js";
 import { attempt, POSITION_VERSION, type Position, type Run, type Standing, type Tracked } from "./run.js";
 
 export function problemWith({ server, settings }: Run, catalog: CatalogTable): FabdestError | undefined {
@@ -86,40 +87,28 @@ async function updatePublication(run: Run, tables: Tracked[], leaving: CatalogTa
   for (const tracked of joining) await attempt(run, tracked, () => publishTable(admin, slot, tracked.catalog));
 }
 
-/** A type that was declared or found stays until the table is rebuilt, or another is declared. */
 function standingOf(run: Run, { name, catalog, saved, isNamed }: Tracked, record: LiveRecord | undefined): Standing {
   const toLoad = (reason?: string): Standing => ({ kind: "toLoad", reason });
   if (!saved || (isNamed && run.options.rebuild)) return toLoad();
   if (saved.capture !== record?.id) return toLoad("its slot is new");
   const [own, slots] = [parseLsn(saved.through), parseLsn(record.through)];
   if (own < slots && record.tables[name] !== saved.loadedAt) return toLoad("the slot went on without it");
-  const kept = saved.table.columns.flatMap((column) => (column.type ? [[column.name, column.type] as const] : []));
-  const declared = declaredTypes(catalog, run.source.columns);
-  const types = new Map([...kept, ...declared]);
-  const found = saved.table.columns.filter((column) => column.isFound && !declared.has(column.name));
-  const table = sourceTable(catalog, types);
-  const version = versionOf(
-    table,
-    types,
-    found.map((column) => column.name),
-  );
-  const drift = driftBetween(saved.table, version, table);
+  const unbounded = saved.table.columns.flatMap((column) => (column.isFound ? column.name : []));
+  const plan = planTable(run, catalog, chosenTypes(run, catalog, saved.table), unbounded);
+  refuseLostRule(saved.table, plan);
+  const drift = driftBetween(saved.table, plan.version, plan.table);
   if (drift) return toLoad(drift);
-  const through = laterLsn(own, slots);
-  return {
-    kind: "following",
-    table,
-    version,
-    position: saved,
-    through,
-    newPartitions: newPartitions(saved.table, table),
-  };
+  const added = newPartitions(saved.table, plan.table);
+  return { kind: "following", ...plan, position: saved, through: laterLsn(own, slots), newPartitions: added };
 }
 
-export async function survey(
-  run: Run,
-  record: LiveRecord | undefined,
-): Promise<{ tables: Tracked[] } & Pick<Selected, "unmatched">> {
+export interface Survey extends Pick<Selected, "unmatched"> {
+  tables: Tracked[];
+  /** A rule names a column that no table has. */
+  mistyped: FabdestError | undefined;
+}
+
+export async function survey(run: Run, record: LiveRecord | undefined): Promise<Survey> {
   const { admin, slot, source, options } = run;
   const { tables: named, leftOut, unmatched } = selectTables(await listTables(admin), source.tables);
   const namedOids = new Set(named.map(({ oid }) => oid));
@@ -131,6 +120,8 @@ export async function survey(
   const stays = ({ oid }: CatalogTable): boolean =>
     namedOids.has(oid) || (options.keepsOthers === true && !leftOut.has(oid));
   const tables = all.filter(stays).map((catalog) => tracking(catalog, namedOids.has(catalog.oid)));
+  const mistyped = mistypedRule(run.settings, all.filter(stays));
+  if (mistyped && !record) throw mistyped;
   await pLimit(8).map(tables, (tracked) =>
     attempt(run, tracked, async () => {
       const problem = problemWith(run, tracked.catalog);
@@ -144,6 +135,10 @@ export async function survey(
     all.filter((catalog) => !stays(catalog)),
   );
   // A table that was published just now has no position under that `publishedAs`, so it is loaded.
-  for (const tracked of tables.filter(isFit)) tracked.standing = standingOf(run, tracked, record);
-  return { tables, unmatched };
+  for (const tracked of tables.filter(isFit)) {
+    await attempt(run, tracked, async () => {
+      tracked.standing = standingOf(run, tracked, record);
+    });
+  }
+  return { tables, unmatched, mistyped };
 }
