@@ -47,6 +47,10 @@ export async function printSummary(summary: LoadSummary, json: boolean | undefin
       ["table", "rows", "discards"],
       tables.map((each) => [each.table, each.rows, each.discards]),
     );
+  if (!json && summary.violations) {
+    const rows = summary.violations.map(({ event, property, fault, count }) => [event, property, fault, count]);
+    printTable(["event", "property", "differs from the plan", "events"], rows);
+  }
   const notes = [`Events: ${events} read, ${filtered} filtered, ${rejected} rejected.`];
   if (events > filtered + rejected && tables.every(({ rows }) => rows === 0)) {
     notes.push("They were loaded before, so nothing was added.");

@@ -1,5 +1,6 @@
 /** Decides a column's type during a load, and what becomes of each value that it is given. */
 import { type ColumnType, formatColumnType, INSTANT, sameColumnType, TEXT } from "../column-types.js";
+import { typeToKeep } from "../plan/columns.js";
 import type { Cell } from "../values/cell.js";
 import { converterFor } from "../values/convert.js";
 import type { Discard } from "./row.js";
@@ -94,11 +95,16 @@ export class ColumnPlan {
     isStandard: boolean,
     first: Value,
     finding?: Finding,
+    /** What the stream's tracking plan says, which no value changes. */
+    planned?: ColumnType,
   ) {
     this.isLabel = isLabel(name, isStandard, first);
-    this.canChange = stored === undefined || ((stored.name === "bigint" || ID_NAME.test(name)) && finding !== "fixed");
+    const canWiden = stored === undefined || ((stored.name === "bigint" || ID_NAME.test(name)) && finding !== "fixed");
+    this.canChange = canWiden && !planned;
     const found = this.canChange && finding !== "fixed" ? finding : undefined;
-    this.type = found ?? stored ?? firstType(name, isStandard, first);
+    this.type = planned
+      ? typeToKeep(planned, stored, finding !== undefined)
+      : (found ?? stored ?? firstType(name, isStandard, first));
     this.lane = laneOf(this.type);
   }
 

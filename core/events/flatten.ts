@@ -1,5 +1,6 @@
 /** Gives each value of an event's parts, such as its `properties`, a column of the row. */
 import { isStringKind, JSON_NULL, JSON_OBJECT } from "../json/tape.js";
+import type { Treatments } from "../plan/check.js";
 import { ABSENT, type EventJson } from "./json.js";
 import type { Message } from "./message.js";
 import { type Field, type Naming, type Path, pathAt } from "./paths.js";
@@ -40,12 +41,14 @@ export class Flattener {
   keyCount = 0;
   /** Paths such as `properties.cart` whose values are kept whole. */
   private jsonPaths: ReadonlySet<string> | undefined;
+  private treatments: Treatments | undefined;
   /** For each of the row's values but the standard ones: the token that it came from. */
   private readonly origins: number[] = [];
 
   constructor(private readonly row: Row) {}
 
-  start(jsonPaths: ReadonlySet<string> | undefined): void {
+  start(jsonPaths: ReadonlySet<string> | undefined, treatments: Treatments | undefined): void {
+    this.treatments = treatments;
     this.keyCount = 0;
     this.jsonPaths = jsonPaths;
   }
@@ -56,12 +59,19 @@ export class Flattener {
     const kind = json.kindAt(token);
     if (kind === JSON_NULL || json.starts[token] === json.ends[token]) return;
     const path = pathAt(json, token, parent);
-    if (this.jsonPaths?.has(path.dotted)) {
+    const treatment = this.treatments?.get(token);
+    if (treatment === "omit") return;
+    if (treatment === "whole" || this.jsonPaths?.has(path.dotted)) {
       const isEmpty = json.isBlank(token) || (kind === JSON_OBJECT && json.nexts[token] === token + 1);
       if (!isEmpty) this.place(path, naming, token, json.jsonAt(token));
     } else if (kind < JSON_OBJECT) this.place(path, naming, token);
     else if (kind === JSON_OBJECT && depth < MAX_FLATTENED_DEPTH) this.addObject(path, naming, token, depth);
     else if (!json.isBlank(token)) this.place(path, naming, token);
+  }
+
+  /** Gives the column this value, whatever the event says. */
+  force(field: Field, value: Value): void {
+    this.set(this.row.has(field) ? field.index : this.row.push(field, MADE), ABSENT, value);
   }
 
   /** Adds what a batch's object holds and its event's object does not override. */
@@ -99,7 +109,7 @@ export class Flattener {
     else this.set(this.row.push(field, token), token, text);
   }
 
-  private set(index: number, token: number, text: string | undefined): void {
+  private set(index: number, token: number, text: Value | undefined): void {
     const { row, origins } = this;
     while (origins.length <= index) origins.push(ABSENT);
     origins[index] = token;

@@ -4,6 +4,7 @@ import { displayCount } from "../display.js";
 import { JsonFault } from "../json/scanner.js";
 import { isStringKind } from "../json/tape.js";
 import type { ConsentRule } from "../manifest/events.js";
+import { isFromBot } from "./bots.js";
 import { isFiltered } from "./consent.js";
 import { Envelope } from "./envelope.js";
 import { KEY } from "./paths.js";
@@ -53,13 +54,14 @@ export function checkRequest(
   path: string,
   consent: ConsentRule[],
   source: string,
+  dropsBots = false,
 ): { count: number; filtered: number } | BadRequest {
   const bad = open(bytes, path) ?? faultOf(path);
   if (bad) return bad;
   const counts = { count: 0, filtered: 0 };
   envelope.forEach((event) => {
     counts.count++;
-    if (isFiltered(event, consent, source)) counts.filtered++;
+    if (isFiltered(event, consent, source) || (dropsBots && isFromBot(event))) counts.filtered++;
   });
   return counts;
 }

@@ -1,6 +1,9 @@
 /** Turns an event into rows, by RudderStack's rules. Preview and load both use it. */
 import { isNumberKind, isStringKind, JSON_ARRAY, JSON_ESCAPED, JSON_TRUE } from "../json/tape.js";
 import type { EventStreamSettings } from "../manifest/events.js";
+import { PlanCheck } from "../plan/check.js";
+import type { Violation } from "../plan/violations.js";
+import { isFromBot } from "./bots.js";
 import { isFiltered } from "./consent.js";
 import type { Arrival } from "./envelope.js";
 import { Flattener, MAX_EVENT_KEYS } from "./flatten.js";
@@ -12,7 +15,7 @@ import { addStandardColumns } from "./standard-columns.js";
 
 export type TransformSettings = Pick<
   EventStreamSettings,
-  "skipTracksTable" | "skipUsersTable" | "jsonPaths" | "consent"
+  "skipTracksTable" | "skipUsersTable" | "jsonPaths" | "consent" | "sources" | "plan"
 > & { destinationId: string };
 
 /** How a row meets one with the same `id`: an event never changes, a record is replaced, and a user is updated. */
@@ -116,12 +119,15 @@ function problemOf(event: Message, type: EventType, arrival: Arrival): string | 
 export class Transform {
   private readonly row = new Row();
   private readonly flattener = new Flattener(this.row);
+  private readonly plan: PlanCheck | undefined;
   private readonly jsonPaths: Map<EventType, ReadonlySet<string> | undefined> | undefined;
 
   constructor(
     private readonly settings: TransformSettings,
     private readonly sink: RowSink,
+    onViolation: (violation: Violation) => void = () => {},
   ) {
+    this.plan = settings.plan && new PlanCheck(settings.plan, onViolation);
     if (settings.jsonPaths.length === 0) return;
     this.jsonPaths = new Map(EVENT_TYPES.map((type) => [type, jsonPathsFor(type, settings.jsonPaths)]));
   }
@@ -138,6 +144,11 @@ export class Transform {
     if (!layout) return "filtered";
     const problem = problemOf(event, type, arrival);
     if (problem) return new Rejection(problem);
+    const bots = settings.sources[arrival.source.name]?.bots ?? "keep";
+    const isBot = bots !== "keep" && isFromBot(event);
+    if (isBot && bots === "drop") return "filtered";
+    const treatments = this.plan?.check(event, type, nameOf(event));
+    if (treatments === "filtered" || treatments instanceof Rejection) return treatments;
 
     const options = optionsOf(event);
     const naming = event.names.naming(options?.useBlendoCasing === true, !options?.skipReservedKeywordsEscaping);
@@ -146,10 +157,12 @@ export class Transform {
     const table = layout.table ?? this.addName(event, type, naming);
     flattener.start(
       options ? jsonPathsFor(type, [...settings.jsonPaths, ...options.jsonPaths]) : this.jsonPaths?.get(type),
+      treatments,
     );
     const [context, sharedContext] = [event.get(KEY.context), event.shared(KEY.context)];
     if (sharedContext !== ABSENT) flattener.addShared(event, sharedContext, context, naming.prefixed);
     flattener.add(context, naming.prefixed);
+    if (isBot) flattener.force(event.names.field("context_is_bot"), true);
     row.sharedCount = row.count;
     const sharedDiscards = row.discards.length;
     for (const part of layout.plain) flattener.add(event.get(part), naming);

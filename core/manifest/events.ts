@@ -3,6 +3,7 @@ import { z } from "zod";
 import { schemaName } from "../events/names.js";
 import { scheduleField, secretField } from "./fields.js";
 import { kafkaQueueSchema } from "./kafka.js";
+import { planSchema } from "./plan.js";
 
 const sourceSchema = z.strictObject({
   /** What the app's SDK is given. Keep RudderStack's, and only the SDK's URL has to change. */
@@ -15,6 +16,8 @@ const sourceSchema = z.strictObject({
   enabled: z.boolean().default(true),
   /** Lets it send `extract` events, which replace stored records. Not for a key that an app carries. Default false. */
   extract: z.boolean().default(false),
+  /** A browser's events from crawlers are loaded, get `context_is_bot`, or are filtered. Default `keep`. */
+  bots: z.enum(["keep", "flag", "drop"]).default("keep"),
 });
 
 const consentSchema = z
@@ -65,6 +68,8 @@ export const eventStreamSchema = z
     jsonPaths: z.array(z.string().min(1)).default([]),
     /** The consent that events need to be loaded. Default none. */
     consent: z.array(consentSchema).default([]),
+    /** The events that its apps should send, with their properties' types. Default none. */
+    plan: planSchema.optional(),
     /** When waiting events are loaded. Default every 180 minutes. */
     schedule: scheduleField.prefault({}),
     /** With this many event tables, events of new names are rejected, for a later replay. Default 1000. */

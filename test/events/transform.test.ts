@@ -158,7 +158,7 @@ describe("what RudderStack drops", () => {
           object[path.at(-1)] = `value ${index}`;
         }
         const kept = [];
-        const settings = { skipTracksTable: true, jsonPaths: [], consent: [], destinationId: "d" };
+        const settings = { skipTracksTable: true, jsonPaths: [], consent: [], sources: {}, destinationId: "d" };
         const [envelope, bytes] = [new Envelope(), Buffer.from(JSON.stringify(track(properties)))];
         envelope.open(bytes, 0, bytes.length);
         new Transform(settings, (_table, _kind, row) => {

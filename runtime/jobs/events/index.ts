@@ -5,7 +5,7 @@ export type { EventQueue } from "../../queue/queue.js";
 export type { Collector, CollectorOptions } from "./collector/collector.js";
 export { type LoadOptions, loadEvents } from "./file.js";
 export type { LoadSummary } from "./load/load.js";
-export { type Previewed, type PreviewOptions, previewEvents } from "./preview.js";
+export { draftPlan, type Previewed, type PreviewOptions, previewEvents } from "./preview.js";
 export { deleteRejected, listRejected, type RejectedEvent, type RejectedOptions, replayRejected } from "./rejected.js";
 export { type EventStream, openEventStream } from "./stream.js";
 

@@ -1,6 +1,7 @@
 /** A load: events from any input into their tables, each table exactly once and whether or not the others fail. */
 import { FabdestError, hasCode, messageOf } from "../../../../core/errors.js";
 import { foldCase, REJECTED_TABLE } from "../../../../core/events/names.js";
+import { type CountedViolation, ViolationCounts } from "../../../../core/plan/violations.js";
 import { type CatalogColumn, ensureSchema, isCaseSensitive, readTables } from "../../../../fabric/sql/catalog.js";
 import { hasSqlNumber, NAME_TAKEN } from "../../../../fabric/sql/errors.js";
 import { readPositions } from "../../../../fabric/warehouse/ledger.js";
@@ -29,6 +30,8 @@ export interface LoadInput {
 
 export interface LoadSummary extends EventCounts {
   rejected: number;
+  /** Only where events differed from the stream's tracking plan. */
+  violations?: CountedViolation[];
   /** The tables that this load committed to. */
   tables: ({ table: string } & TableCounts)[];
 }
@@ -52,6 +55,7 @@ function tablesBefore(table: string, { refused }: PassState): string[] {
 export class Loader {
   readonly summary: LoadSummary = { events: 0, filtered: 0, rejected: 0, tables: [] };
   readonly failed: Map<string, unknown> = new Map();
+  private readonly violations = new ViolationCounts();
   private readonly findings: PassState["findings"] = new Map();
   /** Of what is not a table, such as a view. */
   private readonly takenNames = new Set<string>();
@@ -69,6 +73,7 @@ export class Loader {
     const warehouse = await warehouseOf(this.context, stream);
     const refused: PassState["refused"] = new Map();
     const setAside = new Set<string>();
+    let violations: CountedViolation[] | undefined;
     let loadedBefore: Set<string> | undefined;
     for (let number = 1, isDone = false; !isDone; number++) {
       const [positions, catalog] = await Promise.all([
@@ -88,12 +93,19 @@ export class Loader {
       try {
         const pass = new Pass(stream, { catalog, positions, findings, failed, refused, staging, onRejected });
         await pass.read(input.read(), this.signal);
+        violations ??= pass.violations.all;
         if (number === 1) for (const key of ["events", "filtered"] as const) summary[key] += pass.counts[key];
         isDone = await this.commit(warehouse, pass, this.loadsOf(pass, families, loadedBefore), number === MAX_PASSES);
       } finally {
         staging.close();
       }
     }
+    // After a failure the same events are read again, and would count twice.
+    for (const { count, ...violation } of failed.size === 0 ? (violations ?? []) : []) {
+      this.context.report({ kind: "violated", job: stream.name, violation, count });
+      this.violations.add(violation, count);
+    }
+    if (violations?.length) summary.violations = this.violations.all;
   }
 
   /** Throws if any table failed, with the code and remedy of the first. */

@@ -5,6 +5,8 @@ import { type Message, Rejection } from "../../../../core/events/message.js";
 import { isEventTable, REJECTED_TABLE, STANDARD_TABLES } from "../../../../core/events/names.js";
 import { Row } from "../../../../core/events/row.js";
 import { type RowKind, Transform } from "../../../../core/events/transform.js";
+import { type PlannedColumns, plannedColumns } from "../../../../core/plan/columns.js";
+import { ViolationCounts } from "../../../../core/plan/violations.js";
 import type { CatalogColumn } from "../../../../fabric/sql/catalog.js";
 import type { Advance, LedgerPosition } from "../../../../fabric/warehouse/ledger.js";
 import { EventReader, type InputRecord, type Place } from "../input.js";
@@ -53,6 +55,8 @@ interface Route {
 
 export class Pass {
   readonly counts: EventCounts = { events: 0, filtered: 0 };
+  readonly violations: ViolationCounts = new ViolationCounts();
+  private readonly planned: PlannedColumns | undefined;
   private readonly routes = new Map<string, Route>();
   private readonly positions: Map<string, number>;
   private readonly transform: Transform;
@@ -66,7 +70,12 @@ export class Pass {
     readonly stream: Stream,
     readonly state: PassState,
   ) {
-    this.transform = new Transform(stream, (table, kind, row) => this.route(table, kind, row));
+    this.transform = new Transform(
+      stream,
+      (table, kind, row) => this.route(table, kind, row),
+      (violation) => this.violations.add(violation),
+    );
+    this.planned = stream.plan && plannedColumns(stream.plan);
     this.eventTables = [...state.catalog].filter(
       ([name, columns]) => !STANDARD_TABLES.has(name) && isEventTable(columns),
     ).length;
@@ -141,7 +150,7 @@ export class Pass {
   private openRoute(name: string): Route | undefined {
     const stored = this.state.catalog.get(name);
     if (!STANDARD_TABLES.has(name) && !stored) {
-      if (this.eventTables >= this.stream.maxTables) return undefined;
+      if (this.eventTables >= this.stream.maxTables && !this.planned?.has(name)) return undefined;
       this.eventTables++;
     }
     const isForeign = stored !== undefined && name !== REJECTED_TABLE && !isEventTable(stored);
@@ -168,7 +177,7 @@ export class Pass {
     this.state.findings.set(name, findings);
     route.rows = new TableRows(
       name,
-      { stored: catalog.get(name), findings, maxColumns: this.stream.maxColumns },
+      { stored: catalog.get(name), findings, maxColumns: this.stream.maxColumns, planned: this.planned?.get(name) },
       staging,
     );
     return route.rows;

@@ -1,5 +1,5 @@
 /** Which columns a table has, and gains, during one pass. */
-import { MAX_COLUMNS } from "../../../../core/column-types.js";
+import { type ColumnType, MAX_COLUMNS } from "../../../../core/column-types.js";
 import { ColumnPlan, type Finding } from "../../../../core/events/column.js";
 import { columnFinder } from "../../../../core/events/names.js";
 import { FIELD_TAGS, type Field } from "../../../../core/events/paths.js";
@@ -16,6 +16,8 @@ export interface TableState {
   /** By column. It outlasts the pass. */
   findings: Map<string, Finding>;
   maxColumns: number;
+  /** The types that a tracking plan gives its columns. */
+  planned: ReadonlyMap<string, ColumnType> | undefined;
 }
 
 export interface Slot {
@@ -56,11 +58,19 @@ export class TableColumns {
   private open(row: Row, index: number, field: Field): Slot | undefined {
     const stored = this.findStored(field.name);
     const isStandard = index < row.standardCount;
-    const fits = stored !== undefined || (isStandard ? this.width < MAX_COLUMNS - 1 : this.hasRoom(row));
+    const planned = isStandard ? undefined : this.state.planned?.get(field.name);
+    const fits = stored !== undefined || (isStandard || planned ? this.width < MAX_COLUMNS - 1 : this.hasRoom(row));
     if (!fits || this.slots.size === MAX_STAGED_VALUES) return undefined;
     if (!stored) this.width++;
     const name = stored?.name ?? field.name;
-    const plan = new ColumnPlan(name, stored?.type, isStandard, row.valueAt(index), this.state.findings.get(name));
+    const plan = new ColumnPlan(
+      name,
+      stored?.type,
+      isStandard,
+      row.valueAt(index),
+      this.state.findings.get(name),
+      planned,
+    );
     const slot = { field, plan, shared: undefined, own: undefined };
     this.slots.set(field.name, slot);
     return slot;
