@@ -98,3 +98,14 @@ test("a column that a deployment dropped or renamed does not come back", async (
   });
   expect(await target.rows()).toEqual([{ id: "1", email: "b" }]);
 });
+
+test("a table whose audience column was never noted is not mirrored across its audiences", async () => {
+  const target = tableOn(local, "copy");
+  await local.execute(`CREATE TABLE ${target.table} (id int NOT NULL, segment varchar(8000) NOT NULL);
+    INSERT ${target.table} VALUES (1, 'gold'), (2, 'gold'), (3, 'silver')`);
+  const rows = [{ id: 1 }];
+  await expect(target.sync("mirror", rows)).rejects.toMatchObject(refusal("MASS_DELETE_REFUSED", '"segment"'));
+  await target.sync("mirror", rows, { audience: "gold", audienceColumn: "segment" });
+  await expect(target.sync("mirror", rows, {}, { allowDeletes: true })).rejects.toThrow("holds audiences");
+  expect((await target.rows()).map(({ id }) => id)).toEqual([1, 3]);
+});

@@ -70,6 +70,11 @@ describe.skipIf(!initdb)("PostgreSQL", () => {
 
   test("a row that commits after later ones were read is not missed", async () => {
     const [target, { name, add, source }] = [tableOn(local, "copy"), await newSource("bigint")];
+    // Such a role is shown little of other sessions.
+    await postgres.execute(
+      `CREATE ROLE reader LOGIN PASSWORD '${postgres.password}'; GRANT SELECT ON ${name} TO reader`,
+    );
+    source.url = postgres.url.replace("tester", "reader");
     const late = new pg.Client(postgres.url);
     await late.connect();
     onTestFinished(() => late.end());

@@ -74,7 +74,7 @@ export function changesRows({ inserted, updated, deleted }: SyncCounts): boolean
   return inserted + updated + deleted > 0;
 }
 
-/** The refusal that a mirror has earned, if any. `scope` names the table or the audience. */
+/** The refusal that a mirror with rows to delete has earned, if any. `scope` names the table or the audience. */
 export function massDeleteRefusal(
   { mode, deleteGuard }: SyncTarget,
   scope: string,
@@ -82,7 +82,6 @@ export function massDeleteRefusal(
 ): FabdestError | undefined {
   const { read, heldRows } = comparison;
   const { deleted, inserted, updated } = countsOf(mode, comparison);
-  if (!EFFECTS[mode].deletesOthers || deleted === 0) return undefined;
   const isTooMany = heldRows >= deleteGuard.minRows && deleted * 100 > heldRows * deleteGuard.maxPercent;
   if (read > 0 && !isTooMany) return undefined;
   const why =

@@ -67,3 +67,18 @@ export function checkInsertable(plan: Plan, current: TableColumn[]): void {
     refuse(problem, "Add it to the source, or give it a value with --constant.");
   }
 }
+
+/**
+ * For a mirror that has rows to delete. A table that remembers no audience column may still have one, from before it
+ * was remembered: that is a NOT NULL text column which the source lacks.
+ */
+export function unnamedAudienceRefusal({ table, columns }: Plan, current: TableColumn[]): FabdestError | undefined {
+  const isGiven = (name: string): boolean => columns.some((column) => column.name === name);
+  const likely = current.find(({ name, type, nullable }) => !nullable && type.name === "varchar" && !isGiven(name));
+  if (!likely || current.some(({ isAudience }) => isAudience)) return undefined;
+  return new FabdestError(
+    "MASS_DELETE_REFUSED",
+    `${displayTableName(table)} may hold audiences in ${excerpt(likely.name)}, and this mirror would delete from all of them.`,
+    "Nothing was changed. Name one with --audience and --audience-column, or run it with --allow-deletes.",
+  );
+}

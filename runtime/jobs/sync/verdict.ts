@@ -4,7 +4,7 @@ import { displayTableName } from "../../../core/names.js";
 import type { Replaced } from "../../../core/values/cell.js";
 import { type Comparison, countsOf, massDeleteRefusal, type SyncCounts } from "./modes.js";
 import type { Plan, TableColumn } from "./plan.js";
-import { checkInsertable } from "./refusals.js";
+import { checkInsertable, unnamedAudienceRefusal } from "./refusals.js";
 
 export interface RunOptions {
   /** Counts what would change, and changes nothing. */
@@ -41,7 +41,9 @@ export function judge(plan: Plan, current: TableColumn[], comparison: Comparison
   if (counts.inserted > 0) checkInsertable(plan, current);
   const table = displayTableName(plan.table);
   const scope = target.audience === undefined ? table : `the audience ${excerpt(target.audience)} in ${table}`;
-  const refusal = options.allowDeletes ? undefined : massDeleteRefusal(target, scope, comparison);
+  if (options.allowDeletes || !plan.effects.deletesOthers || counts.deleted === 0) return counts;
+  const refusal =
+    massDeleteRefusal(target, scope, comparison) ?? (plan.audience ? undefined : unnamedAudienceRefusal(plan, current));
   if (!refusal) return counts;
   if (options.dryRun) return { ...counts, refusal: refusal.problem };
   throw refusal;
