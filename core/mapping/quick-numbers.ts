@@ -1,11 +1,14 @@
 /** Quick loops from text to numbers and flags. */
 import { writeInt64, writeInt128 } from "../batch/cells.js";
-import { layoutOf, NUMBER, widthOf } from "../batch/vector.js";
+import { layoutOf, NUMBER, type Vector, widthOf } from "../batch/vector.js";
 import type { ColumnType } from "../column-types.js";
 import { longDouble } from "../values/long-double.js";
 import { EXACT_DIGITS, PlainNumber, POWERS_OF_TEN } from "../values/plain-number.js";
 import type { FixedLoop, Reading } from "./quick-loop.js";
 
+const MINUS = 45;
+const DOT = 46;
+const ZERO = 48;
 const TWO_TO_32 = 4_294_967_296;
 /** A word times ten to this power, plus 15 digits, is still exact as a double. */
 const STEP_DIGITS = 6;
@@ -67,13 +70,52 @@ function writeLong(
   return true;
 }
 
+/**
+ * Programs mostly write a number as its column keeps it: a minus or none, and `scale` digits after a dot. Its digits
+ * are then its unscaled value. Gives the first row that is written in another way, or has more than `maxDigits`.
+ */
+function exactPlacesRun(
+  from: Vector,
+  firstRow: number,
+  into: DataView,
+  width: number,
+  scale: number,
+  maxDigits: number,
+): number {
+  const { bytes, starts, ends, validity, length } = from;
+  const fractionBytes = scale > 0 ? scale + 1 : 0;
+  for (let row = firstRow; row < length; row++) {
+    if (validity !== undefined && validity[row] === 0) continue;
+    const end = ends[row] as number;
+    const point = end - fractionBytes;
+    let at = starts[row] as number;
+    if (at >= point || (scale > 0 && bytes[point] !== DOT)) return row;
+    const isNegative = bytes[at] === MINUS;
+    if (isNegative) at++;
+    if (at === point || point - at + scale > maxDigits) return row;
+    let value = 0;
+    for (; at < end; at++) {
+      const digit = (bytes[at] as number) - ZERO;
+      if (digit >>> 0 <= 9) value = value * 10 + digit;
+      else if (at !== point) return row;
+    }
+    writeInteger(into, row, width, isNegative ? -value : value);
+  }
+  return length;
+}
+
 /** To an integer or a decimal. */
-export function scaledLoop({ type, numbers }: Reading): FixedLoop {
+export function scaledLoop({ type, numbers, spelling }: Reading): FixedLoop {
   const { precision, scale, limit } = capacityOf(type);
   const width = widthOf(layoutOf(type));
   const plain = new PlainNumber();
-  return ({ bytes, starts, ends, validity, length }, firstRow, into) => {
-    for (let row = firstRow; row < length; row++) {
+  // A dot before three digits must be noted, as it could mark thousands.
+  const isDotPlain = scale === 0 || (spelling.decimalMark ?? (scale === 3 ? "," : ".")) === ".";
+  const maxDigits = Math.min(type.name === "decimal" ? precision : precision - 1, EXACT_DIGITS);
+  return (from, firstRow, into) => {
+    const { bytes, starts, ends, validity, length } = from;
+    const rest = isDotPlain ? exactPlacesRun(from, firstRow, into, width, scale, maxDigits) : firstRow;
+    for (let row = rest; row < length; row++) {
       const kind = validity === undefined ? 1 : validity[row];
       if (kind === 0) continue;
       if (!plain.read(bytes, starts[row] as number, ends[row] as number)) return row;

@@ -7,6 +7,7 @@ import { PlainMoment } from "../values/plain-dates.js";
 import { EXACT_DIGITS, PlainNumber } from "../values/plain-number.js";
 import { type Reading, scaleOf, type TextCopier } from "./quick-loop.js";
 
+const BLANK = 32;
 const ZERO = 48;
 const TIME = Buffer.from("00:00:00.000000");
 const GUID_BYTES = 36;
@@ -23,8 +24,11 @@ function allWithin({ bytes, starts, ends, validity, length }: Vector, maxBytes: 
   return true;
 }
 
-function isPadded(vector: Vector): boolean {
-  for (let row = 0; row < vector.length; row++) if (keyEndOf(vector, row) !== vector.ends[row]) return true;
+function isPadded({ bytes, starts, ends, length }: Vector): boolean {
+  for (let row = 0; row < length; row++) {
+    const end = ends[row] as number;
+    if (end > (starts[row] as number) && bytes[end - 1] === BLANK) return true;
+  }
   return false;
 }
 
