@@ -172,17 +172,23 @@ pq.write_table(pa.table({'at': pa.array([2**31 - 1], pa.date32())}), 'far.parque
     await expect(read(file("changed.parquet", bytes))).rejects.toThrow(/checksum/);
   });
 
-  it.each(["snappy", "zstd", "runs", "runs2"])("ends, with rows or a refusal, on damaged bytes: %s", async (name) => {
-    const whole = readFileSync(source(name).path);
-    // These bytes read as a run of hundreds of millions of values.
-    const damage = fc.oneof(fc.constant([0xfe, 0xff, 0xff, 0xff, 0x03]), fc.uint8Array({ minLength: 1, maxLength: 8 }));
-    const ends = fc.asyncProperty(fc.noBias(fc.nat(whole.length - 9)), damage, async (offset, bytes) => {
-      const damaged = Buffer.from(whole);
-      damaged.set(bytes, offset);
-      await read(file("damaged.parquet", damaged)).catch((error) => expect(error).toBeInstanceOf(FabdestError));
-    });
-    await fc.assert(ends, { numRuns: name.startsWith("runs") ? 200 : 5 });
-  });
+  it.each(["snappy", "zstd", "lz4", "runs", "runs2"])(
+    "ends, with rows or a refusal, on damaged bytes: %s",
+    async (name) => {
+      const whole = readFileSync(source(name).path);
+      // These bytes read as a run of hundreds of millions of values.
+      const damage = fc.oneof(
+        fc.constant([0xfe, 0xff, 0xff, 0xff, 0x03]),
+        fc.uint8Array({ minLength: 1, maxLength: 8 }),
+      );
+      const ends = fc.asyncProperty(fc.noBias(fc.nat(whole.length - 9)), damage, async (offset, bytes) => {
+        const damaged = Buffer.from(whole);
+        damaged.set(bytes, offset);
+        await read(file("damaged.parquet", damaged)).catch((error) => expect(error).toBeInstanceOf(FabdestError));
+      });
+      await fc.assert(ends, { numRuns: name.startsWith("runs") ? 200 : 5 });
+    },
+  );
 
   it("refuses a page whose blocks would take a decoder round for ever", async () => {
     const bytes = readFileSync(source("delta").path);

@@ -1,27 +1,16 @@
-import { createContext, Script } from "node:vm";
 import { brotliDecompressSync, gunzipSync } from "node:zlib";
 import { uncompressSync } from "snappy";
+import type { ZSTDDecoder } from "zstddec";
 import { type ColumnMetaData, loadCodecs } from "../../../fabric/parquet/hyparquet.js";
 
 type Codec = ColumnMetaData["codec"];
 
-let guard: { script: Script; context: { work?: unknown } } | undefined;
+let zstd: Promise<ZSTDDecoder> | undefined;
 
-/**
- * Damaged bytes can send a decoder in JavaScript round a loop for ever, and only this interrupts code that never yields.
- * Sound work on `length` bytes takes a small part of the time, also on a busy machine.
- */
-function guarded<T>(length: number, work: () => T): T {
-  guard ??= { script: new Script("work()"), context: createContext() };
-  const { script, context } = guard;
-  try {
-    return script.runInContext(Object.assign(context, { work }), { timeout: 10_000 + Math.ceil(length / 50) }) as T;
-  } catch (error) {
-    const timedOut = (error as NodeJS.ErrnoException).code === "ERR_SCRIPT_EXECUTION_TIMEOUT";
-    throw timedOut ? new Error("decoding a page did not end") : error;
-  } finally {
-    context.work = undefined;
-  }
+async function loadZstd(): Promise<ZSTDDecoder> {
+  const decoder = new (await import("zstddec")).ZSTDDecoder();
+  await decoder.init();
+  return decoder;
 }
 
 async function decode(codec: Codec, stored: Buffer, length: number): Promise<Uint8Array> {
@@ -36,11 +25,11 @@ async function decode(codec: Codec, stored: Buffer, length: number): Promise<Uin
     case "BROTLI":
       return brotliDecompressSync(stored, { maxOutputLength: length });
     case "ZSTD":
+      zstd ??= loadZstd();
+      return (await zstd).decode(stored, length);
     case "LZ4":
-    case "LZ4_RAW": {
-      const decompress = (await loadCodecs())[codec];
-      return guarded(length, () => decompress(stored, length));
-    }
+    case "LZ4_RAW":
+      return (await loadCodecs())[codec](stored, length);
     default:
       throw new Error(`its compression, ${codec}, is not supported`);
   }

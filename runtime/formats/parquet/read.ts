@@ -6,6 +6,7 @@ import { FabdestError, messageOf } from "../../../core/errors.js";
 import { checkColumnNames } from "../../../core/mapping/names.js";
 import { type FileMetaData, parquetSchema } from "../../../fabric/parquet/hyparquet.js";
 import { type ByteRanges, type InputOptions, unreadable } from "../../io/input.js";
+import type { Rows } from "../rows.js";
 import { calendarOf } from "./legacy-calendar.js";
 import { readFooter } from "./metadata.js";
 import { RowGroups } from "./row-groups.js";
@@ -19,13 +20,8 @@ export interface ParquetOptions extends InputOptions {
   holdsText?: ((name: string) => boolean) | undefined;
 }
 
-export interface ParquetRows {
-  columns: SourceColumn[];
-  batches: AsyncIterable<Batch>;
-}
-
 /** Lists, maps and structs come as JSON text. */
-export async function readParquet(file: ByteRanges, label: string, options: ParquetOptions = {}): Promise<ParquetRows> {
+export async function readParquet(file: ByteRanges, label: string, options: ParquetOptions = {}): Promise<Rows> {
   const damaged = (error: unknown): never => {
     if (error instanceof FabdestError || options.signal?.aborted) throw error;
     const problem = `${label} cannot be read as Parquet: ${messageOf(error)}.`;
@@ -73,3 +69,4 @@ export async function readParquet(file: ByteRanges, label: string, options: Parq
     return damaged(error);
   }
 }
+export type { Rows as ParquetRows };

@@ -21,8 +21,12 @@ const MIN_BATCH_ROWS = 256;
 const MAX_BATCH_ROWS = 8192;
 const MAX_BATCH_TEXT_BYTES = 4 * 2 ** 20;
 
+/** Text that lies in so few bytes, as in a small dictionary, is not worth counting. */
+const FEW_BYTES = 1024;
+
 function textBytesOf({ vectors, rowCount }: Vectors): number {
-  return vectors.reduce((sum, vector) => sum + (vector.width === 0 ? bytesOfRuns(vector, 0, rowCount) : 0), 0);
+  const counted = vectors.filter(({ width, bytes }) => width === 0 && bytes.length > FEW_BYTES);
+  return counted.reduce((sum, vector) => sum + bytesOfRuns(vector, 0, rowCount), 0);
 }
 
 /** A long text in a dictionary costs us nothing, however many rows have it, but whoever takes the batch may copy them. */

@@ -47,7 +47,7 @@ export class Differences {
   constructor(
     private readonly source: SourceRows,
     private readonly types: ColumnType[],
-    sectionBytes: number,
+    private readonly sectionBytes: number,
     private readonly onDifference: (difference: Difference) => void,
   ) {
     this.waiting = new Buckets([INT, INT, INT, ...types]);
@@ -79,16 +79,24 @@ export class Differences {
     this.waiting.add(pickInts(sections, late), late.length === rowCount ? all : takeAll(all, late));
   }
 
-  /** Compares the rows that have waited. */
+  /** Compares the rows that have waited. Many are gathered first, so that one column of a section stays in the processor's cache. */
   async finish(): Promise<void> {
-    const held = new RowsBuilder(this.types);
-    for (const [section, blocks] of this.sections.entries()) {
+    const [held, gathered] = [new RowsBuilder(this.types), new RowsBuilder([INT, INT, INT, ...this.types])];
+    for (const section of this.waiting.filled()) {
+      const blocks = this.sections[section] as Block[];
       held.clear();
-      for (const [spans, rows, numbers, ...vectors] of this.waiting.read(section)) {
-        if (held.length === 0) for (const block of blocks) held.add(this.source.read(block));
+      for (const block of blocks) held.add(this.source.read(block));
+      const compareGathered = (): void => {
+        const [spans, rows, numbers, ...vectors] = gathered.vectors();
         const matches = { spans: intsOf(spans), rows: intsOf(rows), numbers: intsOf(numbers) };
-        this.compare(vectors, matches, numbersFrom(0, matches.rows.length), held.vectors(), blocks[0] as Block);
+        this.compare(vectors, matches, numbersFrom(0, gathered.length), held.vectors(), blocks[0] as Block);
+        gathered.clear();
+      };
+      for (const piece of this.waiting.read(section)) {
+        if (gathered.bufferedBytes >= this.sectionBytes) compareGathered();
+        gathered.add(piece);
       }
+      compareGathered();
       await nextTurn();
     }
   }

@@ -22,7 +22,7 @@ import { type FileState, type SpanRows, Spans } from "./spans.js";
 /** What is known of a row of the source. */
 const [NEW, REPEATED, MATCHED, CHANGED] = [0, 1, 2, 3];
 /** About the most that one step holds of keys, of the source's rows, or of edits. */
-const WORKING_BYTES = 12 * 2 ** 20;
+const WORKING_BYTES = 6 * 2 ** 20;
 const MAX_SPAN_ROWS = 2 ** 16;
 
 export interface MergeInput {
