@@ -9,7 +9,8 @@ import type { OneLakeItem } from "../../../../fabric/onelake.js";
 import { encodeRowGroups, parquetFile } from "../../../../fabric/parquet/writer.js";
 import { isAbandonedStage, newStageName, STAGING_FOLDER } from "../../../../fabric/warehouse/stage-names.js";
 import { KEPT_FOLDER } from "../../../../fabric/warehouse/stages.js";
-import { type ParquetRows, readParquet } from "../../../formats/parquet/read.js";
+import { readParquet } from "../../../formats/parquet/read.js";
+import type { Rows } from "../../../formats/rows.js";
 import type { Access } from "../../../io/origin.js";
 import { Snapshot } from "../../../io/snapshot.js";
 import type { ErasedRows, Erasure } from "../../../privacy/erasure.js";
@@ -114,7 +115,7 @@ class KeptFiles {
   private async read<T>(
     { path, stage }: KeptFile,
     wants: ((name: string) => boolean) | undefined,
-    use: (rows: ParquetRows) => Promise<T>,
+    use: (rows: Rows) => Promise<T>,
   ): Promise<T | 0> {
     const { workspaceId, id } = this.files.address;
     const snapshot = await Snapshot.open(
