@@ -42,6 +42,8 @@ export interface TargetTable {
   isKeyDeclared: boolean;
   /** The columns as declared, and the table's. */
   columns: Column[];
+  /** By the source's name: its values are never stored. */
+  omits(column: string): boolean;
   /** The first set replaces the table, or fills one that was emptied, so it should hold all the rows. */
   rebuilding: boolean;
 }

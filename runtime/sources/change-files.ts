@@ -37,7 +37,7 @@ export async function changesIn(
   }
   const source = await openSource(format, { ...options, expectedColumns: request.key, snapshot });
   const { columns, spelling } = source;
-  const batches = refusingPlaceholders(source.label, source.batches);
+  const batches = refusingPlaceholders(source.label, source.batches, request);
   return { columns, batches, spelling, sparse: isJson, close: () => source.close() };
 }
 

@@ -196,8 +196,8 @@ describe("columns and rows", () => {
   });
 
   it("keeps odd names as text", async () => {
-    await send("[o'dd 50%].[a b?#]", 'id,__proto__,"x""]y"\n1,=1+1,<b>\n', {}, { wait: true });
-    expect(await pairs("[o'dd 50%].[a b?#]")).toEqual(["1==1+1=<b>"]);
+    await send("[o'dd 50%].[a b;&]", 'id,__proto__,"x""]y"\n1,=1+1,<b>\n', {}, { wait: true });
+    expect(await pairs("[o'dd 50%].[a b;&]")).toEqual(["1==1+1=<b>"]);
   });
 
   it("keeps the rows that a later extract lacks, unless extracts replace the table", async () => {

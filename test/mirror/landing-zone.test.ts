@@ -350,6 +350,12 @@ describe("status", () => {
     await local.control.configure({ mirroringPollMs: 50 });
   });
 
+  it("shows the tables beside a mirror of many", async () => {
+    const mirrors = { shop: { source: { kind: "postgres", url: { env: "UNUSED" }, tables: ["public.*"] } } };
+    const [{ tables }] = await mirrorStatus(local.connect({ mirrors }));
+    expect(tables.map(({ table }) => table)).toContain("dbo.watched");
+  });
+
   it("passes on Fabric's error for a table that has stopped", async () => {
     await append("stopped", "a");
     await foreign("stopped", numbered(2), parquet({ name: "v", data: [1], type: "INT32" }));

@@ -77,6 +77,13 @@ describe("a mirror's column rules", () => {
     ]);
   });
 
+  it("of a PostgreSQL mirror bind whoever else writes one of its tables", async () => {
+    const source = { kind: "postgres", url: { env: "UNUSED" }, tables: ["dbo.captured*"] };
+    const runtime = local.connect({ mirrors: { shop: { source, omit: ["phone"] } } });
+    await send("captured1", "id,phone\n1,canary\n", {}, {}, runtime);
+    expect(await rows("captured1")).toEqual([{ id: "1" }]);
+  });
+
   it("clear what is already stored through a repair, which shows none of it", async () => {
     const text = "id,email,phone\n1,canary@a,canary1\n";
     await send("cleared", `${text}2,canary@b,canary2\n`);

@@ -12,9 +12,10 @@ import { TableStore } from "../../../fabric/landing-zone/store.js";
 import { inspect } from "../../../fabric/landing-zone/view.js";
 import { conflict, retryConflicts } from "../../../fabric/retry.js";
 import type { RuntimeContext } from "../../context.js";
+import { userIdsAt } from "../../privacy/erased-rows.js";
 import type { ErasedRows, Erasure } from "../../privacy/erasure.js";
 import { cannotErase } from "./guards.js";
-import { TableRules, userIdsAt } from "./rules.js";
+import { capturedAmong, TableRules } from "./rules.js";
 import { openTable } from "./run.js";
 import { waitUntilApplied, writtenTables } from "./status.js";
 import { Corrections, isAsSeen } from "./stored/corrections.js";
@@ -94,11 +95,9 @@ async function eraseOnce(store: TableStore, userColumn: string, erasure: Erasure
 async function tablesOf(context: RuntimeContext, name: string, settings: MirrorSettings): Promise<TableStore[]> {
   if (settings.source?.kind !== "postgres") return [await openTable(context, settings, { name })];
   const [, zone] = pick(context.manifest.mirroredDatabases, settings.mirroredDatabase, "mirrored database");
-  const { selectTables } = await import("../../sources/postgres/selection.js");
   // What was mirrored counts, whether or not PostgreSQL still has it.
-  const written = (await writtenTables(context, zone)).map((table, oid) => ({ ...table, oid, isPartition: false }));
-  const { tables } = selectTables(written, settings.source.tables);
-  return Promise.all(tables.map(({ schema, table }) => TableStore.open(context.fabric, zone, { schema, table })));
+  const tables = capturedAmong(await writtenTables(context, zone), settings.source);
+  return Promise.all(tables.map((table) => TableStore.open(context.fabric, zone, table)));
 }
 
 /** For the declared mirror of that name. Put the users on the list of erased ones first. It is safe to repeat. */

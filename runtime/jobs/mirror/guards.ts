@@ -1,7 +1,9 @@
 /** What a mirrored table refuses, so that no ordinary slip leaves it wrong. */
-import { OPERATIONS } from "../../../core/batch/batch.js";
+import { OPERATIONS, type SourceColumn } from "../../../core/batch/batch.js";
 import { excerpt, FabdestError, printable } from "../../../core/errors.js";
 import type { MirrorSettings } from "../../../core/manifest/mirror.js";
+import { findColumn, requireColumn } from "../../../core/mapping/names.js";
+import { refused } from "../../../core/mirror/doubts.js";
 import { mayBePart, partOf } from "../../../core/mirror/parts.js";
 import { nameId } from "../../../core/mirror/published-files.js";
 import { REBUILD, type Shape } from "../../../core/mirror/shape.js";
@@ -11,10 +13,8 @@ import type { Reading } from "./reading.js";
 import type { JobRequest } from "./run.js";
 import type { Publication } from "./stage.js";
 
-const refused = (problem: string, remedy: string): FabdestError => new FabdestError("CHANGE_REFUSED", problem, remedy);
-
 /** Columns that hold values, which these rows would erase. */
-export function erasedColumns({ conformer, counts, plan }: Reading, table: Shape | undefined): string[] {
+export function clearedColumns({ conformer, counts, plan }: Reading, table: Shape | undefined): string[] {
   const lacked = table?.columns.filter(({ name, inUse }) => inUse && !conformer.supplied.has(name)) ?? [];
   const missing = lacked.filter(({ name }) => plan.rules.ruleOf(name).action !== "omit");
   return counts.upserts > 0 && conformer.shape.key.length > 0 ? missing.map(({ name }) => name) : [];
@@ -23,11 +23,11 @@ export function erasedColumns({ conformer, counts, plan }: Reading, table: Shape
 export function refuseMissing(job: Publication, set: ChangeSet, reading: Reading, table: Shape | undefined): void {
   // A message is a whole row by contract. A file in which no record has a column may hold partial updates.
   if (job.settings.allowMissingColumns || (reading.rows.sparse && reading.rows.columns.length === 0)) return;
-  const missing = erasedColumns(reading, table);
-  if (missing.length > 0) throw wouldErase(set.label, job.store.label, missing);
+  const missing = clearedColumns(reading, table);
+  if (missing.length > 0) throw wouldClear(set.label, job.store.label, missing);
 }
 
-export function wouldErase(label: string, table: string, columns: string[]): FabdestError {
+export function wouldClear(label: string, table: string, columns: string[]): FabdestError {
   return refused(
     `${label} has no ${columns.map(excerpt).join(", ")}, so its rows would erase those values in ${table}.`,
     `Fabric replaces whole rows. Add what is missing, pass --allow-missing-columns, or ${REBUILD}.`,
@@ -120,35 +120,20 @@ export function refuseIfWrittenDifferently(table: string, { columns }: Shape): v
   throw new FabdestError("WRITER_FENCED", `${table} was rebuilt during this run.`, "Nothing was published. Run again.");
 }
 
+/** A mistyped name must not let a private column through. */
+export function checkRules({ plan, rows, conformer }: Reading, columns: SourceColumn[]): void {
+  const { label, table, settings, rules, current, mode } = plan;
+  const { userColumn } = settings;
+  // A database's rules are for all its tables, and later sparse records may lack any column.
+  const mayLackSome = rows.hasOwnKey || (rows.sparse && !rows.isMessages && mode === "add" && current?.sentRows);
+  if (!mayLackSome) rules.ofColumns.check({ label, columns });
+  if (userColumn === undefined) return;
+  if (!mayLackSome) requireColumn({ label, columns: rules.ofColumns.columnsOf(columns) }, userColumn, "user column");
+  const { key, columns: stored } = conformer.shape;
+  if (key.length === 0 && !settings.history && findColumn(stored, userColumn) >= 0) throw cannotErase(table);
+}
+
 export function cannotErase(table: string): FabdestError {
   const problem = `${table} has no key, so Fabric cannot delete an erased user's rows from it.`;
   return new FabdestError("SETTINGS_INVALID", problem, "Give it a key, keep history in it, or declare no userColumn.");
-}
-
-export function mayBeCopy(label: string, table: string, isListed: boolean): FabdestError {
-  return refused(
-    `${label} has the same content as a file that ${table} took before other files. It may be a stray copy, which would bring back old rows, or the same changes made anew.`,
-    `If it is a copy, remove it. If it is new, pass --again${isListed ? ', or set copies to "publish" for all such files' : ""}.`,
-  );
-}
-
-export function mayBeSuperseded(label: string, table: string): FabdestError {
-  return refused(
-    `${label} was published before ${table} was rebuilt, and it is not clear whether the rebuild's extract is newer.`,
-    "If the extract holds its changes, remove it. If they came after the extract, pass --again.",
-  );
-}
-
-export function startsAsCopy(label: string, table: string, rows: number): FabdestError {
-  return refused(
-    `${label} starts with the ${rows} rows of another file that ${table} has taken, which would be published twice.`,
-    "If it is that file with more rows, give it that file's name. If all its rows are new, pass --again.",
-  );
-}
-
-export function wasEdited(label: string, table: string): FabdestError {
-  return refused(
-    `${label} was published, and has changed other than by growing at its end. ${table} only appends, so rows would double.`,
-    `If all its rows are new, pass --again. If not, give the table a key, or ${REBUILD}.`,
-  );
 }

@@ -3,7 +3,8 @@ import { type Basis, nameId, supersededBy, withFiles } from "../../../core/mirro
 import { evolve } from "../../../core/mirror/shape.js";
 import { EMPTY_TABLE, type TableState } from "../../../fabric/landing-zone/state.js";
 import type { ChangeSet, Positions } from "../../sources/change-source.js";
-import { drops, hasRows, type Publication, type Staged } from "./stage.js";
+import { drops } from "./mode.js";
+import { hasRows, type Publication, type Staged } from "./stage.js";
 
 export function withPositions(table: TableState, moved: Positions): TableState {
   const { basis, positions } = table;

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { excerpt } from "../../../core/errors.js";
 import { typeHint } from "../../../core/mapping/mapping.js";
 import { declaredShape } from "../../../core/mirror/declared.js";
+import { mayBeCopy, mayBeSuperseded } from "../../../core/mirror/doubts.js";
 import { noveltyOf, type PublishedFile } from "../../../core/mirror/published-files.js";
 import { evolve } from "../../../core/mirror/shape.js";
 import type { Replaced } from "../../../core/values/cell.js";
@@ -10,9 +11,10 @@ import { commit } from "../../../fabric/landing-zone/commit.js";
 import { EMPTY_TABLE, type TableState } from "../../../fabric/landing-zone/state.js";
 import type { ChangeSet, Positions } from "../../sources/change-source.js";
 import * as guards from "./guards.js";
+import { drops } from "./mode.js";
 import { withPositions, withSet } from "./next-state.js";
 import type { Counts } from "./reading.js";
-import { drops, isDated, type Publication, type Staged, stage } from "./stage.js";
+import { isDated, type Publication, type Staged, stage } from "./stage.js";
 
 export type Outcome =
   /** Another writer changed the table in a way that the set must be read again for. */
@@ -55,13 +57,13 @@ async function isRepeat({ table, mode, again, store }: Publication, set: ChangeS
   if (!file || part || !table || mode !== "add" || again === "all") return false;
   const novelty = noveltyOf(file, table);
   if (novelty === "new" || novelty === "repeat") return novelty === "repeat";
-  if (novelty === "superseded") throw guards.mayBeSuperseded(set.label, store.label);
+  if (novelty === "superseded") throw mayBeSuperseded(set.label, store.label);
   if (file.found === "listed") {
     const rows = await set.open();
     await rows.close?.();
     if (isDated(rows)) return true;
   }
-  if (again === "none") throw guards.mayBeCopy(set.label, store.label, file.found === "listed");
+  if (again === "none") throw mayBeCopy(set.label, store.label, file.found === "listed");
   return false;
 }
 
@@ -102,8 +104,9 @@ function report(
   table: TableState,
 ): void {
   const warn = (message: string): void => log.warn({ table: store.label }, message);
-  const erased = guards.erasedColumns(reading, table);
-  if (erased.length > 0 && set.files) warn(`${set.label} has no ${erased.map(excerpt).join(", ")}: NULL in its rows.`);
+  const cleared = guards.clearedColumns(reading, table);
+  if (cleared.length > 0 && set.files)
+    warn(`${set.label} has no ${cleared.map(excerpt).join(", ")}: NULL in its rows.`);
   const hint = typeHint([...reading.conformer.supplied.values()]);
   if (hint && (drops(mode) || !seen?.seal)) warn(hint);
   const at = seen?.files.findLastIndex(({ content }) => content === set.files?.at(-1)?.content) ?? -1;

@@ -1,9 +1,9 @@
 /** One pass over a change set's rows: what goes to the table, and what was learned of them on the way. */
 import { type Batch, locate, OPERATIONS } from "../../../core/batch/batch.js";
 import { cellAt } from "../../../core/batch/cells.js";
-import { sliceRows, takeRows } from "../../../core/batch/select.js";
+import { sliceRows } from "../../../core/batch/select.js";
 import type { Vector } from "../../../core/batch/vector.js";
-import { findColumn, requireColumn } from "../../../core/mapping/names.js";
+import { findColumn } from "../../../core/mapping/names.js";
 import {
   datingColumns,
   findChangeColumn,
@@ -20,10 +20,11 @@ import { formatCell } from "../../../core/values/convert.js";
 import type { TableBatch } from "../../../fabric/landing-zone/data-files.js";
 import type { TableState } from "../../../fabric/landing-zone/state.js";
 import type { ErasedUsers } from "../../privacy/erased-list.js";
+import { withoutErased } from "../../privacy/erased-rows.js";
 import type { ChangeBatch, ChangeRows, ChangeSet } from "../../sources/change-source.js";
 import { Conformer, type Conforming } from "./conform.js";
-import { cannotErase, repeatedKey } from "./guards.js";
-import { withoutErased } from "./rules.js";
+import { checkRules, repeatedKey } from "./guards.js";
+import { drops, type Mode } from "./mode.js";
 
 export interface Counts {
   /** Rows that were added or replaced. */
@@ -40,12 +41,9 @@ export interface Lessons {
   isOutOfSequence?: boolean;
 }
 
-export interface ReadingPlan extends Conforming {
+export interface ReadingPlan extends Omit<Conforming, "dropping"> {
   current: TableState | undefined;
-  /** The rows come after those that the table has, and not in their place. */
-  follows: boolean;
-  /** A history first records that the source's earlier rows have gone. */
-  truncates: boolean;
+  mode: Mode;
   lessons: Lessons;
   erased: ErasedUsers | undefined;
   signal: AbortSignal | undefined;
@@ -60,7 +58,6 @@ export class Reading {
   /** Set for a file that may later come again with more rows. */
   readonly printer: RowPrinter | undefined;
   sample: KeySample | undefined;
-  private hasCheckedRules = false;
   private readonly history: HistoryWriter | undefined;
 
   constructor(
@@ -68,18 +65,19 @@ export class Reading {
     private readonly set: ChangeSet,
     readonly rows: ChangeRows,
   ) {
-    const { label, table, settings, current, follows, lessons } = plan;
-    this.conformer = new Conformer(plan, rows);
+    const { label, table, settings, current, mode, lessons } = plan;
+    this.conformer = new Conformer({ ...plan, dropping: drops(mode) }, rows);
+    const before = mode === "add" ? current : undefined;
     const [file, part] = set.files ?? [];
     const assumesRising = file !== undefined && !lessons.isOutOfSequence;
-    this.sequence = new Sequence({ label, table, published: follows ? current?.sequence : undefined, assumesRising });
+    this.sequence = new Sequence({ label, table, published: before?.sequence, assumesRising });
     // Any other file is an extract, which does no harm if it is upserted whole.
     const mayDouble = this.onlyAppends || hasOperations(rows.columns) || rows.columns.length === 0;
     if (file && !part && mayDouble && !lessons.start)
-      this.printer = new RowPrinter((follows && current?.files) || [], nameId(file.name));
+      this.printer = new RowPrinter(before?.files ?? [], nameId(file.name));
     if (settings.history) {
       const source = { label, spelling: { ...rows.spelling, cutFractions: true }, sap: this.conformer.sap };
-      this.history = new HistoryWriter(source, (!plan.dropping && current?.sentRows) || 0, Date.now());
+      this.history = new HistoryWriter(source, (!drops(mode) && current?.sentRows) || 0, Date.now());
     }
   }
 
@@ -99,8 +97,9 @@ export class Reading {
 
   async *batches(): AsyncGenerator<TableBatch> {
     const { conformer, counts, history } = this;
+    let hasCheckedRules = false;
     let published = this.plan.lessons.start?.publishedRows ?? 0;
-    if (history && this.plan.truncates) {
+    if (history && this.plan.mode === "restate") {
       counts.deletes++;
       yield { ...history.truncation(conformer.shape.columns), isKeyed: false };
     }
@@ -110,12 +109,17 @@ export class Reading {
       const changes = published > 0 ? after(all, Math.min(published, all.rowCount)) : all;
       published -= all.rowCount - changes.rowCount;
       if (changes.rowCount === 0 && all.rowCount > 0) continue;
-      this.checkRules(changes);
+      // Deletes may lack any column but the key.
+      if (!hasCheckedRules && !changes.operations?.every((operation) => operation === OPERATIONS.delete)) {
+        checkRules(this, changes.columns);
+        hasCheckedRules = true;
+      }
       const conformed = conformer.conform(changes);
       const dates = datingColumns(changes.columns).map((index) => changes.vectors[index] as Vector);
       this.printer?.add({ ...conformed, vectors: [...dates, ...conformed.vectors] });
       if (this.isOnlyLooking) continue;
-      const [allowed, given] = this.ofRemainingUsers(conformed, changes);
+      const given = this.ofRemainingUsers(changes, conformed);
+      const allowed = given === changes ? conformed : conformer.conform(given);
       this.sampleKeys(allowed);
       const newest = this.inSequence(allowed, given);
       counts.skipped += batch.rowCount - all.rowCount + conformed.rowCount - newest.rowCount;
@@ -125,36 +129,13 @@ export class Reading {
     counts.skipped += this.rows.skipped?.() ?? 0;
   }
 
-  /** A mistyped name must not let a private column through. Deletes and sparse records may lack any column. */
-  private checkRules({ columns, operations }: ChangeBatch): void {
-    if (this.hasCheckedRules || operations?.every((operation) => operation === OPERATIONS.delete)) return;
-    this.hasCheckedRules = true;
-    const { label, table, settings, rules, current, follows } = this.plan;
-    const { sparse, isMessages, hasOwnKey } = this.rows;
-    const { shape } = this.conformer;
-    const { userColumn } = settings;
-    // A database's rules are for all its tables, so a name may be another's.
-    if (!hasOwnKey && (!sparse || isMessages || !(follows && current?.sentRows))) {
-      rules.ofColumns.check({ label, columns });
-      if (userColumn !== undefined)
-        requireColumn({ label, columns: rules.ofColumns.columnsOf(columns) }, userColumn, "user column");
-    }
-    const hasUsers = userColumn !== undefined && findColumn(shape.columns, userColumn) >= 0;
-    if (hasUsers && shape.key.length === 0 && !settings.history) throw cannotErase(table);
-  }
-
-  /** The table's rows and the source's, without those of erased users. */
-  private ofRemainingUsers(batch: Batch<MirroredColumn>, changes: ChangeBatch): [Batch<MirroredColumn>, ChangeBatch] {
+  private ofRemainingUsers(changes: ChangeBatch, { columns, vectors }: Batch<MirroredColumn>): ChangeBatch {
     const { erased, settings } = this.plan;
-    if (!erased || erased.isEmpty) return [batch, changes];
-    const place = findColumn(batch.columns, settings.userColumn as string);
-    const isInKey = this.conformer.shape.key.includes(batch.columns[place]?.name as string);
-    const left = withoutErased(batch, place, erased, !this.onlyAppends && !isInKey);
-    if (!left) return [batch, changes];
-    const times = changes.times && Float64Array.from(left.rows, (row) => changes.times?.[row] as number);
-    const kept = { ...takeRows({ ...changes, operations: left.operations }, left.rows), times };
-    // A row that has become a delete must lose its values.
-    return [this.conformer.conform(kept), kept];
+    const place = erased ? findColumn(columns, settings.userColumn as string) : -1;
+    const [column, users] = [columns[place], vectors[place]];
+    if (!erased || !column || !users) return changes;
+    const deletesUpdates = !settings.history && !this.conformer.shape.key.includes(column.name);
+    return withoutErased(changes, { users, isHashed: column.hashedWith !== undefined, deletesUpdates }, erased);
   }
 
   private count({ operations, rowCount }: Batch): void {

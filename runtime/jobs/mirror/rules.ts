@@ -1,36 +1,46 @@
 /** A mirror's `omit`, `hash`, `rename` and `userColumn`, as they bear on its table. */
-import { type Batch, OPERATIONS } from "../../../core/batch/batch.js";
-import { cellAt } from "../../../core/batch/cells.js";
-import type { Vector } from "../../../core/batch/vector.js";
 import { type Column, formatColumnType, parseColumnType } from "../../../core/column-types.js";
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import type { Manifest } from "../../../core/manifest/index.js";
 import { hasTimestampedName, type MirrorSettings } from "../../../core/manifest/mirror.js";
+import type { PostgresCapture } from "../../../core/manifest/postgres.js";
 import { findColumn } from "../../../core/mapping/names.js";
 import { mirroredTableName } from "../../../core/mirror/naming.js";
-import { type MirroredColumn, REBUILD, type Shape } from "../../../core/mirror/shape.js";
-import { displayTableName } from "../../../core/names.js";
+import { REBUILD, type Shape } from "../../../core/mirror/shape.js";
+import { displayTableName, type TableName } from "../../../core/names.js";
 import { type ColumnRule, ColumnRules } from "../../../core/privacy/column-rules.js";
 import { HASH_TYPE, hasherOf } from "../../../core/privacy/hash.js";
-import { formatCell } from "../../../core/values/convert.js";
 import type { TableStore } from "../../../fabric/landing-zone/store.js";
 import type { RuntimeContext } from "../../context.js";
 import { ErasedUsers } from "../../privacy/erased-list.js";
 import { RowRules } from "../../privacy/row-rules.js";
+import { selectTables } from "../../sources/postgres/selection.js";
+
+function writes({ mirroredDatabases }: Manifest, name: string, mirror: MirrorSettings, store: TableStore): boolean {
+  const zone = mirroredDatabases[mirror.mirroredDatabase ?? Object.keys(mirroredDatabases)[0] ?? ""];
+  if (zone?.item.id !== store.zone.item.id || hasTimestampedName(mirror)) return false;
+  if (mirror.source?.kind === "postgres") return capturedAmong([store.name], mirror.source).length > 0;
+  return displayTableName(mirroredTableName(mirror, { name, defaultSchema: zone.defaultSchema })) === store.label;
+}
+
+/** The mirrored tables that a PostgreSQL mirror's names and patterns mean. */
+export function capturedAmong(names: TableName[], { tables }: PostgresCapture): TableName[] {
+  const listed = names.map((name, oid) => ({ ...name, oid, isPartition: false }));
+  return selectTables(listed, tables).tables.map(({ schema, table }) => ({ schema, table }));
+}
 
 /** Whoever writes a declared mirror's table is bound by its rules, or a backfill by hand would undo them. */
 function withDeclaredRules(
-  { mirrors, mirroredDatabases }: Manifest,
+  manifest: Manifest,
   store: TableStore,
   given: MirrorSettings,
+  own: string | undefined,
 ): MirrorSettings {
-  const [, declared] =
-    Object.entries(mirrors).find(([name, mirror]) => {
-      const zone = mirroredDatabases[mirror.mirroredDatabase ?? Object.keys(mirroredDatabases)[0] ?? ""];
-      if (zone?.item.id !== store.zone.item.id || mirror.source?.kind === "postgres" || hasTimestampedName(mirror))
-        return false;
-      return displayTableName(mirroredTableName(mirror, { name, defaultSchema: zone.defaultSchema })) === store.label;
-    }) ?? [];
+  // A capture has already chosen, for each of its tables, the rules that bear on it.
+  const others = Object.entries(manifest.mirrors).filter(
+    ([name, { source }]) => name !== own || source?.kind !== "postgres",
+  );
+  const [, declared] = others.find(([name, mirror]) => writes(manifest, name, mirror, store)) ?? [];
   if (!declared) return given;
   return {
     ...given,
@@ -44,14 +54,6 @@ function withDeclaredRules(
 /** A column may be named as the source has it, or as the table does. */
 const ruleOf = (rules: ColumnRules, name: string): ColumnRule => rules.ruleFor(rules.sourceName(name));
 
-/** The spellings in which a stored value may have been given as a user's id. */
-export function userIdsAt(vector: Vector, row: number): string[] {
-  const cell = cellAt(vector, row);
-  if (cell === null) return [];
-  const text = formatCell(vector.type, cell).replace(/(?<! ) +$/, "");
-  return vector.type.name === "uniqueidentifier" ? [text, text.toUpperCase()] : [text];
-}
-
 export class TableRules {
   private constructor(
     private readonly context: RuntimeContext,
@@ -64,8 +66,13 @@ export class TableRules {
     private readonly declaredTypes: Record<string, string>,
   ) {}
 
-  static async open(context: RuntimeContext, store: TableStore, given: MirrorSettings): Promise<TableRules> {
-    const declared = withDeclaredRules(context.manifest, store, given);
+  static async open(
+    context: RuntimeContext,
+    store: TableStore,
+    given: MirrorSettings,
+    mirror?: string,
+  ): Promise<TableRules> {
+    const declared = withDeclaredRules(context.manifest, store, given, mirror);
     const rules = new ColumnRules(declared);
     const columns = Object.entries(declared.columns).flatMap(([written, type]) => {
       const { name, action } = ruleOf(rules, written);
@@ -131,32 +138,4 @@ export class TableRules {
   async erasedUsers(): Promise<ErasedUsers | undefined> {
     return this.settings.userColumn === undefined ? undefined : ErasedUsers.read(this.context);
   }
-}
-
-/**
- * The rows that may be published, and their operations. Undefined where that is all of them as they are. An update that
- * gives a stored row to an erased user deletes it, if that names no user.
- */
-export function withoutErased(
-  batch: Batch<MirroredColumn>,
-  place: number,
-  erased: ErasedUsers,
-  mayDelete: boolean,
-): { rows: number[]; operations: Uint8Array | undefined } | undefined {
-  const users = batch.vectors[place];
-  if (!users || erased.isEmpty) return undefined;
-  const isHashed = batch.columns[place]?.hashedWith !== undefined;
-  const isErased = (id: string): boolean => (isHashed ? erased.hasHash(id) : erased.hasUser(id));
-  const operations = batch.operations?.slice();
-  const rows: number[] = [];
-  let hasAny = false;
-  for (let row = 0; row < batch.rowCount; row++) {
-    if (userIdsAt(users, row).some(isErased)) {
-      hasAny = true;
-      if (!mayDelete || operations?.[row] !== OPERATIONS.update) continue;
-      operations[row] = OPERATIONS.delete;
-    }
-    rows.push(row);
-  }
-  return hasAny ? { rows, operations } : undefined;
 }

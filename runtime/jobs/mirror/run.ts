@@ -97,6 +97,7 @@ export function readRequest(
     positions,
     key: key.map((name) => rules.sourceName(name)),
     columns: rules.inSource([...declared, ...undeclared]),
+    omits: (column) => rules.ofColumns.rules.ruleFor(column).action === "omit",
     rebuilding,
     signal,
     isKeyDeclared: settings.key.length > 0,
@@ -113,7 +114,7 @@ export async function runChangeSource(
   const { log } = context;
   const { name, nextFile, fileBytes, signal } = options;
   const store = await openTable(context, given, options);
-  const rules = await TableRules.open(context, store, given);
+  const rules = await TableRules.open(context, store, given, name);
   const { settings } = rules;
   const counts = { upserts: 0, deletes: 0, skipped: 0, files: 0, repeats: 0 };
   const result: MirrorResult = { table: store.label, ...counts, rebuilt: false, replaced: [], applied: false };

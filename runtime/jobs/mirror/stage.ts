@@ -2,27 +2,17 @@
 import type { Log } from "../../../core/log.js";
 import type { MirrorSettings } from "../../../core/manifest/mirror.js";
 import { datingColumns, hasOperations } from "../../../core/mirror/change-columns.js";
+import { startsAsCopy, wasEdited } from "../../../core/mirror/doubts.js";
 import type { RowPrint } from "../../../core/mirror/published-files.js";
 import { OutOfSequence } from "../../../core/mirror/sequence.js";
 import { stageEmptyFile, stageRows, type TableBatch } from "../../../fabric/landing-zone/data-files.js";
 import type { TableState } from "../../../fabric/landing-zone/state.js";
 import type { TableStore } from "../../../fabric/landing-zone/store.js";
 import type { ChangeRows, ChangeSet, Positions } from "../../sources/change-source.js";
-import { refuseMissing, startsAsCopy, wasEdited } from "./guards.js";
+import { refuseMissing } from "./guards.js";
+import { drops, type Mode } from "./mode.js";
 import { type Lessons, Reading } from "./reading.js";
 import type { TableRules } from "./rules.js";
-
-/**
- * What a change set does to its table.
- * - `add`: its rows follow the table's.
- * - `fill`: they are the first of a table that was emptied.
- * - `rebuild`: the table is dropped for them, as the user or the source asks.
- * - `replace`: the table is dropped for them, as it is for every full extract.
- * - `restate`: in place of a drop, a history records that the earlier rows have gone.
- */
-export type Mode = "add" | "fill" | "rebuild" | "replace" | "restate";
-
-export const drops = (mode: Mode): boolean => mode === "rebuild" || mode === "replace";
 
 export interface Publication {
   store: TableStore;
@@ -90,10 +80,9 @@ async function stageOnce(
 ): Promise<Staged | Lessons> {
   const { store, settings, rules, table: current, signal } = job;
   const mode = modeOf(job, set, rows);
-  const effects = { dropping: drops(mode), follows: mode === "add", truncates: mode === "restate" };
-  if (!effects.dropping) rules.refuseOtherHashing(store.label, current);
+  if (!drops(mode)) rules.refuseOtherHashing(store.label, current);
   const erased = await rules.erasedUsers();
-  const plan = { label: set.label, table: store.label, settings, rules, erased, current, lessons, signal, ...effects };
+  const plan = { label: set.label, table: store.label, settings, rules, erased, current, lessons, signal, mode };
   const reading = new Reading(plan, set, rows);
   async function* checked(): AsyncGenerator<TableBatch> {
     for await (const batch of reading.batches()) {

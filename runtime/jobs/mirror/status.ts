@@ -128,6 +128,7 @@ async function databaseStatus(
 ): Promise<MirroredDatabaseStatus> {
   const declared = Object.entries(context.manifest.mirrors)
     .filter(([, mirror]) => (mirror.mirroredDatabase ?? name) === name && !hasTimestampedName(mirror))
+    .filter(([, { source }]) => source?.kind !== "postgres")
     .map(([job, mirror]) => mirroredTableName(mirror, { name: job, defaultSchema: zone.defaultSchema }));
   const fabric = await readReplication(context.fabric.rest, zone.item);
   const names = new Map(

@@ -1,7 +1,8 @@
 /** A folder as a mirror's source. Its position lists the files in it that the table needs no more. */
-import { excerpt, FabdestError } from "../../../../core/errors.js";
+import { excerpt, type FabdestError } from "../../../../core/errors.js";
 import type { ChangeFolder } from "../../../../core/manifest/mirror.js";
 import { shownPath } from "../../../../core/manifest/stores.js";
+import { refused } from "../../../../core/mirror/doubts.js";
 import type { FileOptions } from "../../../sources/change-files.js";
 import type { ChangeSet } from "../../../sources/change-source.js";
 import { type FolderFile, WatchedFolder } from "../../../sources/folder.js";
@@ -17,8 +18,6 @@ const COPY_SPREAD_MS = 10_000;
 type Position = Record<string, string>;
 const mark = ({ content }: FolderFile): string => content.slice(0, 12);
 const positionOf = (files: FolderFile[]): Position => Object.fromEntries(files.map((file) => [file.id, mark(file)]));
-
-const refused = (problem: string, remedy: string): FabdestError => new FabdestError("CHANGE_REFUSED", problem, remedy);
 
 /** `initial.csv` comes after `delta_1.csv` by name, and would overwrite its rows. Parts are written in any order. */
 function checkOrder(survey: Survey, files: FolderFile[]): void {

@@ -1,12 +1,13 @@
 /** Where in a folder a table starts again: at a full extract in it, or after one from elsewhere. */
 import { excerpt, FabdestError } from "../../../../core/errors.js";
 import { shownPath } from "../../../../core/manifest/stores.js";
+import { mayBeSuperseded } from "../../../../core/mirror/doubts.js";
 import type { KeySample } from "../../../../core/mirror/key-sample.js";
 import { mayBePart } from "../../../../core/mirror/parts.js";
 import type { Basis } from "../../../../core/mirror/published-files.js";
 import { sourceChanged } from "../../../io/origin.js";
 import type { FolderFile } from "../../../sources/folder.js";
-import { isMassDelete, mayBeSuperseded, needsExtract } from "../guards.js";
+import { isMassDelete, needsExtract } from "../guards.js";
 import type { Survey } from "./survey.js";
 
 /** Whether `next` holds all the source's rows anew, and does not merely add to the extract before it. */

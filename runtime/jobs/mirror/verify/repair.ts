@@ -5,7 +5,7 @@ import { evolve, REBUILD } from "../../../../core/mirror/shape.js";
 import { commit } from "../../../../fabric/landing-zone/commit.js";
 import type { TableState } from "../../../../fabric/landing-zone/state.js";
 import type { TableStore } from "../../../../fabric/landing-zone/store.js";
-import { isMassDelete, wouldErase } from "../guards.js";
+import { isMassDelete, wouldClear } from "../guards.js";
 import { type Corrections, isAsSeen } from "../stored/corrections.js";
 import type { SourceSide } from "./source-side.js";
 
@@ -33,9 +33,9 @@ function check({ store, settings, table, tableRows, source }: Repair, { deletes,
     const remedy = "Nothing was changed. Check the source; if it is right, pass --allow-deletes (allowDeletes).";
     throw new FabdestError("MASS_DELETE_REFUSED", problem, remedy);
   }
-  const erased = uncomparedColumns(table, source);
-  if (upserts.count > 0 && source.key.length > 0 && erased.length > 0 && !settings.allowMissingColumns) {
-    throw wouldErase(source.label, store.label, erased);
+  const cleared = uncomparedColumns(table, source);
+  if (upserts.count > 0 && source.key.length > 0 && cleared.length > 0 && !settings.allowMissingColumns) {
+    throw wouldClear(source.label, store.label, cleared);
   }
 }
 

@@ -60,9 +60,7 @@ export async function readSource(
     erased,
     lessons,
     signal,
-    dropping: false,
-    follows: true,
-    truncates: false,
+    mode: "add" as const,
   };
   const compared = new Set(table.columns.flatMap(({ name }) => (rules.ruleOf(name).action === "omit" ? name : [])));
   const labels: string[] = [];
