@@ -8,8 +8,8 @@ import { type Column, formatColumnType, sameColumnType } from "../column-types.j
 import { excerpt, FabdestError } from "../errors.js";
 import { type Cell, type Replaced, UnfitValue } from "../values/cell.js";
 import { converterFor, textOf } from "../values/convert.js";
+import { conversionOf } from "./conversion.js";
 import type { Constant, MappedColumn, Mapping } from "./mapping.js";
-import { readingOf } from "./reading.js";
 import { VectorConverter } from "./vector-converter.js";
 
 const NULL_LIKE = /^(?:\\N|null|none|nil|nan|nat|<?n\/?a>?|-?inf(?:inity)?|#.+|-+)$/i;
@@ -80,7 +80,7 @@ export class Mapper<C extends MappedColumn = MappedColumn> {
     this.steps = mapping.columns.map((column) =>
       "constant" in column.from
         ? constantStep(column, constantCell(column, column.from.constant))
-        : this.conversion(column, column.from.sourceIndex),
+        : this.convertingStep(column, column.from.sourceIndex),
     );
   }
 
@@ -100,12 +100,12 @@ export class Mapper<C extends MappedColumn = MappedColumn> {
     };
   }
 
-  private conversion(column: MappedColumn, sourceIndex: number): Step {
+  private convertingStep(column: MappedColumn, sourceIndex: number): Step {
     const { name, type, readAs = type, isKey } = column;
-    const converter = new VectorConverter(readingOf({ name, type: readAs, isKey }, this.mapping, this.replaced));
+    const converter = new VectorConverter(conversionOf({ name, type: readAs, isKey }, this.mapping, this.replaced));
     const isStoredAlike =
       layoutOf(readAs) === layoutOf(type) && (type.name !== "decimal" || sameColumnType(readAs, type));
-    const widener = isStoredAlike ? undefined : new VectorConverter(readingOf({ name, type }, { spelling: {} }, []));
+    const widener = isStoredAlike ? undefined : new VectorConverter(conversionOf({ name, type }, { spelling: {} }, []));
     return (batch, deleted) => {
       const unread = isKey ? [] : deleted;
       const given = withNulls(batch.vectors[sourceIndex] as Vector, unread);

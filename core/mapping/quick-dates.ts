@@ -2,13 +2,13 @@
 import { writeInstant } from "../batch/cells.js";
 import { LAST_DAY, NO_DAY } from "../values/calendar.js";
 import { PlainMoment, plainDayAt } from "../values/plain-dates.js";
-import type { FixedLoop, Reading } from "./quick-loop.js";
+import type { Conversion, FixedLoop } from "./quick-loop.js";
 import { FIRST_DAY_OF_9999 } from "./sap-values.js";
 
 const FOUR_ZEROS = 0x30303030;
 
 /** What SAP's `00000000` or `99991231` is stored as: a day, null, or undefined where it is refused. */
-function replacementFor({ general }: Reading, text: string): number | null | undefined {
+function replacementFor({ general }: Conversion, text: string): number | null | undefined {
   try {
     return general(text) as number | null;
   } catch {
@@ -16,10 +16,10 @@ function replacementFor({ general }: Reading, text: string): number | null | und
   }
 }
 
-export function dateLoop(reading: Reading): FixedLoop {
-  const { dateOrder } = reading.spelling;
-  const { sap } = reading;
-  const [forNone, forEnd] = ["00000000", "99991231"].map((text) => sap && replacementFor(reading, text));
+export function dateLoop(conversion: Conversion): FixedLoop {
+  const { dateOrder } = conversion.spelling;
+  const { sap } = conversion;
+  const [forNone, forEnd] = ["00000000", "99991231"].map((text) => sap && replacementFor(conversion, text));
   const firstSpecialDay = sap ? FIRST_DAY_OF_9999 : LAST_DAY + 1;
   const [noneDay, endDay] = [forNone ?? NO_DAY, forEnd ?? NO_DAY];
   return ({ bytes, view, starts, ends, validity, length }, firstRow, into, intoValidity) => {
@@ -43,7 +43,7 @@ export function dateLoop(reading: Reading): FixedLoop {
   };
 }
 
-export function instantLoop({ type, spelling: { dateOrder }, sap, countCut }: Reading): FixedLoop | undefined {
+export function instantLoop({ type, spelling: { dateOrder }, sap, countCut }: Conversion): FixedLoop | undefined {
   // A key at midnight could be the same as a replacement.
   if (sap?.isKey || !("scale" in type)) return undefined;
   const moment = new PlainMoment(type.scale);

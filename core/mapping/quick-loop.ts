@@ -15,8 +15,8 @@ export type FixedLoop = (from: Vector, firstRow: number, into: DataView, intoVal
 /** For a column of text or bytes: appends one value that is not NULL, or gives false. */
 export type TextCopier = (from: Vector, row: number, into: ByteSink) => boolean;
 
-/** How one column is read. */
-export interface Reading {
+/** How one column is converted. */
+export interface Conversion {
   /** What values must fit. */
   type: ColumnType;
   spelling: Spelling;

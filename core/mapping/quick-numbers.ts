@@ -4,7 +4,7 @@ import { layoutOf, NUMBER, type Vector, widthOf } from "../batch/vector.js";
 import type { ColumnType } from "../column-types.js";
 import { longDouble } from "../values/long-double.js";
 import { EXACT_DIGITS, PlainNumber, POWERS_OF_TEN } from "../values/plain-number.js";
-import type { FixedLoop, Reading } from "./quick-loop.js";
+import type { Conversion, FixedLoop } from "./quick-loop.js";
 
 const MINUS = 45;
 const DOT = 46;
@@ -105,7 +105,7 @@ function exactPlacesRun(
 }
 
 /** To an integer or a decimal. */
-export function scaledLoop({ type, numbers, spelling }: Reading): FixedLoop {
+export function scaledLoop({ type, numbers, spelling }: Conversion): FixedLoop {
   const { precision, scale, limit } = capacityOf(type);
   const width = widthOf(layoutOf(type));
   const plain = new PlainNumber();
@@ -134,7 +134,7 @@ export function scaledLoop({ type, numbers, spelling }: Reading): FixedLoop {
   };
 }
 
-export function floatLoop({ type, numbers }: Reading): FixedLoop {
+export function floatLoop({ type, numbers }: Conversion): FixedLoop {
   const isReal = type.name === "real";
   const keptDigits = isReal ? 6 : EXACT_DIGITS;
   const plain = new PlainNumber();
@@ -162,7 +162,7 @@ const LOWER_CASE = 0x20202020;
 const [TRUE, ALSE] = ["true", "alse"].map((text) => Buffer.from(text).readInt32LE());
 
 /** What a flag of one character means is learnt from the general converter. */
-export function bitLoop({ general }: Reading): FixedLoop {
+export function bitLoop({ general }: Conversion): FixedLoop {
   const meanings = new Int8Array(128).fill(UNKNOWN);
   const learn = (byte: number): number => {
     try {

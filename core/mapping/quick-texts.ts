@@ -5,7 +5,7 @@ import { NUMBER, type Vector } from "../batch/vector.js";
 import { maxBytesOf } from "../column-types.js";
 import { PlainMoment } from "../values/plain-dates.js";
 import { EXACT_DIGITS, PlainNumber } from "../values/plain-number.js";
-import { type Reading, scaleOf, type TextCopier } from "./quick-loop.js";
+import { type Conversion, scaleOf, type TextCopier } from "./quick-loop.js";
 
 const BLANK = 32;
 const ZERO = 48;
@@ -33,7 +33,7 @@ function isPadded({ bytes, starts, ends, length }: Vector): boolean {
 }
 
 /** Whether the vector's values are the column's already. */
-export function holdsTexts({ type, sap }: Reading, vector: Vector): boolean {
+export function holdsTexts({ type, sap }: Conversion, vector: Vector): boolean {
   if ("length" in type) {
     const isAlike = vector.layout === (type.name === "varbinary" ? "bytes" : "text");
     return isAlike && !(sap?.isKey && isPadded(vector)) && allWithin(vector, maxBytesOf(type));
@@ -62,7 +62,7 @@ function writeDigits({ bytes, length }: ByteSink, offset: number, count: number,
     bytes[at] = ZERO + (rest % 10);
 }
 
-function timeCopier(scale: number, { sap, countCut }: Reading): TextCopier {
+function timeCopier(scale: number, { sap, countCut }: Conversion): TextCopier {
   const moment = new PlainMoment(scale);
   return ({ bytes, starts, ends, validity }, row, into) => {
     const start = starts[row] as number;
@@ -98,9 +98,9 @@ const copyGuid: TextCopier = ({ bytes, starts, ends }, row, into) => {
 };
 
 /** From a vector of text. */
-export function copierFor(reading: Reading): TextCopier | undefined {
-  const { type, sap } = reading;
+export function copierFor(conversion: Conversion): TextCopier | undefined {
+  const { type, sap } = conversion;
   if (type.name === "varchar" || type.name === "char") return textCopier(maxBytesOf(type), sap?.isKey === true);
-  if (type.name === "time") return timeCopier(type.scale, reading);
+  if (type.name === "time") return timeCopier(type.scale, conversion);
   return type.name === "uniqueidentifier" ? copyGuid : undefined;
 }

@@ -5,7 +5,7 @@ import type { ColumnType } from "../column-types.js";
 import { FIRST_DAY, LAST_DAY, MICROS_PER_DAY } from "../values/calendar.js";
 import { scaledDouble } from "../values/numbers.js";
 import { POWERS_OF_TEN } from "../values/plain-number.js";
-import { type FixedLoop, type Reading, scaleOf } from "./quick-loop.js";
+import { type Conversion, type FixedLoop, scaleOf } from "./quick-loop.js";
 import { capacityOf, writeInteger } from "./quick-numbers.js";
 import { FIRST_DAY_OF_9999 } from "./sap-values.js";
 
@@ -42,7 +42,7 @@ const isExact = ({ name }: ColumnType): boolean => ["smallint", "int", "bigint",
 const isFloat = ({ name }: ColumnType): boolean => name === "float" || name === "real";
 
 /** The column's cells lie strictly between these. Under SAP's rules, dates near either end mean something else. */
-function boundsOf({ type, sap }: Reading): [low: number, high: number] {
+function boundsOf({ type, sap }: Conversion): [low: number, high: number] {
   if (type.name === "date") return sap?.isKey ? [0, 0] : [FIRST_DAY - 1, sap ? FIRST_DAY_OF_9999 : LAST_DAY + 1];
   if (type.name === "datetime2") {
     return sap?.isKey ? [0, 0] : [FIRST_DAY * MICROS_PER_DAY * MARGIN, (LAST_DAY + 1) * MICROS_PER_DAY * MARGIN];
@@ -52,13 +52,13 @@ function boundsOf({ type, sap }: Reading): [low: number, high: number] {
 }
 
 /** Whether the vector's values are the column's already. A file may hold values that its own type does not. */
-export function holdsFixed(reading: Reading, vector: Vector): boolean {
-  const { type } = reading;
+export function holdsFixed(conversion: Conversion, vector: Vector): boolean {
+  const { type } = conversion;
   const { type: own, validity, length } = vector;
   const isAlike = isExact(type) ? isExact(own) && scaleOf(own) === scaleOf(type) : own.name === type.name;
   if (!isAlike || vector.layout !== layoutOf(type) || scaleOf(own) > scaleOf(type)) return false;
   if (type.name === "bit" || type.name === "bigint" || type.name === "int") return true;
-  const [low, high] = boundsOf(reading);
+  const [low, high] = boundsOf(conversion);
   const values = asDoubles(vector);
   for (let row = 0; row < length; row++) {
     const value = values[row] as number;
@@ -74,7 +74,7 @@ interface Scaling {
   step: number;
 }
 
-function scalingOf(from: ColumnType, { type, sap }: Reading): Scaling | undefined {
+function scalingOf(from: ColumnType, { type, sap }: Conversion): Scaling | undefined {
   const same = { factor: 1, divisor: 1, step: 1 };
   if (isExact(type) && isExact(from) && scaleOf(from) <= scaleOf(type)) {
     return { ...same, factor: POWERS_OF_TEN[scaleOf(type) - scaleOf(from)] as number };
@@ -85,9 +85,13 @@ function scalingOf(from: ColumnType, { type, sap }: Reading): Scaling | undefine
   return type.name === "datetime2" ? { ...same, step: 10 ** (6 - type.scale) } : undefined;
 }
 
-function integerLoop(reading: Reading, { factor, divisor, step }: Scaling, floatScale: number | undefined): FixedLoop {
-  const width = widthOf(layoutOf(reading.type));
-  const [low, high] = boundsOf(reading);
+function integerLoop(
+  conversion: Conversion,
+  { factor, divisor, step }: Scaling,
+  floatScale: number | undefined,
+): FixedLoop {
+  const width = widthOf(layoutOf(conversion.type));
+  const [low, high] = boundsOf(conversion);
   return (vector, firstRow, into) => {
     const { validity, length } = vector;
     const values = asDoubles(vector);
@@ -119,8 +123,8 @@ function floatLoop(isReal: boolean, limit: number): FixedLoop {
   };
 }
 
-export function typedLoop(from: ColumnType, reading: Reading): FixedLoop | undefined {
-  const { type } = reading;
+export function typedLoop(from: ColumnType, conversion: Conversion): FixedLoop | undefined {
+  const { type } = conversion;
   if (isFloat(type)) {
     const isPlain = isFloat(from) || (isExact(from) && from.name !== "decimal");
     return isPlain
@@ -128,8 +132,12 @@ export function typedLoop(from: ColumnType, reading: Reading): FixedLoop | undef
       : undefined;
   }
   if (isFloat(from) && isExact(type)) {
-    return integerLoop(reading, { factor: 1, divisor: 1, step: 1 }, type.name === "decimal" ? type.scale : undefined);
+    return integerLoop(
+      conversion,
+      { factor: 1, divisor: 1, step: 1 },
+      type.name === "decimal" ? type.scale : undefined,
+    );
   }
-  const scaling = scalingOf(from, reading);
-  return scaling && integerLoop(reading, scaling, undefined);
+  const scaling = scalingOf(from, conversion);
+  return scaling && integerLoop(conversion, scaling, undefined);
 }

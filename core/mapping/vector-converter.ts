@@ -6,24 +6,24 @@ import { valueAt } from "../batch/values.js";
 import { type Layout, layoutOf, NULL, VALUE, Vector, widthOf } from "../batch/vector.js";
 import type { ColumnType } from "../column-types.js";
 import { dateLoop, instantLoop } from "./quick-dates.js";
-import type { FixedLoop, Reading, TextCopier } from "./quick-loop.js";
+import type { Conversion, FixedLoop, TextCopier } from "./quick-loop.js";
 import { bitLoop, floatLoop, scaledLoop } from "./quick-numbers.js";
 import { copierFor, holdsTexts } from "./quick-texts.js";
 import { holdsFixed, typedLoop } from "./quick-typed.js";
 
-function textLoop(reading: Reading): FixedLoop | undefined {
-  switch (reading.type.name) {
+function textLoop(conversion: Conversion): FixedLoop | undefined {
+  switch (conversion.type.name) {
     case "bit":
-      return bitLoop(reading);
+      return bitLoop(conversion);
     case "real":
     case "float":
-      return floatLoop(reading);
+      return floatLoop(conversion);
     case "date":
-      return dateLoop(reading);
+      return dateLoop(conversion);
     case "datetime2":
-      return instantLoop(reading);
+      return instantLoop(conversion);
     default:
-      return scaledLoop(reading);
+      return scaledLoop(conversion);
   }
 }
 
@@ -39,20 +39,21 @@ export class VectorConverter {
   private readonly copier: TextCopier | undefined;
   private readonly builder: VectorBuilder;
 
-  constructor(private readonly reading: Reading) {
-    const { type, sap } = reading;
+  constructor(private readonly conversion: Conversion) {
+    const { type, sap } = conversion;
     this.layout = layoutOf(type);
     this.readsNulls = sap !== undefined && (sap.isKey || type.name === "bit");
-    this.copier = copierFor(reading);
+    this.copier = copierFor(conversion);
     this.builder = new VectorBuilder(type);
   }
 
   /** Valid until the next call, and no longer than the vector. It throws `UnfitValue`. */
   convert(vector: Vector): Vector {
-    const { reading } = this;
+    const { conversion } = this;
     const width = widthOf(this.layout);
-    const mayStay = !(this.readsNulls && vector.validity) && (width === 0 ? holdsTexts : holdsFixed)(reading, vector);
-    if (mayStay) return vector.with({}, reading.type);
+    const mayStay =
+      !(this.readsNulls && vector.validity) && (width === 0 ? holdsTexts : holdsFixed)(conversion, vector);
+    if (mayStay) return vector.with({}, conversion.type);
     return width === 0 ? this.toTexts(vector) : this.toFixed(vector, width);
   }
 
@@ -66,7 +67,7 @@ export class VectorConverter {
       else if (!isNull && copier?.(vector, row, builder.sink)) builder.endValue();
       else {
         this.row = row;
-        builder.addCell(this.reading.general(valueAt(vector, row)));
+        builder.addCell(this.conversion.general(valueAt(vector, row)));
       }
     }
     return builder.vector();
@@ -88,19 +89,22 @@ export class VectorConverter {
     if (this.readsNulls && given)
       for (let row = 0; row < length; row++) if (given[row] === NULL) this.convertOne(vector, row, width);
     const hasNull = indexOfByte(validity, length, NULL) >= 0;
-    return new Vector(this.reading.type, length, { bytes, view, validity: hasNull ? validity : undefined });
+    return new Vector(this.conversion.type, length, { bytes, view, validity: hasNull ? validity : undefined });
   }
 
   private convertOne(vector: Vector, row: number, width: number): void {
     this.row = row;
-    const cell = this.reading.general(valueAt(vector, row));
+    const cell = this.conversion.general(valueAt(vector, row));
     this.validity[row] = cell === null ? NULL : VALUE;
     if (cell !== null) writeFixed(this.layout, this.sink.view, row * width, cell as number | bigint | boolean);
   }
 
   private loopFor({ type, layout }: Vector): FixedLoop | undefined {
     if (this.quick?.from !== type) {
-      this.quick = { from: type, loop: layout === "text" ? textLoop(this.reading) : typedLoop(type, this.reading) };
+      this.quick = {
+        from: type,
+        loop: layout === "text" ? textLoop(this.conversion) : typedLoop(type, this.conversion),
+      };
     }
     return this.quick.loop;
   }

@@ -1,6 +1,5 @@
 import { daysSince1970, FIRST_DAY, instantCell, LAST_DAY, MICROS_PER_DAY } from "./calendar.js";
 import { type Spelling, UnfitValue } from "./cell.js";
-import { plainMicrosAt } from "./plain-bytes.js";
 
 const MONTHS = "january february march april may june july august september october november december".split(" ");
 const CLOCK = /(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]m)?/i.source;
@@ -111,14 +110,6 @@ export function readDate(text: string, spelling: Spelling): number {
     throw new UnfitValue("has a time of day", "Make the column a datetime2(6).");
   }
   return days;
-}
-
-/** Undefined for any but the commonest spellings. */
-export function plainInstant(text: string, scale: number): number | bigint | undefined {
-  if (text.length < 19 || text.length > 40) return undefined;
-  const bytes = Buffer.from(text);
-  const micros = plainMicrosAt(bytes, 0, bytes.length, scale);
-  return Number.isNaN(micros) ? undefined : micros;
 }
 
 export function readInstant(text: string, scale: number, spelling: Spelling): number | bigint {

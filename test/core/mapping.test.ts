@@ -7,8 +7,8 @@ import { valueAt } from "../../core/batch/values.js";
 import { NUMBER } from "../../core/batch/vector.js";
 import { parseColumnType, TEXT } from "../../core/column-types.js";
 import { sapSchema } from "../../core/manifest/mirror.js";
+import { conversionOf } from "../../core/mapping/conversion.js";
 import { Mapper } from "../../core/mapping/mapper.js";
-import { readingOf } from "../../core/mapping/reading.js";
 import { batchOfRows } from "../../core/mapping/rows.js";
 import { VectorConverter } from "../../core/mapping/vector-converter.js";
 import { UnfitValue } from "../../core/values/cell.js";
@@ -110,8 +110,8 @@ function outcome(read) {
 function expectAlike(typeName, { isKey, ...mapping }, vectors) {
   const column = { name: "c", type: parseColumnType(typeName), isKey };
   const [quickly, slowly] = [[], []];
-  const converter = new VectorConverter(readingOf(column, mapping, quickly));
-  const { general } = readingOf(column, mapping, slowly);
+  const converter = new VectorConverter(conversionOf(column, mapping, quickly));
+  const { general } = conversionOf(column, mapping, slowly);
   const stored = (cell) => cellsIn(vectorOf(column.type, [cell]));
   expect(vectors.map((vector) => outcome(() => cellsIn(converter.convert(vector))))).toEqual(
     vectors.map((vector) => outcome(() => stored(general(valueAt(vector, 0))))),

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
 import fc from "fast-check";
 import { afterAll, describe, expect, it } from "vitest";
-import { SparseBuilder, vectorOf } from "../../core/batch/builder.js";
+import { vectorOf } from "../../core/batch/builder.js";
 import { parseColumnType } from "../../core/column-types.js";
 import { integerCell } from "../../core/values/cell.js";
 import { converterFor } from "../../core/values/convert.js";
@@ -130,10 +130,9 @@ describe("read back by DuckDB", () => {
     const encoder = new ColumnEncoder(columns[0].type);
     const cells = Array.from({ length: 5000 }, (_, row) => (row % 97 === 3 ? "é".repeat(row * 20) : null));
     for (const first of [0, 2500]) {
-      const builder = new SparseBuilder(columns[0].type);
-      for (const [row, cell] of cells.slice(first, first + 2500).entries())
-        if (cell !== null) builder.at(row).addCell(cell);
-      encoder.putSparse(first, builder.vector());
+      const half = cells.slice(first, first + 2500);
+      const rows = Int32Array.from(half.keys()).filter((row) => half[row] !== null);
+      encoder.putSparse(first, { rows, values: vectorOf(columns[0].type, half.filter(Boolean)) });
     }
     const path = await save(parquetFile(columns, [{ rowCount: 5000, chunks: [encoder.finish(5000), undefined] }]));
     expect(await readByDuckDb([path])).toEqual([cells, cells.map(() => null)]);

@@ -4,7 +4,7 @@ import Papa from "papaparse";
 import { describe, expect, it } from "vitest";
 import { FabdestError } from "../../core/errors.js";
 import { CsvCursor } from "../../runtime/formats/csv/cursor.js";
-import { textRow, wideGrid } from "../../runtime/formats/csv/layout.js";
+import { textRow, wideGrid } from "../../runtime/formats/csv/structure.js";
 import { TextWindow } from "../../runtime/formats/text-window.js";
 import { file, inPieces, read } from "./read.js";
 

@@ -8,14 +8,14 @@ import { isBlankRow, nameFields } from "../table/header.js";
 import { ENCODING_REMEDY } from "../text.js";
 import { TextWindow } from "../text-window.js";
 import { CsvCursor, NO_QUOTES_REMEDY } from "./cursor.js";
-import { findLayout, type Layout, textRow, wideGrid } from "./layout.js";
+import { findStructure, type Structure, textRow, wideGrid } from "./structure.js";
 import { CsvTable, type Header } from "./table.js";
 
 const SAMPLE_BYTES = 2 ** 18;
 /** Programs that write these often quote nothing, so a quote in their files may be plain text. */
 const SELDOM_QUOTED = ["\t", "|"];
 
-async function readHeader(cursor: CsvCursor, { line, body, looksLikeData }: Layout): Promise<Header | undefined> {
+async function readHeader(cursor: CsvCursor, { line, body, looksLikeData }: Structure): Promise<Header | undefined> {
   const { window, scanner } = cursor;
   const grid = wideGrid();
   await cursor.skipTo(line);
@@ -46,16 +46,16 @@ export async function readCsv(input: Input, format: FileFormat, expectedColumns:
   );
   await window.advance(0, 1, SAMPLE_BYTES);
   const likely = /\.tsv(\.gz)?$/i.test(input.label) ? "\t" : ",";
-  const layout = findLayout(window.bytes.subarray(0, window.end), window.isLast, format, expectedColumns, likely);
-  const cursor = new CsvCursor(window, layout.dialect);
-  const header = await readHeader(cursor, layout);
+  const structure = findStructure(window.bytes.subarray(0, window.end), window.isLast, format, expectedColumns, likely);
+  const cursor = new CsvCursor(window, structure.dialect);
+  const header = await readHeader(cursor, structure);
   if (!header && format.headerLine !== undefined) {
     throw unreadable(
       `${input.label} has no header on line ${format.headerLine}.`,
       "Correct --header-line (headerLine).",
     );
   }
-  const { delimiter } = layout.dialect;
+  const { delimiter } = structure.dialect;
   const isDoubted = format.quotes === undefined && format.escape === undefined && SELDOM_QUOTED.includes(delimiter);
   const table = header && new CsvTable(cursor, header, isDoubted ? delimiter : undefined);
   async function* batches(): AsyncGenerator<Batch> {

@@ -56,7 +56,7 @@ export class CsvScanner {
   private readonly quote: number;
   /** A bare field then ends at the first of two bytes. */
   private readonly isSimple: boolean;
-  /** What `markedField` found. */
+  /** What `specialField` found. */
   private start = 0;
   private end = 0;
   private validity = NULL;
@@ -96,7 +96,7 @@ export class CsvScanner {
         end = bytes[at] === lineBreak && at > start && bytes[at - 1] === RETURN ? at - 1 : at;
         kind = (start - end) >>> 31;
       } else {
-        at = this.markedField(at);
+        at = this.specialField(at);
         if (at < 0) return at;
         start = this.start;
         end = this.end;
@@ -130,7 +130,7 @@ export class CsvScanner {
   }
 
   /** Gives the position of the delimiter or line break after the field. */
-  private markedField(from: number): number {
+  private specialField(from: number): number {
     let at = from;
     if (this.dialect.isPadded) while (this.bytes[at] === BLANK) at++;
     return this.bytes[at] === this.quote ? this.quotedField(at + 1) : this.bareField(at);

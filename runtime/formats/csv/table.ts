@@ -8,7 +8,7 @@ import { unreadable } from "../../io/input.js";
 import { Grid } from "../grid.js";
 import type { NamedField, TextRow } from "../table/header.js";
 import { type CsvCursor, NO_QUOTES_REMEDY } from "./cursor.js";
-import { textRow } from "./layout.js";
+import { textRow } from "./structure.js";
 
 /** The first byte of a byte-order mark. */
 const MARK_START = 0xef;

@@ -15,7 +15,7 @@ const DELIMITERS = [",", "\t", ";", "|"];
 /** A spreadsheet may pad each row to its own width, and one more shows that there are too many. */
 const MAX_FIELDS = 16_385;
 
-export interface Layout extends Omit<HeaderChoice, "index"> {
+export interface Structure extends Omit<HeaderChoice, "index"> {
   dialect: Dialect;
   /** Reading starts here: on the header, or on empty rows above it. */
   line: number;
@@ -23,7 +23,7 @@ export interface Layout extends Omit<HeaderChoice, "index"> {
   body: TextRow[];
 }
 
-interface Candidate extends Layout {
+interface Candidate extends Structure {
   names: number;
   /** The rows after the header have its number of fields. */
   isRegular: boolean;
@@ -104,13 +104,13 @@ function candidate(sample: Buffer, dialect: Dialect, line: number, isFixed: bool
  * `text` is the start of the file, or the whole of it. `expected` are names that the header should hold. `likely` is
  * the delimiter that wins where none fits better.
  */
-export function findLayout(
+export function findStructure(
   text: Buffer,
   isWhole: boolean,
   format: FileFormat,
   expected: string[],
   likely: string,
-): Layout {
+): Structure {
   const start = text.toString("utf8", 0, 2 ** 17);
   const hasQuotes = format.quotes !== false;
   const endsInReturn = hasQuotes ? /^(?:[^"\r\n]|"[^"]*")*\r(?![\r\n]*\n)/ : /^[^\r\n]*\r(?![\r\n]*\n)/;

@@ -3,7 +3,7 @@ import type { Column } from "../column-types.js";
 import type { Replaced } from "../values/cell.js";
 import { type Converter, converterFor, numberReaderFor, textOf } from "../values/convert.js";
 import type { Mapping } from "./mapping.js";
-import type { Reading } from "./quick-loop.js";
+import type { Conversion } from "./quick-loop.js";
 import { sapConverter } from "./sap-values.js";
 
 const EXAMPLES = 3;
@@ -34,11 +34,11 @@ function cuttingFractions(convert: Converter, scale: number, onCut: (text: strin
 }
 
 /** It counts in `replaced` what it stores as something else. */
-export function readingOf(
+export function conversionOf(
   { name, type, isKey = false }: Column & { isKey?: boolean | undefined },
   { spelling, sap }: Pick<Mapping, "spelling" | "sap">,
   replaced: Replaced[],
-): Reading {
+): Conversion {
   const numbers = numberReaderFor(type, spelling);
   let general = converterFor(type, spelling, numbers);
   let cuts: Replaced | undefined;
