@@ -1,8 +1,7 @@
-/** Applies a sync's or a mirror's rules to its source's batches, before anything else sees their values. */
-import { type Batch, OPERATIONS, type SourceColumn } from "../../core/batch/batch.js";
+/** Applies a sync's or a mirror's column rules to its source's batches, before anything else sees their values. */
+import type { Batch, SourceColumn } from "../../core/batch/batch.js";
 import { VectorBuilder } from "../../core/batch/builder.js";
 import { cellAt } from "../../core/batch/cells.js";
-import { takeRows } from "../../core/batch/select.js";
 import type { Vector } from "../../core/batch/vector.js";
 import { excerpt, FabdestError } from "../../core/errors.js";
 import type { RowRuleSettings } from "../../core/manifest/privacy.js";
@@ -11,7 +10,6 @@ import { type ColumnRule, ColumnRules, isPattern } from "../../core/privacy/colu
 import { HASH_TYPE, type Hasher, hasherOf } from "../../core/privacy/hash.js";
 import { formatCell } from "../../core/values/convert.js";
 import type { RuntimeContext } from "../context.js";
-import { ErasedUsers } from "./erased-list.js";
 
 type Context = Pick<RuntimeContext, "manifest" | "fabric" | "log">;
 
@@ -20,8 +18,6 @@ interface Plan<C> {
   given: C[];
   columns: C[];
   kept: { index: number; hashes: VectorBuilder | undefined }[];
-  /** In `given`, or -1. */
-  userIndex: number;
 }
 
 /** The text of a value that is not NULL, as it is hashed. */
@@ -30,9 +26,18 @@ function textAt(vector: Vector, row: number): string | Uint8Array {
   return formatCell(vector.type, cellAt(vector, row) as NonNullable<ReturnType<typeof cellAt>>);
 }
 
+/** Whoever writes a declared job's table is bound by its rules, or a backfill by hand would undo them. */
+export function boundBy<Settings extends RowRuleSettings>(declared: RowRuleSettings, given: Settings): Settings {
+  return {
+    ...given,
+    omit: [...new Set([...declared.omit, ...given.omit])],
+    hash: [...new Set([...declared.hash, ...given.hash])],
+    rename: { ...declared.rename, ...given.rename },
+    userColumn: declared.userColumn ?? given.userColumn,
+  };
+}
+
 export class RowRules {
-  /** Rows of erased users that were left out, or turned into deletes. */
-  erasedRows = 0;
   private plan: Plan<SourceColumn> | undefined;
 
   private constructor(
@@ -41,25 +46,28 @@ export class RowRules {
     /** By the names in the table. */
     private readonly key: string[],
     private readonly hasher: Hasher | undefined,
-    private readonly erased: ErasedUsers | undefined,
     readonly rules: ColumnRules = new ColumnRules(settings),
   ) {}
 
-  /** For one run. It asks Fabric nothing unless there is a `userColumn`. */
+  /** For one run. */
   static async open(context: Context, settings: RowRuleSettings, key: string[]): Promise<RowRules> {
     const hasher = settings.hash.length > 0 ? hasherOf(context.manifest, process.env) : undefined;
-    const erased = settings.userColumn === undefined ? undefined : await ErasedUsers.read(context);
-    return new RowRules(context, settings, key, hasher, erased);
+    return new RowRules(context, settings, key, hasher);
   }
 
-  /** For a source that knows all its columns: a mistyped name must not let a private column through. */
-  check(source: { label: string; columns: SourceColumn[] }): void {
+  /**
+   * For a source that knows all its columns: a mistyped name must not let a private column through. `own` are the rules
+   * that were written for this source.
+   */
+  check(source: { label: string; columns: SourceColumn[] }, own: RowRuleSettings = this.settings): void {
     if (source.columns.length === 0) return;
-    for (const written of this.rules.unused(source.columns.map(({ name }) => name))) {
+    const isOwn = (written: string): boolean =>
+      [...own.omit, ...own.hash, ...Object.keys(own.rename)].includes(written);
+    for (const written of this.rules.unused(source.columns.map(({ name }) => name)).filter(isOwn)) {
       if (!isPattern(written)) requireColumn(source, written);
       this.context.log.warn({}, `No column of ${source.label} matches ${excerpt(written)}.`);
     }
-    const { userColumn } = this.settings;
+    const { userColumn } = own;
     if (userColumn !== undefined)
       requireColumn({ ...source, columns: this.columnsOf(source.columns) }, userColumn, "user column");
   }
@@ -69,21 +77,15 @@ export class RowRules {
     return this.planFor(given).columns;
   }
 
-  /** The result is valid until the next call, and may have no rows. */
-  apply<B extends Batch>(given: B): B {
-    if (this.rules.isEmpty && !this.erased) return given;
-    const { columns, kept, userIndex } = this.planFor(given.columns);
-    const batch = this.withoutErased(given, userIndex);
+  /** The result is valid until the next call. */
+  apply<B extends Batch>(batch: B): B {
+    if (this.rules.isEmpty) return batch;
+    const { columns, kept } = this.planFor(batch.columns);
     const vectors = kept.map(({ index, hashes }) => {
       const vector = batch.vectors[index] as Vector;
       return hashes ? this.hashed(vector, hashes) : vector;
     });
     return { ...batch, columns, vectors };
-  }
-
-  /** Throws WRITER_FENCED if someone was erased since the run began. Call it within each try of a commit. */
-  async verify(): Promise<void> {
-    await this.erased?.verify();
   }
 
   private planFor<C extends SourceColumn>(given: C[]): Plan<C> {
@@ -103,7 +105,6 @@ export class RowRules {
       kept: ruled.flatMap(({ action }, index) =>
         action === "omit" ? [] : [{ index, hashes: action === "hash" ? new VectorBuilder(HASH_TYPE) : undefined }],
       ),
-      userIndex: userColumn === undefined ? -1 : findColumn(ruled, userColumn),
     };
     this.plan = plan;
     return plan;
@@ -116,28 +117,5 @@ export class RowRules {
       else hashes.addText((this.hasher as Hasher).of(textAt(vector, row)));
     }
     return hashes.vector();
-  }
-
-  /** An update that gives a stored row to an erased user deletes it, unless the user is part of its key. */
-  private withoutErased<B extends Batch>(batch: B, userIndex: number): B {
-    const { erased, key, settings } = this;
-    const users = batch.vectors[userIndex];
-    if (!users || !erased || erased.isEmpty) return batch;
-    const isInKey =
-      findColumn(
-        key.map((name) => ({ name })),
-        settings.userColumn as string,
-      ) >= 0;
-    const operations = batch.operations && Uint8Array.from(batch.operations);
-    const rows: number[] = [];
-    for (let row = 0; row < batch.rowCount; row++) {
-      const isErased = !users.isNull(row) && erased.hasUser(textAt(users, row));
-      if (isErased) this.erasedRows++;
-      if (isErased && (isInKey || !operations || operations[row] === OPERATIONS.load)) continue;
-      if (isErased && operations) operations[row] = OPERATIONS.delete;
-      rows.push(row);
-    }
-    const changed = { ...batch, operations };
-    return rows.length === batch.rowCount ? changed : takeRows(changed, rows);
   }
 }

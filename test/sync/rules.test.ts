@@ -43,6 +43,19 @@ describe.each(["copy", "lakehouse"])("by %s", (route) => {
     expect(await stages(local)).toEqual([]);
   });
 
+  test("a sync by hand is bound by the rules that are declared for its table", async () => {
+    const [table, id] = [newTable(), route === "copy" ? 42 : 43];
+    const rules = { omit: ["ssn", "absent"], hash: ["Mail"], rename: { Mail: "email" }, userColumn: "id" };
+    const runtime = local.connect({ syncs: { s: { on, table: `dbo.${table}`, key: ["id"], mode: "add", ...rules } } });
+    const target = tableOn(local, route, { table, columns: { id: "int" } }, runtime);
+    await suppress(String(id));
+    await target.sync(
+      "add",
+      ["1", `00${id}`].map((each) => ({ id: each, ssn: "x", email: "a@example.com" })),
+    );
+    expect(await target.rows()).toEqual([{ id: 1, email: hash("a@example.com") }]);
+  });
+
   test("a user who is erased while a sync reads does not land, then or later", async () => {
     const [target, id] = [tableOn(local, route, { userColumn: "id" }), `gone by ${route}`];
     await target.sync("add", [{ id: "stays" }]);
@@ -66,4 +79,13 @@ test("an omitted cursor works, and its value is not in the ledger", async () => 
   await target.sync("upsert", source);
   expect(await target.sync("upsert", source)).toMatchObject({ read: 1 });
   expect(JSON.stringify(await local.query("SELECT result FROM fabdest.ledger_v1"))).not.toContain("1987-05");
+});
+
+test("a key cannot be plain in one run and hashed in the next, nor the other way round", async () => {
+  const [target, rows] = [tableOn(local, "copy"), [{ id: "ada" }]];
+  await target.sync("upsert", rows);
+  await expect(target.sync("upsert", rows, { hash: ["id"] })).rejects.toThrow("--mode mirror --allow-deletes");
+  await target.sync("mirror", rows, { hash: ["id"] }, { allowDeletes: true });
+  await expect(target.sync("upsert", rows)).rejects.toMatchObject(refusal("CHANGE_REFUSED", "holds hashes"));
+  expect(await target.sync("upsert", rows, { hash: ["id"] })).toMatchObject({ unchanged: 1 });
 });

@@ -14,6 +14,7 @@ import { type BoundColumn, bindColumns, type MappedColumn, typeHint } from "../.
 import { findColumn, requireColumn } from "../../../core/mapping/names.js";
 import { canWiden, holds } from "../../../core/mapping/widening.js";
 import { checkName, displayTableName, parseTableName, type TableName } from "../../../core/names.js";
+import { ColumnRules } from "../../../core/privacy/column-rules.js";
 import type { RowSource } from "../../sources/source.js";
 import { type Field, mapFields } from "./mapping.js";
 import { EFFECTS, type Effects } from "./modes.js";
@@ -33,6 +34,8 @@ export interface TableColumn extends Column {
   isPartition?: boolean;
   /** An earlier sync named its audience in it. */
   isAudience?: boolean | undefined;
+  /** It holds hashes. Only a warehouse remembers that. */
+  isHashed?: boolean | undefined;
   /** Only in a warehouse, and only where a sync made it. */
   origin?: TypeOrigin | undefined;
 }
@@ -103,6 +106,7 @@ export function planSync(
   });
   const keyIndexes = keyNames.map((name) => requireColumn(named, name, "key column"));
   const audienceIndex = target.audience === undefined ? -1 : fields.length - 1;
+  const rules = new ColumnRules(target);
   const all = bound.map(({ name, type, looksLike }, index): PlannedColumn => {
     const isNamedKey = keyIndexes.includes(index) || index === audienceIndex;
     const isDeclared = declared.includes(index);
@@ -119,6 +123,7 @@ export function planSync(
       from,
       sourceType,
       looksLike,
+      isHashed: "sourceIndex" in from && rules.ruleFor(rules.sourceName(name)).action === "hash",
       nullable: (stored?.nullable ?? true) && !isNamedKey,
       isKey: isNamedKey || target.key === "*",
       isFixed: stored !== undefined && !stored.origin,

@@ -1,7 +1,7 @@
 /** Why a plan does not suit its table. Each remedy is one that the table then accepts. */
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import { displayTableName } from "../../../core/names.js";
-import type { Plan, TableColumn } from "./plan.js";
+import type { Plan, PlannedColumn, TableColumn } from "./plan.js";
 
 export function refuse(problem: string, remedy: string): never {
   throw new FabdestError("CHANGE_REFUSED", problem, remedy);
@@ -15,20 +15,32 @@ function audienceColumnOf({ target }: Plan, existing: TableColumn[]): TableColum
   );
 }
 
+/** A plain value would spoil a hashed column, and a key that is now hashed would match none of its rows. */
+function checkHashing({ table, effects }: Plan, column: PlannedColumn, stored: TableColumn): void {
+  const subject = `The column ${excerpt(column.name)} of ${displayTableName(table)}`;
+  if (stored.isHashed && !column.isHashed)
+    refuse(`${subject} holds hashes.`, "Name it in --hash, or sync to a new table.");
+  if (column.isHashed && column.isKey && stored.origin && !stored.isHashed && !effects.deletesOthers) {
+    const remedy = "Replace its rows once with --mode mirror --allow-deletes, or sync to a new table.";
+    refuse(`${subject} is a key of plain values, which no hash would match.`, remedy);
+  }
+}
+
 export function checkAgainstTable(plan: Plan, existing: TableColumn[]): void {
   const { target, effects, table, columns, audience } = plan;
   const name = displayTableName(table);
   for (const column of columns) {
-    const isNew = !existing.some((stored) => stored.name === column.name);
-    if (isNew && column === audience) {
+    const stored = existing.find((each) => each.name === column.name);
+    if (!stored && column === audience) {
       const remedy =
         "If another of its columns holds audiences, give it as --audience-column. Else sync to a new table.";
       refuse(`${name} has no column ${excerpt(column.name)}.`, remedy);
     }
-    if (isNew && column.isKey && target.key !== "*") {
+    if (!stored && column.isKey && target.key !== "*") {
       const remedy = "None of its rows could match. Correct --key, or map the column with --rename.";
       refuse(`${name} has no key column ${excerpt(column.name)}.`, remedy);
     }
+    if (stored && "sourceIndex" in column.from) checkHashing(plan, column, stored);
     if (column.isIdentity && !column.isKey) {
       const remedy = "sourceIndex" in column.from ? "Leave it out with --omit." : "Give it no constant.";
       refuse(`${name} numbers its IDENTITY column ${excerpt(column.name)} itself.`, remedy);

@@ -8,6 +8,7 @@ import type { MappedColumn } from "../../../core/mapping/mapping.js";
 import { type Replaced, UnfitValue } from "../../../core/values/cell.js";
 import type { RowSource } from "../../sources/source.js";
 import type { Plan, PlannedColumn } from "./plan.js";
+import type { RuledSource } from "./rules.js";
 
 /** Tells, batch by batch, whether a column holds each value exactly. */
 export function fitTest({ label, spelling }: RowSource, column: MappedColumn): (batch: Batch) => boolean {
@@ -46,7 +47,7 @@ export class SyncRows {
 
   constructor(
     private readonly plan: Plan,
-    private readonly source: RowSource,
+    private readonly source: RuledSource,
     private readonly signal: AbortSignal | undefined,
     private readonly replaced: Replaced[],
   ) {}
@@ -58,8 +59,9 @@ export class SyncRows {
     for await (const batch of batches) {
       this.signal?.throwIfAborted();
       const mapped = this.map(mapper, batch);
-      this.check(mapped);
-      yield mapped;
+      const kept = this.source.withoutErased?.(mapped) ?? mapped;
+      this.check(kept);
+      if (kept.rowCount > 0) yield kept;
     }
     this.signal?.throwIfAborted();
   }

@@ -8,11 +8,10 @@ import { type SyncMode, syncTargetSchema } from "../../../core/manifest/sync.js"
 import { displayTableName, parseTableName } from "../../../core/names.js";
 import type { Replaced } from "../../../core/values/cell.js";
 import type { Job, RuntimeContext } from "../../context.js";
-import { RowRules } from "../../privacy/row-rules.js";
 import { openSource, type SourceOptions, type SourceSettings } from "../../sources/source.js";
 import { warnOfReplaced } from "../replaced.js";
 import { keyInSource } from "./mapping.js";
-import { underRules } from "./rules.js";
+import { SyncRules } from "./rules.js";
 import type { RunOptions, Verdict } from "./verdict.js";
 
 /** The settings of a declared sync, without its schedule, and with any source. */
@@ -45,23 +44,24 @@ export async function sync(
   { source: sourceSettings, ...settings }: SyncRequest,
   options: SyncOptions = {},
 ): Promise<SyncResult> {
-  const target = parseSettings(syncTargetSchema, settings, "the sync's settings");
+  const given = parseSettings(syncTargetSchema, settings, "the sync's settings");
   if (!sourceSettings) {
-    const problem = `The sync to ${excerpt(target.table)} has no source.`;
+    const problem = `The sync to ${excerpt(given.table)} has no source.`;
     throw new FabdestError("SETTINGS_INVALID", problem, "Give it a file, or declare its source in the stack.");
   }
+  const rules = await SyncRules.open(context, given);
+  const { target } = rules;
   const run =
     target.on === "lakehouse"
       ? (await import("./lakehouse/sync.js")).syncToLakehouse
       : (await import("./warehouse/sync.js")).syncToWarehouse;
-  const rules = await RowRules.open(context, target, target.key === "*" ? [] : target.key);
   const reading = { ...options, context, expectedColumns: keyInSource(target) };
   const { source, cursor } = isModel(sourceSettings)
     ? await (await import("./models.js")).openSyncModel(context, target, sourceSettings, reading)
     : { source: await openSource(sourceSettings, reading), cursor: undefined };
   const replaced: Replaced[] = [];
   const apply = async (): Promise<Verdict> =>
-    run(context, target, underRules(source, rules), { ...options, replaced, cursor });
+    run(context, target, rules.applyTo(source), { ...options, replaced, cursor });
   const verdict = await apply().finally(() => source.close());
   const table = displayTableName(parseTableName(target.table));
   warnOfReplaced(context.log, table, source.label, replaced);

@@ -1,4 +1,4 @@
-/** What syncs know of a table and its catalog cannot say: which columns they made, and which names the audience. */
+/** What syncs know of a table and its catalog cannot say: which columns they made, which hold hashes, and which names the audience. */
 import { INSTANT, parseColumnType, TEXT } from "../../../../core/column-types.js";
 import type { TableName } from "../../../../core/names.js";
 import { ensureTable, readTableId } from "../../../../fabric/sql/catalog.js";
@@ -10,6 +10,7 @@ import type { TypeOrigin } from "../plan.js";
 
 export interface Notes {
   audienceColumn?: string | undefined;
+  hashed: string[];
   origins: [column: string, origin: TypeOrigin][];
 }
 
@@ -40,10 +41,14 @@ export async function readNotes(sql: SqlRunner, table: TableName): Promise<Notes
   const parse = (some: typeof rows): Notes[] => some.map(({ notes }) => JSON.parse(notes) as Notes);
   const own = parse(rows.filter(({ table_id }) => table_id === id));
   const { audienceColumn } = (own.length > 0 ? own : parse(rows)).at(-1) ?? {};
-  return { audienceColumn, origins: own.flatMap(({ origins }) => origins) };
+  return {
+    audienceColumn,
+    hashed: own.flatMap(({ hashed }) => hashed),
+    origins: own.flatMap(({ origins }) => origins),
+  };
 }
 
-/** `origins` has only what is new, but `audienceColumn` is always given where there is one. */
+/** `hashed` and `origins` need only what is new, but `audienceColumn` is always given where there is one. */
 export async function addNotes(sql: SqlRunner, table: TableName, notes: Notes): Promise<void> {
   await ensureTable(sql, NOTES, COLUMNS);
   const id = await readTableId(sql, table);

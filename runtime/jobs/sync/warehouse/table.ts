@@ -30,7 +30,13 @@ export async function readTable(sql: SqlRunner, name: TableName): Promise<TableC
   return columns.map((column) => {
     const { isIdentity = false, collation } = special.find((each) => each.name === column.name) ?? {};
     const noted = { origin: origins.get(column.name), isAudience: column.name === notes.audienceColumn };
-    return { ...column, ...noted, isIdentity, collation: collation ?? undefined };
+    return {
+      ...column,
+      ...noted,
+      isHashed: notes.hashed.includes(column.name),
+      isIdentity,
+      collation: collation ?? undefined,
+    };
   });
 }
 
@@ -52,15 +58,21 @@ export async function createTable(sql: SqlRunner, plan: Plan): Promise<TableColu
   await ensureSchema(sql, plan.table.schema);
   const made = await extendTable(sql, plan.table, undefined, plan.columns);
   missingColumns(plan, made);
-  await addNotes(sql, plan.table, notesOf(plan, plan.columns, []));
+  const notes = notesOf(plan, plan.columns, []);
+  await addNotes(sql, plan.table, notes);
   const stored = (await readColumns(sql, plan.table)) ?? [];
   await addPrimaryKey(sql, plan, stored);
-  return stored.map((column) => ({ ...column, isAudience: column.name === plan.audience?.name }));
+  return stored.map((column) => ({
+    ...column,
+    isAudience: column.name === plan.audience?.name,
+    isHashed: notes.hashed.includes(column.name),
+  }));
 }
 
-function notesOf({ audience }: Plan, changed: PlannedColumn[], current: TableColumn[]): Notes {
+function notesOf({ audience, columns }: Plan, changed: PlannedColumn[], current: TableColumn[]): Notes {
   return {
     audienceColumn: (audience ?? current.find(({ isAudience }) => isAudience))?.name,
+    hashed: columns.filter(({ isHashed }) => isHashed).map(({ name }) => name),
     origins: changed.map(({ name, origin = "declared" }) => [name, origin]),
   };
 }
@@ -93,12 +105,14 @@ async function widen(sql: SqlDatabase, plan: Plan, widening: Widening): Promise<
   if (outcome !== "widened") throw changedMeanwhile(plan, widening.column);
 }
 
-/** Adds and widens columns, and notes the audience column. It sends nothing where the table is as the plan needs it. */
+/** Adds and widens columns, and notes what is new. It sends nothing where the table is as the plan needs it. */
 export async function alterTable(sql: SqlDatabase, plan: Plan, current: TableColumn[]): Promise<void> {
   const missing = missingColumns(plan, current);
   missingColumns(plan, await extendTable(sql, plan.table, current, missing));
   for (const widening of plan.columns.flatMap((column) => wideningOf(column) ?? [])) await widen(sql, plan, widening);
   const changed = plan.columns.filter((column) => missing.includes(column) || column.widenedFrom);
+  const notes = notesOf(plan, changed, current);
   const isNewAudience = plan.audience && !current.some(({ isAudience }) => isAudience);
-  if (changed.length > 0 || isNewAudience) await addNotes(sql, plan.table, notesOf(plan, changed, current));
+  const isNewlyHashed = current.some(({ name, isHashed }) => !isHashed && notes.hashed.includes(name));
+  if (changed.length > 0 || isNewAudience || isNewlyHashed) await addNotes(sql, plan.table, notes);
 }
