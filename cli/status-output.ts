@@ -77,5 +77,7 @@ export function printStatus({ jobs, loads, mirrors, slots, discards, refusals, v
     const rows = violations.map((each) => [each.job, each.event, each.property, each.fault, displayCount(each.count)]);
     printPart("Plan violations in the last day", ["Stream", "Event", "Property", "Violation", "Events"], rows);
   }
-  for (const { subject, code, problem, remedy } of problems) printLine(`${subject}: ${code}: ${problem} ${remedy}`);
+  for (const { subject, code, problem, remedy } of problems) {
+    for (const line of `${subject}: ${code}: ${problem} ${remedy}`.split("\n")) printLine(line);
+  }
 }

@@ -4,7 +4,7 @@ import type { ErrorCode } from "./errors.js";
 import { DEFAULT_EVERY_MINUTES, type Schedule } from "./manifest/fields.js";
 
 const MINUTE_MS = 60_000;
-const DAY_MS = 1440 * MINUTE_MS;
+export const DAY_MS = 1440 * MINUTE_MS;
 
 const CONTINUOUS_PAUSE_MS = 10_000;
 const FIRST_BACKOFF_MS = 5000;

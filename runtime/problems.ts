@@ -2,6 +2,7 @@
 import { displayBytes, displayCount, displayCountOf, displayDuration } from "../core/display.js";
 import type { ErrorCode, Failure } from "../core/errors.js";
 import { type CountedViolation, displayViolation } from "../core/plan/violations.js";
+import { DAY_MS } from "../core/schedule.js";
 import { REFUSALS, type RefusalReason } from "./jobs/events/collector/refusals.js";
 import type { MirroredDatabaseStatus } from "./jobs/mirror/status.js";
 import type { RetainedWal } from "./retained-wal.js";
@@ -40,7 +41,6 @@ export interface Losses {
   violations: (CountedViolation & { job: string })[];
 }
 
-const DAY_MS = 86_400_000;
 /** For how long after the last of them each kind of loss is a problem. */
 export const LOSS_LASTS_MS = { discards: DAY_MS, rejections: DAY_MS, violations: DAY_MS, refusals: DAY_MS / 24 };
 

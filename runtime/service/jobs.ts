@@ -12,6 +12,8 @@ export interface DeclaredJob extends JobId {
   schedule: Job["schedule"];
   /** Whether a run wakes a warehouse, which is paid for by the minute. */
   sendsSql: boolean;
+  /** Whether it must run each day even with no input, as a stream that deletes old events must. */
+  hasDailyUpkeep: boolean;
   /** Differs between two manifests if the job must be made anew. The identity is changed in place, so is no part. */
   fingerprint: string;
 }
@@ -23,12 +25,13 @@ export function declaredJobs({ events, syncs, mirrors, identity: _, ...shared }:
   const declare = (
     kind: JobKind,
     name: string,
-    settings: { schedule?: Job["schedule"]; on?: string; source?: { kind: string } },
+    settings: { schedule?: Job["schedule"]; on?: string; retentionDays?: number; source?: { kind: string } },
   ): DeclaredJob => ({
     kind,
     name,
     schedule: settings.schedule,
     sendsSql: kind === "events" || settings.on === "warehouse" || settings.source?.kind === "fabric",
+    hasDailyUpkeep: settings.retentionDays !== undefined,
     fingerprint: JSON.stringify([settings, shared]),
   });
   return [

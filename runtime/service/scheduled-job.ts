@@ -2,7 +2,7 @@
 import { type ErrorCode, failureOf, messageOf } from "../../core/errors.js";
 import type { Log } from "../../core/log.js";
 import type { Manifest } from "../../core/manifest/index.js";
-import { hasFixedTimes, isNearlyDue, nextRunMs, outsideWindow } from "../../core/schedule.js";
+import { DAY_MS, hasFixedTimes, isNearlyDue, nextRunMs, outsideWindow } from "../../core/schedule.js";
 import type { Activity, Backlog } from "../context.js";
 import { type RunRecord, type RunUnderWay, readRun, writeRun } from "./history.js";
 import { JobQueue } from "./job-queue.js";
@@ -143,11 +143,13 @@ export class ScheduledJob {
   }
 
   private dueMs(nowMs: number): number | undefined {
-    const { schedule, sendsSql } = this.declared;
+    const { schedule, sendsSql, hasDailyUpkeep } = this.declared;
     const isFilling = this.queue.backlog?.isFilling;
     if (this.asked === "now") return nowMs;
     // A failed job runs even with nothing queued, since another process may have loaded that: only a run clears it.
-    if (this.queue.isEmpty && !this.last?.failure) return undefined;
+    if (this.queue.isEmpty && !this.last?.failure) {
+      return hasDailyUpkeep ? this.allowedFrom(Math.max((this.last?.startedMs ?? 0) + DAY_MS, nowMs)) : undefined;
+    }
     if (this.asked || (isFilling && !this.last?.failure)) return this.allowedFrom(nowMs);
     // Refused events cost more than a warehouse that is kept awake.
     return nextRunMs(schedule, this.last, nowMs, sendsSql && !isFilling);

@@ -1,13 +1,17 @@
 import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join as joinPath } from "node:path";
 import kafkajs from "kafkajs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { kafkaSourceSchema } from "../../core/manifest/kafka.js";
+import { openEventStream } from "../../runtime/index.js";
 import { writeHints } from "../../runtime/sources/kafka/hints.js";
 import { Link } from "../../runtime/sources/kafka/link.js";
-import { checkTopic, Topic } from "../../runtime/sources/kafka/topic.js";
+import { checkTopic, Topic, withoutRetries } from "../../runtime/sources/kafka/topic.js";
+import { restoreWarehouse } from "../formats/stores.js";
 import { until } from "../service/harness.js";
 import { kafkaJars, kafkaUser, useKafka } from "../support/kafka.js";
-import { useLocal } from "../support/local.js";
+import { startLocal, useLocal } from "../support/local.js";
 import { startRelay } from "./relay.js";
 import { keptLog, newStream, plainEvents, track } from "./support.js";
 
@@ -38,6 +42,36 @@ describe.skipIf(!kafkaJars)("events queued in Kafka", () => {
     expect(retrying.log.lines).toHaveLength(2);
     relay.fetchesToRewind = 1;
     expect((await reader.sample({ id: "", partition: 0, offset: 1 }))[0].offset).toBe(1);
+  });
+
+  test("the messages, checkpoints and ledger of release 0.1.0 give each table what it lacks", async () => {
+    const sample = (name) => readFileSync(joinPath(import.meta.dirname, "samples/v1", name), "utf8");
+    const config = { "retention.ms": -1, "message.timestamp.after.max.ms": 1e13 };
+    const topic = await kafka.createTopic({ topic: "sample", config });
+    for (const { value, ...message } of JSON.parse(sample("messages.json"))) {
+      await kafka.produce(topic, [{ ...message, value: Buffer.from(value, "base64") }]);
+    }
+    const reader = withoutRetries(topic, keptLog());
+    const { id } = await reader.state().finally(() => reader.link.close());
+    const [, sampleId] = /kafka:sample:(.+?)#1/.exec(sample("warehouse.sql"));
+    const earlier = await startLocal();
+    onTestFinished(() => earlier.close());
+    await restoreWarehouse(earlier, sample("warehouse.sql").replaceAll(sampleId, id));
+    const web = { namespace: "events", sources: { app: { writeKey: "key" } }, kafka: topic };
+    const activities = [];
+    const stream = openEventStream(earlier.connect({ events: { web } }, { report: (each) => activities.push(each) }));
+    await stream.run(new AbortController().signal).finally(() => stream.close());
+
+    expect(activities.map(({ table, rows }) => `${table} ${rows}`).sort()).toEqual([
+      "events.paid 4",
+      "events.tracks 3",
+    ]);
+    for (const table of ["tracks", "paid"]) {
+      const ids = (await earlier.query(`SELECT id FROM events.${table} ORDER BY id`)).map((row) => row.id);
+      expect(ids).toEqual(["checkpointed", "in one table", "waiting 1", "waiting 2", "zipped"]);
+    }
+    const positions = await earlier.query("SELECT [position] FROM fabdest.kafka_checkpoints_v1 ORDER BY [position]");
+    expect(positions.slice(-2).map(({ position }) => position)).toEqual(["1", "4"]);
   });
 
   describe("the collector", () => {

@@ -24,6 +24,7 @@ describe("the docs", () => {
 
   it("name every metric, and no other", () => {
     const names = new Metrics(() => undefined).registry.getMetricsAsArray().map(({ name }) => name);
-    expect(allOf(/(fabdest_\w+)/g, read("docs/operations.md"))).toEqual(allOf(/(fabdest_\w+)/g, names.join()));
+    const table = /\| `fabdest_` and[\s\S]*?\n\n/.exec(read("docs/operations.md"))[0];
+    expect(allOf(/`(?!fabdest_)(\w+)`/g, table)).toEqual(allOf(/fabdest_(\w+)/g, names.join()));
   });
 });

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { readdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { startService } from "../../runtime/index.js";
+import { loadEvents, startService } from "../../runtime/index.js";
 import { writeRun } from "../../runtime/service/history.js";
 import { fabdest, jsonLines, useLocal } from "../support/local.js";
 import { administrator, newStack, sendEvents, startRun, syncOf, unique, until } from "./harness.js";
@@ -186,6 +186,20 @@ describe("fabdest run", () => {
     await until(async () => (await rowsOf(near.table)).length === 1);
     await run.stop();
     expect(await rowsOf(far.table)).toEqual([]);
+  });
+
+  it("deletes events that are past their retention although no new one comes", async () => {
+    const stack = newStack(local, {}, { retentionDays: 30 });
+    const event = (messageId, days) => {
+      const receivedAt = new Date(Date.now() - days * 86_400_000).toISOString();
+      return JSON.stringify({ type: "track", event: "Clicked", userId: "u", messageId, receivedAt });
+    };
+    const file = local.file(`${unique("f")}.jsonl`, `${event("old", 31)}\n${event("young", 29)}\n`);
+    await loadEvents(local.connect({ events: { web: { ...stack.stream, retentionDays: undefined } } }), file);
+    expect(await stack.ids()).toEqual(["old", "young"]);
+    const run = await startRun(stack);
+    await until(async () => (await run.metric('runs_total{kind="events",name="web",outcome="succeeded"')) === 1);
+    expect(await stack.ids()).toEqual(["young"]);
   });
 
   it("remembers across a restart that a daily sync has run", async () => {

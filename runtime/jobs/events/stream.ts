@@ -13,6 +13,8 @@ export interface EventStream extends Job {
   report: RuntimeContext["report"];
 }
 
+const EXPIRE_EVERY_MS = 6 * 3600_000;
+
 /** The collector's thread only appends, so it does without the loader's modules. */
 async function loadPending(context: RuntimeContext, stream: EventStream, signal: AbortSignal): Promise<void> {
   await (await import("./load-queue.js")).loadPending(context, stream, signal);
@@ -42,6 +44,17 @@ function onTopic(context: RuntimeContext, spooled: EventStream, queue: TopicQueu
   return stream;
 }
 
+/** Old events must go also while loads fail. */
+function withRetention(context: RuntimeContext, stream: EventStream): EventStream {
+  let expiredMs = Number.NEGATIVE_INFINITY;
+  const expire = async (signal: AbortSignal): Promise<void> => {
+    if (Date.now() - expiredMs < EXPIRE_EVERY_MS) return;
+    await (await import("./retention.js")).expireEvents(context, { stream: stream.name, signal });
+    expiredMs = Date.now();
+  };
+  return { ...stream, run: (signal) => stream.run(signal).finally(() => expire(signal)) };
+}
+
 /** The manifest's stream of that name. Nothing is read or sent until it runs or is given to a collector. */
 export function openEventStream(context: RuntimeContext, name?: string): EventStream {
   const settings = pickStream(context.manifest.events, name);
@@ -56,5 +69,6 @@ export function openEventStream(context: RuntimeContext, name?: string): EventSt
     backlog: () => stream.queue.backlog(),
     close: () => stream.queue.close(),
   };
-  return settings.kafka ? onTopic(context, stream, openKafkaQueue(context, settings, settings.kafka)) : stream;
+  const queued = settings.kafka ? onTopic(context, stream, openKafkaQueue(context, settings, settings.kafka)) : stream;
+  return settings.retentionDays === undefined ? queued : withRetention(context, queued);
 }

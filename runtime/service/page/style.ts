@@ -21,6 +21,7 @@ dd { margin-left: 0; font-size: 22px; font-weight: 600; }
 .good { color: var(--good); } .warn { color: var(--warn); } .bad { color: var(--bad); }
 .state { font-weight: 600; white-space: nowrap; } .state::before { content: "● "; }
 .problem { border-left: 4px solid var(--bad); overflow-wrap: anywhere; } .problem h2 { margin-bottom: 2px; }
+.problem p { white-space: pre-line; }
 .scroll { overflow-x: auto; }
 table { width: 100%; border-collapse: collapse; }
 th, td { padding: 4px 14px 4px 0; text-align: left; white-space: nowrap; } th:last-child, td:last-child { padding-right: 0; }

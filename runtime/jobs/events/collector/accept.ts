@@ -28,7 +28,8 @@ export function writeKeyIn(bytes: Buffer): string | undefined {
 
 /** Filtered events are counted here, because a load may read an event more than once. */
 export function check({ stream, source }: Sender, path: string, bytes: Buffer, ip: string): Checked {
-  const counts = checkRequest(bytes, path, stream.settings.consent, source);
+  const { consent, sources } = stream.settings;
+  const counts = checkRequest(bytes, path, consent, source, sources[source]?.bots === "drop");
   if ("reason" in counts) throw refusalOf(counts);
   const header = { source, path, receivedMs: Date.now(), ip };
   return { stream, ...counts, record: counts.filtered < counts.count ? encodeRecord(header, bytes) : undefined };
