@@ -2,10 +2,14 @@
 import type { Command } from "commander";
 import type { FileOptions } from "../runtime/jobs/events/file.js";
 import type { LoadSummary } from "../runtime/jobs/events/index.js";
+import { type RuleOptions, rulesOf, withRuleOptions } from "./rule-options.js";
 import { encodingOption } from "./source-options.js";
 import type { TargetOptions } from "./target-options.js";
 
-export interface EventFileOptions extends TargetOptions, Pick<FileOptions, "stream" | "source" | "encoding"> {
+export interface EventFileOptions
+  extends TargetOptions,
+    RuleOptions,
+    Pick<FileOptions, "stream" | "source" | "encoding"> {
   users?: boolean;
   tracks?: boolean;
   json?: boolean;
@@ -18,7 +22,7 @@ export function withStreamOptions(command: Command): Command {
 }
 
 export function withEventFileOptions(command: Command): Command {
-  return withStreamOptions(command)
+  return withRuleOptions(withStreamOptions(command))
     .argument(
       "<paths...>",
       "files, folders or patterns of JSON Lines or JSON arrays, plain or gzip; - for standard input",
@@ -31,9 +35,9 @@ export function withEventFileOptions(command: Command): Command {
     .addOption(encodingOption());
 }
 
-export function fileOptionsOf({ stream, source, encoding, users, tracks }: EventFileOptions): FileOptions {
+export function fileOptionsOf({ stream, source, encoding, users, tracks, ...flags }: EventFileOptions): FileOptions {
   const skips = (wanted: boolean | undefined): boolean | undefined => (wanted === undefined ? undefined : !wanted);
-  return { stream, source, encoding, skipUsersTable: skips(users), skipTracksTable: skips(tracks) };
+  return { stream, source, encoding, skipUsersTable: skips(users), skipTracksTable: skips(tracks), ...rulesOf(flags) };
 }
 
 /** Rejected events were kept, but not loaded as asked, so they fail the command. */

@@ -32,10 +32,16 @@ export interface Arrival {
 /** Reads one record after another. Keep it for all of them, so that it learns their keys. */
 export class Envelope {
   /** The whole record: a batch, or else its one event. */
-  body: Message = new Message(new EventJson(), new Names());
+  body: Message;
   /** The events of its batch, or 0 where it is not one. */
   batchSize = 0;
-  private member = new Message(this.body.json, this.body.names);
+  private member: Message;
+
+  /** `newName` gives a column's name under the stream's rules. */
+  constructor(private readonly newName?: (column: string) => string) {
+    this.body = new Message(new EventJson(), new Names(newName));
+    this.member = new Message(this.body.json, this.body.names);
+  }
 
   /**
    * `path` is `batch` or the type that a request's path names; a file's records have none.
@@ -81,7 +87,7 @@ export class Envelope {
   private forgetIfHeavy(): void {
     const { json, names } = this.body;
     if (json.keys.spellings.length < KEPT_KEY_BYTES && json.count < KEPT_TOKENS && !names.isFull) return;
-    this.body = new Message(new EventJson(), new Names());
+    this.body = new Message(new EventJson(), new Names(this.newName));
     this.member = new Message(this.body.json, this.body.names);
   }
 }

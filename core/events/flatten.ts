@@ -4,6 +4,7 @@ import type { Treatments } from "../plan/check.js";
 import { ABSENT, type EventJson } from "./json.js";
 import type { Message } from "./message.js";
 import { type Field, type Naming, type Path, pathAt } from "./paths.js";
+import { OMITTED, type Privacy } from "./privacy.js";
 import { MADE, type Row } from "./row.js";
 import { Instant, textOrInstant, type Value } from "./values.js";
 
@@ -45,7 +46,10 @@ export class Flattener {
   /** For each of the row's values but the standard ones: the token that it came from. */
   private readonly origins: number[] = [];
 
-  constructor(private readonly row: Row) {}
+  constructor(
+    private readonly row: Row,
+    private readonly privacy: Privacy | undefined,
+  ) {}
 
   start(jsonPaths: ReadonlySet<string> | undefined, treatments: Treatments | undefined): void {
     this.treatments = treatments;
@@ -102,11 +106,14 @@ export class Flattener {
     }
   }
 
-  /** `text` stands for the token's value. */
-  private place(path: Path, naming: Naming, token: number, text?: string): void {
+  /** `given` stands for the token's value. */
+  private place(path: Path, naming: Naming, token: number, given?: string): void {
+    const { row, privacy } = this;
+    const text = privacy ? privacy.guardValue(row.json, token, path, naming.isPrefixed, given) : given;
+    if (text === OMITTED) return;
     const field = path.field(naming);
-    if (this.row.has(field)) this.collide(path, naming, field, token, text);
-    else this.set(this.row.push(field, token), token, text);
+    if (!row.has(field)) this.set(row.push(field, token), token, text);
+    else if (!this.collide(path, naming, field, token, text)) this.place(path, naming.prefixed, token, given);
   }
 
   private set(index: number, token: number, text: Value | undefined): void {
@@ -117,23 +124,22 @@ export class Flattener {
     if (text !== undefined) row.made[index] = text;
   }
 
-  private collide(path: Path, naming: Naming, field: Field, token: number, text: string | undefined): void {
+  /** False where the value should try again, with its part's name in front. */
+  private collide(path: Path, naming: Naming, field: Field, token: number, text: string | undefined): boolean {
     const { row } = this;
     const { json } = row;
     const { index } = field;
-    if (row.tokens[index] === token && text === undefined) return;
+    if (row.tokens[index] === token && text === undefined) return true;
     const held = row.tokens[index] === ABSENT ? undefined : row.valueAt(index);
     const value = text ?? json.valueAt(token);
-    if (held !== undefined && isSame(held, typeof value === "string" ? textOrInstant(value) : value)) return;
+    if (held !== undefined && isSame(held, typeof value === "string" ? textOrInstant(value) : value)) return true;
     const holder = index < row.standardCount ? undefined : json.paths[this.origins[index] as number]?.memo;
     const isSamePart = holder?.part === path.part;
-    if (!isSamePart && !naming.isPrefixed) {
-      this.place(path, naming.prefixed, token, text);
-      return;
-    }
+    if (!isSamePart && !naming.isPrefixed) return false;
     const wins = holder !== undefined && isSamePart && sortsLast(path, holder);
     const loser = (wins ? holder : path).dotted.slice(0, 200).toWellFormed();
     row.discard(field, String(wins ? held : value), "name_collision", `the column of ${loser} is taken by another key`);
     if (wins) this.set(index, token, text);
+    return true;
   }
 }

@@ -20,9 +20,9 @@ export const ABSENT = -1;
 /** From here on a number is written with its exponent, as 1e20 in full would take four times its bytes. */
 const LONGEST_PLAIN_NUMBER = 1e16;
 
-/** The JSON of an object, from the JSON of each of its values. */
-export function objectJson(members: Iterable<[name: string, json: string]>): string {
-  return `{${Array.from(members, ([name, json]) => `${JSON.stringify(name)}:${json}`).join()}}`;
+/** The JSON of an object, from the JSON of each of its values that has any. */
+export function objectJson(members: Iterable<[name: string, json: string | undefined]>): string {
+  return `{${[...members].flatMap(([name, json]) => (json === undefined ? [] : `${JSON.stringify(name)}:${json}`)).join()}}`;
 }
 
 export class EventJson extends JsonScanner<Path> {

@@ -2,7 +2,7 @@
 import { excerpt } from "../errors.js";
 import { JSON_NULL } from "../json/tape.js";
 import { ABSENT, type EventJson, objectJson } from "./json.js";
-import { KEY, type Names, pathAt } from "./paths.js";
+import { KEY, type Names, type Path, pathAt } from "./paths.js";
 
 export const SDK_TYPES = ["track", "identify", "page", "screen", "group", "alias"] as const;
 export const EVENT_TYPES = [...SDK_TYPES, "extract", "merge"] as const;
@@ -14,6 +14,9 @@ const TYPES = new Map<string, EventType>(EVENT_TYPES.map((type) => [type, type])
 export class Rejection {
   constructor(readonly reason: string) {}
 }
+
+/** Gives a value's JSON, or undefined to leave it out. */
+type Writer = (token: number, path: Path) => string | undefined;
 
 export class Message {
   /** The event itself, which need not be an object. */
@@ -80,25 +83,28 @@ export class Message {
   }
 
   /** The JSON of each top-level field, with what the request adds, so that the event can stand alone. */
-  fields(): Map<string, string> {
+  fields(write: Writer = (token) => this.json.jsonAt(token)): Map<string, string | undefined> {
     const { json } = this;
-    const fields = new Map([...json.named(this.token)].map(([name, token]) => [name, json.jsonAt(token)]));
+    const fieldAt = (token: number): string | undefined => write(token, pathAt(json, token, undefined));
+    const fields = new Map([...json.named(this.token)].map(([name, token]) => [name, fieldAt(token)]));
     if (this.givenType) fields.set("type", JSON.stringify(this.givenType));
     for (const name of ["context", "integrations"] as const) {
       const shared = this.shared(KEY[name]);
-      if (shared !== ABSENT) fields.set(name, this.mergedJson(shared, this.get(KEY[name])));
+      if (shared !== ABSENT) fields.set(name, this.mergedJson(shared, this.get(KEY[name]), undefined, write));
     }
-    if (this.get(KEY.sentAt) !== ABSENT) fields.set("sentAt", json.jsonAt(this.get(KEY.sentAt)));
+    if (this.get(KEY.sentAt) !== ABSENT) fields.set("sentAt", fieldAt(this.get(KEY.sentAt)));
     return fields;
   }
 
-  private mergedJson(shared: number, own: number): string {
+  private mergedJson(shared: number, own: number, parent: Path | undefined, write: Writer): string | undefined {
     const { json } = this;
-    if (!json.isObject(shared) || !json.isObject(own)) return json.jsonAt(this.yieldsTo(shared, own) ? shared : own);
+    const token = shared !== ABSENT && this.yieldsTo(shared, own) ? shared : own;
+    const path = pathAt(json, token, parent);
+    if (!json.isObject(shared) || !json.isObject(own)) return write(token, path);
     const [shareds, owns] = [json.named(shared), json.named(own)];
     const names = [...new Set([...shareds.keys(), ...owns.keys()])];
     return objectJson(
-      names.map((name) => [name, this.mergedJson(shareds.get(name) ?? ABSENT, owns.get(name) ?? ABSENT)]),
+      names.map((name) => [name, this.mergedJson(shareds.get(name) ?? ABSENT, owns.get(name) ?? ABSENT, path, write)]),
     );
   }
 }

@@ -3,7 +3,7 @@ import type { Tape } from "../json/tape.js";
 import { columnName, eventNames, type NameStyle, type Stem, shorten, stemOf } from "./names.js";
 
 const TOP_LEVEL_FIELDS = [
-  ...["batch", "writeKey", "type", "event", "name", "category", "channel", "request_ip"],
+  ...["batch", "writeKey", "fabdestHashed", "type", "event", "name", "category", "channel", "request_ip"],
   ...["messageId", "userId", "anonymousId", "recordId", "groupId", "previousId"],
   ...["receivedAt", "sentAt", "originalTimestamp", "timestamp"],
   ...["context", "integrations", "properties", "userProperties", "traits"],
@@ -45,7 +45,7 @@ export class Path {
 
   constructor(
     readonly name: string,
-    private readonly parent: Path | undefined,
+    readonly parent: Path | undefined,
   ) {
     this.key = !parent && Object.hasOwn(KEY, name) ? KEY[name as keyof typeof KEY] : undefined;
     this.part = parent?.part ?? name;
@@ -75,7 +75,7 @@ export class Path {
     return field;
   }
 
-  private stem(isPrefixed: boolean): Stem {
+  stem(isPrefixed: boolean): Stem {
     const { parent } = this;
     if (!parent || !(parent.parent || isPrefixed)) return stemOf(this.name);
     const which = isPrefixed ? 1 : 0;
@@ -104,6 +104,8 @@ export type StandardFields = Record<(typeof STANDARD_COLUMNS)[number] | (typeof 
 /** One way from keys to columns: a style, and whether the part's name starts the column's. */
 export class Naming {
   readonly standard: StandardFields;
+  /** The name that each has before any is renamed. */
+  readonly standardSources: Map<Field, string> = new Map();
   /** The same style with the part's name in front: `properties_id` for `id`. */
   readonly prefixed: Naming;
   private readonly events = new Map<string, { table: string; event: string }>();
@@ -114,14 +116,23 @@ export class Naming {
     readonly isPrefixed: boolean,
   ) {
     this.prefixed = isPrefixed ? this : new Naming(names, style, true);
-    this.standard = Object.fromEntries([
-      ...STANDARD_COLUMNS.map((name) => [name, names.field(name)]),
-      ...SETUP_KEYS.map((key) => [key, this.fieldOf(stemOf(key, stemOf("context")))]),
-    ]) as StandardFields;
+    const sources = new Map<string, string>([
+      ...STANDARD_COLUMNS.map((name) => [name, name] as const),
+      ...SETUP_KEYS.map((key) => [key, columnName(stemOf(key, stemOf("context")), style)] as const),
+    ]);
+    const taken = new Set(sources.values());
+    const fields = [...sources].map(([key, source]) => {
+      // Two standard columns cannot yield to each other.
+      const field = names.field(taken.has(names.newName(source)) ? source : names.newName(source));
+      taken.add(field.name);
+      this.standardSources.set(field, source);
+      return [key, field];
+    });
+    this.standard = Object.fromEntries(fields) as StandardFields;
   }
 
   fieldOf(stem: Stem): Field {
-    return this.names.field(columnName(stem, this.style));
+    return this.names.field(this.names.newName(columnName(stem, this.style)));
   }
 
   event(text: string): { table: string; event: string } {
@@ -142,6 +153,8 @@ export class Names {
   weight = 0;
   private readonly fields = new Map<string, Field>();
   private readonly namings: Naming[] = [];
+
+  constructor(readonly newName: (column: string) => string = (column) => column) {}
 
   get isFull(): boolean {
     return this.weight > MAX_WEIGHT;

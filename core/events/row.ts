@@ -100,6 +100,14 @@ export class Row {
     return index;
   }
 
+  /** Moves a value into the place of the `id`. */
+  takeAsId(index: number): void {
+    this.messageId = this.eventId;
+    this.tokens[0] = this.tokens[index] as number;
+    this.made[0] = this.made[index] as Value;
+    this.tokens[index] = ABSENT;
+  }
+
   has(field: Field): boolean {
     return field.rowNumber === this.number;
   }

@@ -10,6 +10,7 @@ import { Flattener, MAX_EVENT_KEYS } from "./flatten.js";
 import { ABSENT } from "./json.js";
 import { EVENT_TYPES, type EventType, type Message, Rejection } from "./message.js";
 import { KEY, type Naming } from "./paths.js";
+import type { Privacy } from "./privacy.js";
 import { Row } from "./row.js";
 import { addStandardColumns } from "./standard-columns.js";
 
@@ -118,7 +119,8 @@ function problemOf(event: Message, type: EventType, arrival: Arrival): string | 
 
 export class Transform {
   private readonly row = new Row();
-  private readonly flattener = new Flattener(this.row);
+  private readonly flattener: Flattener;
+  private readonly privacy: Privacy | undefined;
   private readonly plan: PlanCheck | undefined;
   private readonly jsonPaths: Map<EventType, ReadonlySet<string> | undefined> | undefined;
 
@@ -126,7 +128,10 @@ export class Transform {
     private readonly settings: TransformSettings,
     private readonly sink: RowSink,
     onViolation: (violation: Violation) => void = () => {},
+    privacy?: Privacy,
   ) {
+    this.privacy = privacy?.guardsValues ? privacy : undefined;
+    this.flattener = new Flattener(this.row, this.privacy);
     this.plan = settings.plan && new PlanCheck(settings.plan, onViolation);
     if (settings.jsonPaths.length === 0) return;
     this.jsonPaths = new Map(EVENT_TYPES.map((type) => [type, jsonPathsFor(type, settings.jsonPaths)]));
@@ -155,6 +160,9 @@ export class Transform {
     row.start(json, json.starts[event.token] as number, json.ends[event.token] as number);
     addStandardColumns(row, naming.standard, event, type, arrival, settings.destinationId);
     const table = layout.table ?? this.addName(event, type, naming);
+    const addsEvent = type === "screen" && !this.isScreenName(event, naming);
+    this.privacy?.start(event);
+    this.privacy?.guardStandard(row, naming);
     flattener.start(
       options ? jsonPathsFor(type, [...settings.jsonPaths, ...options.jsonPaths]) : this.jsonPaths?.get(type),
       treatments,
@@ -167,7 +175,7 @@ export class Transform {
     const sharedDiscards = row.discards.length;
     for (const part of layout.plain) flattener.add(event.get(part), naming);
     for (const part of layout.prefixed) flattener.add(event.get(part), naming.prefixed);
-    if (type === "screen" && !this.isScreenName(event, naming)) flattener.add(event.get(KEY.event), naming.prefixed);
+    if (addsEvent) flattener.add(event.get(KEY.event), naming.prefixed);
 
     if (flattener.keyCount > MAX_EVENT_KEYS) return new Rejection(`The event has more than ${MAX_EVENT_KEYS} keys.`);
     if (row.count > MAX_EVENT_COLUMNS && json.textAt(event.get(KEY.channel)) !== "sources") {
@@ -179,10 +187,9 @@ export class Transform {
       if (row.discards.length > 0) row.discards = row.discards.slice(0, sharedDiscards);
       this.sink("tracks", "event", row);
     } else if (type === "identify" && !settings.skipUsersTable && !options?.skipUsersTable) {
-      if (!json.isId(event.get(KEY.userId))) return "stored";
-      row.messageId = row.eventId;
-      row.tokens[naming.standard.id.index] = event.get(KEY.userId);
-      row.tokens[naming.standard.user_id.index] = ABSENT;
+      const { index } = naming.standard.user_id;
+      if (!json.isId(event.get(KEY.userId)) || row.tokens[index] === ABSENT) return "stored";
+      row.takeAsId(index);
       this.sink("users", "user", row);
     }
     return "stored";

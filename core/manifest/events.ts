@@ -1,9 +1,11 @@
 /** An event stream: the apps that send events, and how their events become tables. The defaults are RudderStack's. */
 import { z } from "zod";
+import { eventRuleProblem } from "../events/column-rules.js";
 import { schemaName } from "../events/names.js";
 import { scheduleField, secretField } from "./fields.js";
 import { kafkaQueueSchema } from "./kafka.js";
 import { planSchema } from "./plan.js";
+import { columnRulesShape } from "./privacy.js";
 
 const sourceSchema = z.strictObject({
   /** What the app's SDK is given. Keep RudderStack's, and only the SDK's URL has to change. */
@@ -66,6 +68,9 @@ export const eventStreamSchema = z
     deleteStagedFiles: z.boolean().default(true),
     /** Values to keep whole as JSON text, such as `track.properties.cart` or `identify.traits.prefs`. Default none. */
     jsonPaths: z.array(z.string().min(1)).default([]),
+    ...columnRulesShape,
+    /** Cuts each value that is an IP address to its network: /24, or /48 for version 6. Default false. */
+    maskIp: z.boolean().default(false),
     /** The consent that events need to be loaded. Default none. */
     consent: z.array(consentSchema).default([]),
     /** The events that its apps should send, with their properties' types. Default none. */
@@ -83,8 +88,10 @@ export const eventStreamSchema = z
     /** Queues requests in a Kafka topic, in place of the disk spool, so that several machines can share the work. */
     kafka: kafkaQueueSchema.optional(),
   })
-  .superRefine(({ sources, consent, kafka }, context) => {
+  .superRefine(({ sources, consent, kafka, ...rules }, context) => {
     const refuse = (path: PropertyKey[], message: string): void => context.addIssue({ code: "custom", path, message });
+    const ruleProblem = eventRuleProblem(rules);
+    if (ruleProblem) refuse([], ruleProblem);
     const keys = new Set<string>();
     for (const [name, { writeKey }] of Object.entries(sources)) {
       if (keys.has(JSON.stringify(writeKey))) refuse(["sources", name, "writeKey"], "Another source has this key");

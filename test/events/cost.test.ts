@@ -25,7 +25,8 @@ test("rows cost no statement, and in a load of many tables a further one costs o
   const many = await costOf(stream, 40, 1);
   // Beside the MERGEs: two statements for each of 3 stages, and five for each of up to 16 transactions.
   expect(many.sql).toBeLessThanOrEqual(one.sql + 39 + 2 * 2 + 15 * 5);
-  expect(many.oneLake).toBe(one.oneLake + 2 * 2);
+  // Each transaction also looks at the list of erased users.
+  expect(many.oneLake).toBeLessThanOrEqual(one.oneLake + 2 * 2 + 15);
 });
 
 test("the stages of a load are all removed, also when one table fails and the first removal is refused", async () => {

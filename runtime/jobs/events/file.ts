@@ -1,8 +1,10 @@
 /** Files of events: JSON Lines or a JSON array, plain or gzip, or standard input. */
 import { FabdestError } from "../../../core/errors.js";
+import { eventRuleProblem } from "../../../core/events/column-rules.js";
 import { MAX_BODY_BYTES } from "../../../core/events/envelope.js";
 import { Instant } from "../../../core/events/values.js";
 import { pick } from "../../../core/manifest/index.js";
+import type { ColumnRuleSettings } from "../../../core/manifest/privacy.js";
 import { shownPath } from "../../../core/manifest/stores.js";
 import type { RuntimeContext } from "../../context.js";
 import { type JsonRecords, readRecords } from "../../formats/json/framing.js";
@@ -15,8 +17,8 @@ import type { InputRecord } from "./input.js";
 import { Loader, type LoadSummary } from "./load/load.js";
 import { pickStream, type Stream, sourceOf } from "./settings.js";
 
-/** What a file's reader may set otherwise than its stream does. */
-export interface FileOptions extends InputOptions {
+/** What a file's reader may set otherwise than its stream does. Column rules add to the stream's. */
+export interface FileOptions extends InputOptions, Partial<ColumnRuleSettings> {
   /** The stream's name, where the manifest has several. */
   stream?: string | undefined;
   /** The source that sent the events. Default: the stream's only source, or else one named `file`. */
@@ -49,7 +51,15 @@ export function streamForFile(streams: Parameters<typeof pickStream>[0], options
     skipTracksTable = stream.skipTracksTable,
   } = options;
   if (options.source !== undefined) pick(stream.sources, options.source, "source");
-  return { ...stream, mode: options.again ? "merge" : mode, skipUsersTable, skipTracksTable };
+  const { omit = [], hash = [], rename } = options;
+  const rules = {
+    omit: [...stream.omit, ...omit],
+    hash: [...stream.hash, ...hash],
+    rename: { ...stream.rename, ...rename },
+  };
+  const problem = eventRuleProblem(rules);
+  if (problem) throw new FabdestError("SETTINGS_INVALID", `${problem}.`, "Take that rule out.");
+  return { ...stream, ...rules, mode: options.again ? "merge" : mode, skipUsersTable, skipTracksTable };
 }
 
 /** Each path is a file, a folder or a pattern. */

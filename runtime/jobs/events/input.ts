@@ -1,6 +1,7 @@
 /** What a load or a preview reads: the records of a queue, of a file or of the rejected events. */
 import { type Arrival, Envelope } from "../../../core/events/envelope.js";
 import { type Message, Rejection } from "../../../core/events/message.js";
+import type { Privacy } from "../../../core/events/privacy.js";
 import { JsonFault } from "../../../core/json/scanner.js";
 import { derivedId } from "./derived-id.js";
 
@@ -54,9 +55,14 @@ export class Place implements Arrival {
 export type EventUser = (event: Message | Rejection, place: Place) => void;
 
 export class EventReader {
-  private readonly envelope = new Envelope();
+  private readonly envelope: Envelope;
 
-  constructor(private readonly use: EventUser) {}
+  constructor(
+    private readonly use: EventUser,
+    privacy: Privacy | undefined,
+  ) {
+    this.envelope = new Envelope(privacy && ((column) => privacy.rules.newName(column)));
+  }
 
   read(record: InputRecord): void {
     const place = new Place(record);

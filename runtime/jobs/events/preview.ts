@@ -1,23 +1,27 @@
 /** The rows that events would make in empty tables, without Fabric. */
+
+import { randomUUID } from "node:crypto";
 import { type ColumnType, TEXT } from "../../../core/column-types.js";
 import { firstType } from "../../../core/events/column.js";
 import { ABSENT } from "../../../core/events/json.js";
 import { Rejection } from "../../../core/events/message.js";
 import { DISCARDS_TABLE } from "../../../core/events/names.js";
+import type { Privacy } from "../../../core/events/privacy.js";
 import type { Row } from "../../../core/events/row.js";
 import { Transform } from "../../../core/events/transform.js";
 import { Instant, kindOf, type Value } from "../../../core/events/values.js";
 import { type EventStreamInput, eventStreamSchema } from "../../../core/manifest/events.js";
 import { parseSettings } from "../../../core/manifest/fields.js";
 import { type PlanInput, planSchema } from "../../../core/manifest/plan.js";
-import { plannedColumns } from "../../../core/plan/columns.js";
 import { PlanDraft } from "../../../core/plan/draft.js";
 import type { Violation } from "../../../core/plan/violations.js";
+import { Hasher, hasherOf } from "../../../core/privacy/hash.js";
 import { formatInstant } from "../../../core/values/calendar.js";
 import type { Access } from "../../io/origin.js";
 import { Snapshot } from "../../io/snapshot.js";
 import { type FileOptions, fileRecords, filesAt, streamForFile } from "./file.js";
 import { EventReader, type EventUser } from "./input.js";
+import { plannedUnder, privacyOf } from "./rules.js";
 import type { Stream } from "./settings.js";
 
 export interface PreviewRow {
@@ -101,9 +105,10 @@ async function* readEvents(
   stream: Stream,
   options: PreviewOptions,
   use: EventUser,
+  privacy?: Privacy,
 ): AsyncGenerator<{ file?: string }> {
   const files = await filesAt(paths, options.store, options);
-  const reader = new EventReader(use);
+  const reader = new EventReader(use, privacy);
   for (const location of files) {
     const snapshot = await Snapshot.open(location, options);
     try {
@@ -123,7 +128,12 @@ export async function* previewEvents(
   options: PreviewOptions = {},
 ): AsyncGenerator<Previewed> {
   const stream = streamOf(options);
-  const planned = stream.plan && plannedColumns(stream.plan);
+  const { context } = options;
+  // Without a destination, any key shows what hashes look like.
+  const privacy = privacyOf(stream, () =>
+    context ? hasherOf(context.manifest, process.env) : new Hasher(randomUUID()),
+  );
+  const planned = plannedUnder(privacy, stream);
   let line = 0;
   let rows: PreviewRow[] = [];
   const made: Previewed[] = [];
@@ -135,6 +145,7 @@ export async function* previewEvents(
       rows = table === "tracks" ? [...added, ...rows] : [...rows, ...added];
     },
     (violation) => made.push({ line, violation }),
+    privacy,
   );
   const use: EventUser = (event, place) => {
     [line, rows] = [place.record.line ?? 0, []];
@@ -143,7 +154,7 @@ export async function* previewEvents(
     else if (outcome === "filtered") made.push({ line, filtered: true });
     else made.push(...rows);
   };
-  for await (const where of readEvents(paths, stream, options, use)) {
+  for await (const where of readEvents(paths, stream, options, use, privacy)) {
     for (const each of made.splice(0)) yield { ...where, ...each };
   }
 }

@@ -2,6 +2,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { DISCARDS_TABLE, isEventTable } from "../../../../core/events/names.js";
 import type { TableName } from "../../../../core/names.js";
+import { refuseRowFilter } from "../../../../fabric/access/row-filters.js";
 import { readColumns } from "../../../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../../../fabric/sql/database.js";
 import type { SqlRunner } from "../../../../fabric/sql/session.js";
@@ -109,6 +110,7 @@ export class Commits {
   private async prepare(load: TableLoad): Promise<Ready> {
     const { table, target, repeats } = load;
     const { plans, kinds, state } = table;
+    refuseRowFilter(this.pass.state.rowFilters, target);
     const stale = plans.filter(({ isStale }) => isStale);
     for (const { name, type } of stale) state.findings.set(name, type);
     if (stale.length > 0) throw tableChanged(target);
@@ -155,6 +157,7 @@ export class Commits {
     let results: TableCounts[];
     try {
       results = await this.stages.commit(group, async (session) => {
+        await this.pass.state.erased.verify();
         const counts: TableCounts[] = [];
         for (running of group) counts.push(await apply(session, running));
         running = undefined;

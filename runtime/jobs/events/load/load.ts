@@ -1,18 +1,20 @@
 /** A load: events from any input into their tables, each table exactly once and whether or not the others fail. */
 import { FabdestError, hasCode, messageOf } from "../../../../core/errors.js";
-import { foldCase, REJECTED_TABLE } from "../../../../core/events/names.js";
+import { REJECTED_TABLE } from "../../../../core/events/names.js";
 import { type CountedViolation, ViolationCounts } from "../../../../core/plan/violations.js";
-import { type CatalogColumn, ensureSchema, isCaseSensitive, readTables } from "../../../../fabric/sql/catalog.js";
+import { hasherOf } from "../../../../core/privacy/hash.js";
+import { ensureSchema } from "../../../../fabric/sql/catalog.js";
 import { hasSqlNumber, NAME_TAKEN } from "../../../../fabric/sql/errors.js";
-import { readPositions } from "../../../../fabric/warehouse/ledger.js";
 import type { Warehouse } from "../../../../fabric/warehouse/warehouse.js";
 import type { RuntimeContext } from "../../../context.js";
 import type { InputRecord } from "../input.js";
+import { privacyOf } from "../rules.js";
 import { type Stream, warehouseOf } from "../settings.js";
 import { Commits, type Outcomes, type TableCounts, type TableLoad } from "./commit.js";
 import { type EventCounts, Pass, type PassState } from "./pass.js";
 import { Staging } from "./staging.js";
 import type { TableRows } from "./table-rows.js";
+import { readWarehouse } from "./warehouse-state.js";
 
 export interface LoadInput {
   /** All that its records name. */
@@ -38,12 +40,6 @@ export interface LoadSummary extends EventCounts {
 
 /** A further pass is needed when a table refuses rows or a type, or another process got to it first. */
 const MAX_PASSES = 10;
-
-async function readCatalog({ sql }: Warehouse, schema: string): Promise<Map<string, CatalogColumn[]>> {
-  const tables = await readTables(sql, schema);
-  if ([...tables.keys()].every((name) => name === foldCase(name)) || (await isCaseSensitive(sql))) return tables;
-  return new Map([...tables].map(([name, columns]) => [foldCase(name), columns]));
-}
 
 /** A table must not pass an event that it refused before that is kept, and `users` dates its traits by `identifies`. */
 function tablesBefore(table: string, { refused }: PassState): string[] {
@@ -71,15 +67,14 @@ export class Loader {
     const { families = new Map<string, string>() } = input;
     const writers = [...new Set([...input.writers, ...families.values()])];
     const warehouse = await warehouseOf(this.context, stream);
+    const privacy = privacyOf(stream, () => hasherOf(this.context.manifest, process.env));
     const refused: PassState["refused"] = new Map();
     const setAside = new Set<string>();
     let violations: CountedViolation[] | undefined;
     let loadedBefore: Set<string> | undefined;
     for (let number = 1, isDone = false; !isDone; number++) {
-      const [positions, catalog] = await Promise.all([
-        warehouse.prepare().then(() => readPositions(warehouse.sql, stream.namespace, writers)),
-        readCatalog(warehouse, stream.namespace),
-      ]);
+      const found = await readWarehouse(this.context, warehouse, stream.namespace, writers);
+      const { positions, catalog } = found;
       loadedBefore ??= new Set(positions.map(({ writer }) => writer));
       for (const name of this.takenNames) catalog.set(name, []);
       const onRejected: PassState["onRejected"] = (record, reason, place) => {
@@ -91,7 +86,7 @@ export class Loader {
       };
       const staging = new Staging();
       try {
-        const pass = new Pass(stream, { catalog, positions, findings, failed, refused, staging, onRejected });
+        const pass = new Pass(stream, { ...found, privacy, findings, failed, refused, staging, onRejected });
         await pass.read(input.read(), this.signal);
         violations ??= pass.violations.all;
         if (number === 1) for (const key of ["events", "filtered"] as const) summary[key] += pass.counts[key];

@@ -3,15 +3,20 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Finding } from "../../../../core/events/column.js";
 import { type Message, Rejection } from "../../../../core/events/message.js";
 import { isEventTable, REJECTED_TABLE, STANDARD_TABLES } from "../../../../core/events/names.js";
+import type { Privacy } from "../../../../core/events/privacy.js";
 import { Row } from "../../../../core/events/row.js";
 import { type RowKind, Transform } from "../../../../core/events/transform.js";
-import { type PlannedColumns, plannedColumns } from "../../../../core/plan/columns.js";
+import type { PlannedColumns } from "../../../../core/plan/columns.js";
 import { ViolationCounts } from "../../../../core/plan/violations.js";
+import type { RowFilter } from "../../../../fabric/access/row-filters.js";
 import type { CatalogColumn } from "../../../../fabric/sql/catalog.js";
 import type { Advance, LedgerPosition } from "../../../../fabric/warehouse/ledger.js";
+import type { ErasedUsers } from "../../../privacy/erased-list.js";
 import { EventReader, type InputRecord, type Place } from "../input.js";
+import { isErased, plannedUnder } from "../rules.js";
 import type { Stream } from "../settings.js";
 import { rejectedColumns } from "./rejected-row.js";
+import { type Successors, withSuccessors } from "./retired-columns.js";
 import type { Staging } from "./staging.js";
 import { TableRows } from "./table-rows.js";
 
@@ -26,6 +31,10 @@ export interface PassState {
   failed: ReadonlyMap<string, unknown>;
   /** By table: the ids of the events whose rows Fabric refused, with the reasons. */
   refused: Map<string, Map<string, string>>;
+  successors: Map<string, Successors>;
+  rowFilters: RowFilter[];
+  erased: ErasedUsers;
+  privacy: Privacy | undefined;
   staging: Staging;
   /** An event that is set aside made its rows, but a table did not take one. That can differ between passes. */
   onRejected(record: InputRecord, reason: string, setAside?: { index: number }): void;
@@ -49,6 +58,7 @@ interface Route {
   /** Why it takes no rows. */
   problem: string | undefined;
   refused: Map<string, string> | undefined;
+  successors: Successors | undefined;
   cursors: Map<string, Cursor>;
   current?: Cursor;
 }
@@ -74,8 +84,9 @@ export class Pass {
       stream,
       (table, kind, row) => this.route(table, kind, row),
       (violation) => this.violations.add(violation),
+      state.privacy,
     );
-    this.planned = stream.plan && plannedColumns(stream.plan);
+    this.planned = plannedUnder(state.privacy, stream);
     this.eventTables = [...state.catalog].filter(
       ([name, columns]) => !STANDARD_TABLES.has(name) && isEventTable(columns),
     ).length;
@@ -97,7 +108,7 @@ export class Pass {
 
   async read(batches: AsyncIterable<InputRecord[]>, signal: AbortSignal | undefined): Promise<void> {
     const { staging } = this.state;
-    const reader = new EventReader((event, place) => this.take(event, place));
+    const reader = new EventReader((event, place) => this.take(event, place), this.state.privacy);
     let bytes = 0;
     for await (const records of batches) {
       for (const record of records) {
@@ -116,7 +127,9 @@ export class Pass {
 
   private take(event: Message | Rejection, place: Place): void {
     this.counts.events++;
-    const outcome = this.transform.apply(event, place);
+    const { erased } = this.state;
+    const isOut = !erased.isEmpty && !(event instanceof Rejection) && isErased(event, erased);
+    const outcome = isOut ? "filtered" : this.transform.apply(event, place);
     const reason = this.turnedAway;
     this.turnedAway = undefined;
     if (outcome === "filtered") this.counts.filtered++;
@@ -144,7 +157,13 @@ export class Pass {
     }
     const rows = route.rows ?? this.openRows(route);
     cursor.hasRows = true;
-    rows?.add(kind, row);
+    if (!route.successors?.size) rows?.add(kind, row);
+    else {
+      // With other columns than its neighbour's, a row cannot be shared.
+      this.state.staging.sharable.rowNumber = 0;
+      withSuccessors(row, route.successors, () => rows?.add(kind, row));
+      this.state.staging.sharable.rowNumber = 0;
+    }
   }
 
   private openRoute(name: string): Route | undefined {
@@ -157,7 +176,13 @@ export class Pass {
     const problem = isForeign
       ? `${this.stream.namespace}.${name} is not an event table, which has the columns id, received_at and uuid_ts.`
       : undefined;
-    const route = { name, cursors: new Map(), problem, refused: this.state.refused.get(name) };
+    const route = {
+      name,
+      cursors: new Map(),
+      problem,
+      refused: this.state.refused.get(name),
+      successors: this.state.successors.get(name),
+    };
     this.routes.set(name, route);
     return route;
   }
@@ -184,7 +209,7 @@ export class Pass {
   }
 
   private reject(event: Message | Rejection, place: Place, reason: string, isSetAside: boolean): void {
-    const columns = rejectedColumns(event, place, reason);
+    const columns = rejectedColumns(event, place, reason, this.state.privacy);
     this.state.onRejected(this.record, reason, isSetAside ? place : undefined);
     // An earlier attempt may not have set it aside, so that must not depend on the position of the rejected events.
     this.route(REJECTED_TABLE, "event", this.rejectedRow.fill(columns, columns.received_at), isSetAside);

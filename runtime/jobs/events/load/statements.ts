@@ -3,7 +3,7 @@ import { type Column, type ColumnType, INSTANT, sameColumnType, TEXT } from "../
 import { columnFinder, STANDARD_TABLES } from "../../../../core/events/names.js";
 import type { RowKind } from "../../../../core/events/transform.js";
 import type { TableName } from "../../../../core/names.js";
-import { cast, nameList, quoteName, quoteTable } from "../../../../fabric/sql/render.js";
+import { cast, EXACT_COLLATION, nameList, quoteName, quoteTable } from "../../../../fabric/sql/render.js";
 import { MESSAGE_ID, ROW_ORDER } from "./staged-sql.js";
 
 /** How long `append` remembers an id, as RudderStack does. */
@@ -32,7 +32,7 @@ const RANK = "[row-rank]";
 /** What tells values apart. Fabric ignores spaces at the end of text, and some warehouses its case. */
 export function exactKey(expression: string, type: ColumnType): string[] {
   if (!type.name.endsWith("char")) return [expression];
-  return [`${expression} COLLATE Latin1_General_100_BIN2_UTF8`, `DATALENGTH(${expression})`];
+  return [`${expression} COLLATE ${EXACT_COLLATION}`, `DATALENGTH(${expression})`];
 }
 
 export function same(left: string, right: string, type: ColumnType, rightType: ColumnType = type): string {
