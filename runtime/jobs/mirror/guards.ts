@@ -2,7 +2,7 @@
 import { OPERATIONS, type SourceColumn } from "../../../core/batch/batch.js";
 import { excerpt, FabdestError, printable } from "../../../core/errors.js";
 import type { MirrorSettings } from "../../../core/manifest/mirror.js";
-import { findColumn, requireColumn } from "../../../core/mapping/names.js";
+import { findColumn } from "../../../core/mapping/names.js";
 import { refused } from "../../../core/mirror/doubts.js";
 import { mayBePart, partOf } from "../../../core/mirror/parts.js";
 import { nameId } from "../../../core/mirror/published-files.js";
@@ -126,9 +126,8 @@ export function checkRules({ plan, rows, conformer }: Reading, columns: SourceCo
   const { userColumn } = settings;
   // A database's rules are for all its tables, and later sparse records may lack any column.
   const mayLackSome = rows.hasOwnKey || (rows.sparse && !rows.isMessages && mode === "add" && current?.sentRows);
-  if (!mayLackSome) rules.ofColumns.check({ label, columns });
+  if (!mayLackSome) rules.ofColumns.check({ label, columns }, rules.own);
   if (userColumn === undefined) return;
-  if (!mayLackSome) requireColumn({ label, columns: rules.ofColumns.columnsOf(columns) }, userColumn, "user column");
   const { key, columns: stored } = conformer.shape;
   if (key.length === 0 && !settings.history && findColumn(stored, userColumn) >= 0) throw cannotErase(table);
 }

@@ -4,6 +4,7 @@ import { excerpt, FabdestError } from "../../../core/errors.js";
 import type { Manifest } from "../../../core/manifest/index.js";
 import { hasTimestampedName, type MirrorSettings } from "../../../core/manifest/mirror.js";
 import type { PostgresCapture } from "../../../core/manifest/postgres.js";
+import type { RowRuleSettings } from "../../../core/manifest/privacy.js";
 import { findColumn } from "../../../core/mapping/names.js";
 import { mirroredTableName } from "../../../core/mirror/naming.js";
 import { REBUILD, type Shape } from "../../../core/mirror/shape.js";
@@ -13,7 +14,7 @@ import { HASH_TYPE, hasherOf } from "../../../core/privacy/hash.js";
 import type { TableStore } from "../../../fabric/landing-zone/store.js";
 import type { RuntimeContext } from "../../context.js";
 import { ErasedUsers } from "../../privacy/erased-list.js";
-import { RowRules } from "../../privacy/row-rules.js";
+import { boundBy, RowRules } from "../../privacy/row-rules.js";
 import { selectTables } from "../../sources/postgres/selection.js";
 
 function writes({ mirroredDatabases }: Manifest, name: string, mirror: MirrorSettings, store: TableStore): boolean {
@@ -29,7 +30,6 @@ export function capturedAmong(names: TableName[], { tables }: PostgresCapture): 
   return selectTables(listed, tables).tables.map(({ schema, table }) => ({ schema, table }));
 }
 
-/** Whoever writes a declared mirror's table is bound by its rules, or a backfill by hand would undo them. */
 function withDeclaredRules(
   manifest: Manifest,
   store: TableStore,
@@ -41,14 +41,7 @@ function withDeclaredRules(
     ([name, { source }]) => name !== own || source?.kind !== "postgres",
   );
   const [, declared] = others.find(([name, mirror]) => writes(manifest, name, mirror, store)) ?? [];
-  if (!declared) return given;
-  return {
-    ...given,
-    omit: [...new Set([...declared.omit, ...given.omit])],
-    hash: [...new Set([...declared.hash, ...given.hash])],
-    rename: { ...declared.rename, ...given.rename },
-    userColumn: declared.userColumn ?? given.userColumn,
-  };
+  return declared ? boundBy(declared, given) : given;
 }
 
 /** A column may be named as the source has it, or as the table does. */
@@ -64,6 +57,8 @@ export class TableRules {
     /** Tells the hash key from any other. */
     private readonly fingerprint: string | undefined,
     private readonly declaredTypes: Record<string, string>,
+    /** Those that were written for this source, and not for another of its table. */
+    readonly own: RowRuleSettings,
   ) {}
 
   static async open(
@@ -84,7 +79,8 @@ export class TableRules {
     // Erased users are left out later, by the values that the table would store.
     const ofColumns = await RowRules.open(context, { ...settings, userColumn: undefined }, []);
     const fingerprint = settings.hash.length > 0 ? hasherOf(context.manifest, process.env).fingerprint : undefined;
-    return new TableRules(context, settings, ofColumns, fingerprint, declared.columns);
+    const own = { ...given, userColumn: given.userColumn && userColumn };
+    return new TableRules(context, settings, ofColumns, fingerprint, declared.columns, own);
   }
 
   ruleOf(name: string): ColumnRule {
