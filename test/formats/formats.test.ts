@@ -2,9 +2,10 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { ownersOf, recordOwner } from "../../provider/tables/owners.js";
 import { connect, declaredSync, loadEvents, mirror, query, runOnce, status, sync } from "../../runtime/index.js";
 import { expectNoChanges } from "../provider/support.js";
-import { useLocal } from "../support/local.js";
+import { startLocal, useLocal } from "../support/local.js";
 import { pulumiCli } from "../support/pulumi.js";
 import { deploy } from "./stack.js";
 import { restoreLandingZone, restoreWarehouse } from "./stores.js";
@@ -48,6 +49,15 @@ describe.each(readdirSync(samples).filter((name) => !name.startsWith(".")))("the
     expect(await local.query("SELECT id, amount FROM sap.orders ORDER BY id", "mirror")).toEqual(
       [1, 2, 3].map((id) => ({ id, amount: `${id}.50` })),
     );
+  });
+
+  test("the record of owners knows the stack's table", async () => {
+    const other = await startLocal();
+    onTestFinished(() => other.close());
+    await restoreWarehouse(other, readFileSync(sample("owners.sql"), "utf8"));
+    const sql = await other.runtime.fabric.sql(other.manifest.warehouses.local.sql);
+    await recordOwner(sql, "[crm].[people]", "another/stack");
+    expect((await ownersOf(sql, "[crm].[people]")).sort()).toEqual(["another/stack", "sample/test"]);
   });
 
   test.skipIf(!pulumiCli)("the stack upgrades with nothing touched, and its manifest runs every job", async () => {

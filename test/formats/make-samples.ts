@@ -4,7 +4,7 @@
  */
 import { cpSync, mkdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { loadEvents, mirror, openEventStream, runOnce, startCollector, sync } from "../../runtime/index.js";
+import { connect, loadEvents, mirror, openEventStream, runOnce, startCollector, sync } from "../../runtime/index.js";
 import { startLocal } from "../support/local.js";
 import { deploy } from "./stack.js";
 import { dumpLandingZone, dumpWarehouse, save } from "./stores.js";
@@ -36,7 +36,7 @@ async function events(local): Promise<void> {
   cpSync(local.runtime.stateDir, join(folder, "state"), { recursive: true });
   await collector.close();
   await stream.close();
-  save(join(folder, "warehouse.sql"), await dumpWarehouse(local, ["fabdest", "events"]));
+  save(join(folder, "warehouse.sql"), await dumpWarehouse(local.runtime, ["fabdest", "events"]));
 }
 
 /** The second file is committed, but has not been renamed to its number. */
@@ -69,7 +69,10 @@ export const destination = made.manifest;
 `;
 
 async function stack(local): Promise<void> {
-  const { samples } = await deploy(local, PROGRAM);
+  const { samples, fit } = await deploy(local, PROGRAM);
+  const runtime = connect(fit(samples.manifest), { stateDir: local.scratch });
+  save(join(folder, "owners.sql"), await dumpWarehouse(runtime, ["fabdest"]));
+  await runtime.close();
   save(join(folder, "inputs/program.js"), PROGRAM);
   save(join(folder, "manifest.json"), `${samples.manifest}\n`);
   save(join(folder, "pulumi-resources.json"), `${samples.resources}\n`);

@@ -2,21 +2,26 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { formatColumnType } from "../../core/column-types.js";
+import { pick } from "../../core/manifest/index.js";
+import type { WarehouseSettings } from "../../core/manifest/items.js";
 import { readTables } from "../../fabric/sql/catalog.js";
 import { columnDefinition, createSchemaIfMissing, nameList, quoteTable, quoteText } from "../../fabric/sql/render.js";
+import { query } from "../../runtime/index.js";
 
 const LANDING_ZONE = "Files/LandingZone";
 const landingZoneOf = ({ runtime }) => runtime.fabric.oneLake(runtime.manifest.mirroredDatabases.local.item);
 
 /** One statement on each line. */
-export async function dumpWarehouse(local, schemas: string[]): Promise<string> {
-  const sql = await local.runtime.fabric.sql(local.manifest.warehouses.local.sql);
+export async function dumpWarehouse(runtime, schemas: string[]): Promise<string> {
+  const sql = await runtime.fabric.sql(
+    pick<WarehouseSettings>(runtime.manifest.warehouses, undefined, "warehouse")[1].sql,
+  );
   const statements = schemas.map(createSchemaIfMissing);
   for (const schema of schemas) {
     for (const [table, columns] of await readTables(sql, schema)) {
       const name = quoteTable({ schema, table });
       statements.push(`CREATE TABLE ${name} (${columns.map(columnDefinition).join(", ")})`);
-      for (const row of await local.query(`SELECT ${nameList(columns.map((column) => column.name))} FROM ${name}`)) {
+      for (const row of await query(runtime, `SELECT ${nameList(columns.map((column) => column.name))} FROM ${name}`)) {
         const values = columns.map(({ name, type }) => {
           if (row[name] === null) return "NULL";
           const text = type.name === "datetime2" ? row[name].replace("Z", "") : String(row[name]);

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, vi } from "vitest";
-import { loadEvents, mirror, query, sync } from "../../runtime/index.js";
+import { erase, loadEvents, mirror, query, sync } from "../../runtime/index.js";
 import { edgeTable } from "./values.js";
 import { COLLATIONS } from "./workspace.js";
 
@@ -83,6 +83,37 @@ export function eventCases(live) {
       expect(await select(item, "SELECT _plan, city FROM merged.users")).toEqual([{ _plan: "pro", city: "Köln" }]);
     },
   );
+
+  it("a resend in another file is stored once, which the MERGE finds among the last days' rows", async () => {
+    await load("exact", "resent", [track("r1", 1)]);
+    await load("exact", "resent", [track("r2", 2), track("r1", 1)]);
+    expect(await select("exact", "SELECT id FROM resent.paid ORDER BY id")).toEqual([{ id: "r1" }, { id: "r2" }]);
+  });
+
+  it.each(Object.keys(COLLATIONS))("an erasure deletes by a user's exact id (%s)", async (item) => {
+    const [gone, stays] = [`ann-${item}`, `ANN-${item}`];
+    await load(
+      item,
+      "erased",
+      [gone, stays].map((userId, n) => ({ ...track(`e${n}`, n), userId })),
+    );
+    const stream = { warehouse: item, namespace: "erased", sources: { live: { writeKey: "live" } } };
+    await erase(live.connect({ events: { stream } }), [gone]);
+    expect(await select(item, "SELECT user_id FROM erased.paid")).toEqual([{ user_id: stays }]);
+  });
+}
+
+/** Row 1 of a file, as a portable 64-bit Roaring bitmap: one bucket with one container of one value. */
+function deletingSecondRow() {
+  const bitmap = Buffer.concat([
+    Buffer.from(Uint32Array.of(1681511377, 1, 0, 0, 12346, 1, 0, 16).buffer),
+    Buffer.of(1, 0),
+  ]);
+  const z85 = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
+  const padded = Buffer.concat([bitmap], 36);
+  const words = Array.from({ length: 9 }, (_, at) => padded.readUInt32BE(at * 4));
+  const digits = words.flatMap((word) => [4, 3, 2, 1, 0].map((power) => z85[Math.floor(word / 85 ** power) % 85]));
+  return { storageType: "i", pathOrInlineDv: digits.join(""), sizeInBytes: bitmap.length, cardinality: 1 };
 }
 
 export function lakehouseCases(live) {
@@ -93,6 +124,33 @@ export function lakehouseCases(live) {
     const { columns, rows } = edgeTable();
     await run("lake.edges", rows, columns);
     await eventually(live, "lakehouse", "SELECT * FROM lake.edges ORDER BY id", rows);
+  });
+
+  it("the SQL endpoint and a sync both honour a deletion vector", async () => {
+    await run(
+      "vector",
+      ["a", "b", "c"].map((id) => ({ id })),
+    );
+    const version = (n) => `Tables/dbo/vector/_delta_log/${String(n).padStart(20, "0")}.json`;
+    const lines = (await live.files.read(version(0))).content.toString().trim().split("\n");
+    const { add } = Object.assign({}, ...lines.map((line) => JSON.parse(line)));
+    const features = ["deletionVectors"];
+    const actions = [
+      { protocol: { minReaderVersion: 3, minWriterVersion: 7, readerFeatures: features, writerFeatures: features } },
+      { remove: { path: add.path, dataChange: true, deletionTimestamp: Date.now() } },
+      { add: { ...add, deletionVector: deletingSecondRow() } },
+    ];
+    await live.files.upload("Files/vector.json", [Buffer.from(actions.map((each) => JSON.stringify(each)).join("\n"))]);
+    await live.files.rename("Files/vector.json", version(1));
+    await eventually(live, "lakehouse", "SELECT id FROM dbo.vector ORDER BY id", [{ id: "a" }, { id: "c" }]);
+    expect(await run("vector", [{ id: "b" }])).toMatchObject({ inserted: 1 });
+  });
+
+  it("a folder of a lakehouse's Files is listed and read as a source", async () => {
+    for (const id of ["a", "b"]) await live.files.upload(`Files/parts/${id}.csv`, [Buffer.from(`id\n${id}\n`)]);
+    const source = { kind: "file", path: "lakehouse://live/Files/parts" };
+    const settings = { on: "lakehouse", table: "parts", key: ["id"], mode: "upsert", source };
+    expect(await sync(live.runtime, settings)).toMatchObject({ inserted: 2 });
   });
 
   it("the SQL endpoint follows updates, a new column and a checkpoint", async () => {
@@ -132,6 +190,12 @@ export function mirroringCases(live) {
     await eventually(live, "mirror", "SELECT id, state, note FROM sap.orders", [
       { id: "a", state: "paid", note: "new" },
     ]);
+  });
+
+  it("the SQL endpoint shows a value of over 8,000 bytes whole, as verify needs", async () => {
+    const rows = [{ id: "a", text: "x".repeat(10_000) }];
+    await publish("long", { table: "long" }, rows);
+    await eventually(live, "mirror", "SELECT id, text FROM dbo.long", rows);
   });
 
   it("a first file with no rows makes the table", async () => {

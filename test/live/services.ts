@@ -49,6 +49,12 @@ export function oneLakeCases(live) {
     );
   });
 
+  it("a range is answered as a range, also one that ends with the file", async () => {
+    const path = await put("Files/ranged", "0123456789");
+    const parts = [0, 7].map((offset) => live.files.read(path, { offset, bytes: 3 }));
+    expect((await Promise.all(parts)).map(({ content }) => content.toString())).toEqual(["012", "789"]);
+  });
+
   it("a missing path is told from a missing item", async () => {
     const { files } = live;
     const answers = [await files.read("Files/no"), await files.stat("Files/no"), await files.list("Files/no")];

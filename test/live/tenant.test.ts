@@ -1,5 +1,6 @@
 /** What the product assumes of Fabric. docs/assumptions.md lists these cases by their groups. */
 import { describe } from "vitest";
+import { accessCases, entraCases } from "./access.js";
 import { eventCases, lakehouseCases, mirroringCases, syncCases } from "./jobs.js";
 import { oneLakeCases, restCases } from "./services.js";
 import { ledgerCases, loadingCases, sqlCases } from "./warehouse.js";
@@ -16,3 +17,5 @@ describe("sync", () => syncCases(live));
 describe("events", () => eventCases(live));
 describe("lakehouse", () => lakehouseCases(live));
 describe("mirroring", () => mirroringCases(live));
+describe("access", () => accessCases(live));
+describe("Entra", () => entraCases(live));

@@ -1,6 +1,7 @@
 /** The configuration of `npm run test:live`. Only this one lets the suite use the tenant that the environment names. */
 import { join } from "node:path";
 import { defineConfig } from "vitest/config";
+import { bugReport } from "./report.js";
 
 const missing = ["AZURE_TENANT_ID", "FABDEST_LIVE_CAPACITY"].filter((name) => !process.env[name]);
 if (missing.length > 0) {
@@ -16,7 +17,7 @@ export default defineConfig({
     root: join(import.meta.dirname, "../.."),
     include: ["test/live/tenant.test.ts"],
     provide: { usesEnvironment: true },
-    reporters: ["verbose"],
+    reporters: ["verbose", bugReport],
     // Fabric takes minutes to make an item, and to show a Delta table in SQL.
     testTimeout: 30 * 60_000,
     hookTimeout: 60 * 60_000,

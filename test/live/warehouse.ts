@@ -5,8 +5,8 @@ import { addColumns, addKey, createTable, quoteTable } from "../../fabric/sql/re
 import { fenceOf } from "../../fabric/warehouse/fences.js";
 import { commitOnce, LEDGER } from "../../fabric/warehouse/ledger.js";
 import { readLiveTable } from "../../provider/tables/live-table.js";
-import { rebuild } from "../../provider/tables/statements.js";
 import { sync } from "../../runtime/index.js";
+import { deployTable } from "./access.js";
 import { edgeTable } from "./values.js";
 
 const dbo = (table) => ({ schema: "dbo", table });
@@ -57,9 +57,8 @@ export function sqlCases(live) {
     });
   });
 
-  it("a view among the tables is left out, whatever its types", async ({ skip }) => {
-    const view = "CREATE VIEW dbo.names AS SELECT CAST('a' AS nvarchar(10)) AS name";
-    skip((await numberOf(live.sql.execute(view))) === 15868, "the emulator has no views");
+  it("a view among the tables is left out, whatever its types", async () => {
+    await live.sql.execute("CREATE VIEW dbo.names AS SELECT CAST('a' AS nvarchar(10)) AS name");
     expect(await live.sql.query("SELECT name FROM dbo.names")).toEqual([{ name: "a" }]);
     expect((await readTables(live.sql, "dbo")).has("names")).toBe(false);
   });
@@ -77,15 +76,31 @@ export function sqlCases(live) {
   });
 
   it("a table is rebuilt in one transaction", async () => {
-    const [table, was] = [dbo("rebuilt"), column("n", "bigint")];
     await live.sql.execute("CREATE TABLE dbo.rebuilt (n bigint NOT NULL)");
     await live.sql.execute("INSERT INTO dbo.rebuilt VALUES (7)");
-    await live.sql.withSession(async (session) => {
-      for (const { sql } of rebuild(table, table, [{ ...column("n", "decimal(9,1)"), was }], [])) {
-        expect(await session.query(sql)).toEqual([]);
-      }
-    });
+    await deployTable(live, "rebuilt", { n: "decimal(9,1)" }, { allowRebuild: true, primaryKey: ["n"] });
     expect(await live.sql.query("SELECT n FROM dbo.rebuilt")).toEqual([{ n: "7.0" }]);
+  });
+
+  it("a table that a transaction makes from a query goes with its rollback", async () => {
+    const attempt = live.sql.transaction(async (session) => {
+      await session.execute("CREATE TABLE dbo.halfway AS SELECT CAST(1 AS int) AS id");
+      expect(await session.query("SELECT id FROM dbo.halfway")).toEqual([{ id: 1 }]);
+      throw new Error("Changed our mind");
+    });
+    await expect(attempt).rejects.toThrow("Changed our mind");
+    expect(await readColumns(live.sql, dbo("halfway"))).toBeUndefined();
+  });
+
+  it.each([
+    ["varchar(2)", "'too long'", [2628, 8152]],
+    ["int NOT NULL", "NULL", [515]],
+    ["smallint", "100000", [220, 8115]],
+  ])("a MERGE into %s of %s fails with a number that blames the row", async (type, value, numbers) => {
+    await live.sql.execute("DROP TABLE IF EXISTS dbo.strict");
+    await live.sql.execute(`CREATE TABLE dbo.strict (v ${type})`);
+    const merge = `MERGE INTO dbo.strict AS t USING (SELECT ${value} AS v) AS s ON 1 = 0 WHEN NOT MATCHED THEN INSERT (v) VALUES (s.v);`;
+    expect(numbers).toContain(await numberOf(live.sql.execute(merge)));
   });
 
   it("a lakehouse's endpoint refuses a table", async () => {
@@ -146,19 +161,22 @@ export function ledgerCases(live) {
     await live.sql.execute("INSERT INTO dbo.fence_source VALUES (1)");
   };
 
-  it.each(["before", "after"])("a rival that commits %s a MERGE that only inserts makes it conflict", async (when) => {
-    const table = `fence_${when}`;
-    await prepare(table);
-    const rival = () => commit(table, "w", (session) => append(session, table));
-    const loser = commit(table, "w", async (session) => {
-      if (when === "before") await rival();
-      const result = await append(session, table);
-      if (when === "after") await rival();
-      return result;
-    });
-    await expect(loser).rejects.toMatchObject({ code: "WRITER_FENCED" });
-    expect(await live.sql.query(`SELECT id FROM dbo.${table}`)).toEqual([{ id: 1 }]);
-  });
+  it.each(["before", "after"])(
+    "of two commits that only insert, the fence stops one, where the rival commits %s its MERGE",
+    async (when) => {
+      const table = `fence_${when}`;
+      await prepare(table);
+      const rival = () => commit(table, "w", (session) => append(session, table));
+      const loser = commit(table, "w", async (session) => {
+        if (when === "before") await rival();
+        const result = await append(session, table);
+        if (when === "after") await rival();
+        return result;
+      });
+      await expect(loser).rejects.toMatchObject({ code: "WRITER_FENCED" });
+      expect(await live.sql.query(`SELECT id FROM dbo.${table}`)).toEqual([{ id: 1 }]);
+    },
+  );
 
   it("loads of different tables do not conflict over the ledger, and each MERGE reports its rows", async () => {
     await prepare("apart_1", "apart_2");

@@ -67,7 +67,7 @@ export function useWorkspace() {
 
     /** Connects with these parts of the manifest replaced. */
     live.connect = (overrides = {}) => {
-      const manifest = { version: 1, ...connection, ...items, ...overrides };
+      const manifest = { version: 1, hashKey: live.name, ...connection, ...items, ...overrides };
       runtimes.push(connect(manifest, { stateDir: join(live.scratch, "state") }));
       return runtimes.at(-1);
     };
