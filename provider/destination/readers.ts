@@ -3,11 +3,12 @@ import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import { schemaName } from "../../core/events/names.js";
 import { splitTableName } from "../../core/names.js";
+import { OWN_SCHEMA } from "../../fabric/warehouse/own-schema.js";
 import { parseColumnName } from "../access/securables.js";
 import { ColumnMask } from "../resources/column-mask.js";
 import { DatabaseRole } from "../resources/database-role.js";
 import { View } from "../resources/view.js";
-import type { DestinationArgs } from "./arguments.js";
+import type { DestinationArgs, RoleChoice } from "./arguments.js";
 import type { Part } from "./contents.js";
 import { syncDeclaresTable } from "./declared-tables.js";
 import type { Items } from "./items.js";
@@ -47,6 +48,12 @@ function readsLoadedTables(scope: Scope, args: DestinationArgs, sql: pulumi.Inpu
     const loaded = [...namespaces.map(schemaName), ...tables.map((table) => splitTableName(table).table)];
     return loaded.some((name) => mentions(text, name)) || (args.mirrors !== undefined && THREE_PART_NAME.test(text));
   });
+}
+
+/** Rows pass through staging tables, which have neither masks nor column rights. */
+function denialsOf({ deny }: RoleChoice, { masks }: DestinationArgs): RoleChoice["deny"] {
+  if (deny === undefined && masks === undefined) return undefined;
+  return pulumi.output(deny).apply((given = []) => [...new Set([...given, `${OWN_SCHEMA}.*`])]);
 }
 
 export function declareReaders(scope: Scope, items: Items, args: DestinationArgs, tables: pulumi.Resource[]): Readers {
@@ -102,7 +109,13 @@ export function declareReaders(scope: Scope, items: Items, args: DestinationArgs
   const roles: DatabaseRole[] = [];
   // Each comes after the one before, which it may have among its members.
   for (const [name, { warehouse, ...role }] of Object.entries(args.roles ?? {})) {
-    const settings = { warehouse: warehouseOf("roles", name, warehouse), name, ...role, waitForObjects };
+    const settings = {
+      warehouse: warehouseOf("roles", name, warehouse),
+      name,
+      ...role,
+      deny: denialsOf(role, args),
+      waitForObjects,
+    };
     roles.push(new DatabaseRole(`${prefix}-${name}`, settings, after(...masks, ...views.values(), ...roles.slice(-1))));
   }
   const manualSteps = pulumi.all(roles.map((role) => role.manualSteps)).apply((steps) => [...new Set(steps.flat())]);

@@ -83,6 +83,11 @@ describe.skipIf(!pulumiCli)("an analyst", () => {
   test("reads the view with the e-mail address masked, and is refused the table", async () => {
     expect(await reads("SELECT * FROM reports.customers")).toEqual([[1, "aXXX@XXXX.com", "London"]]);
     expect(await reads("SELECT id FROM crm.customers")).toBe(229);
+    // A Viewer reads all that is not denied, which would include the tables in which rows are staged.
+    await tenant.clients.grant(`/workspaces/${warehouse().item.workspaceId}`, groupId, "Viewer", "Group");
+    for (const table of ["crm.customers", "fabdest.ledger_v1"]) expect(await reads(`SELECT * FROM ${table}`)).toBe(229);
+    const { id } = await tenant.assignmentOf(warehouse().item.workspaceId, groupId);
+    await tenant.fabric("DELETE", `/workspaces/${warehouse().item.workspaceId}/roleAssignments/${id}`);
   });
 
   test("loses what was given by hand, as the view, the mask and the role each find their drift", async () => {
