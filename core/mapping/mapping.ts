@@ -65,7 +65,7 @@ export function bindColumns(
       name: stored?.name ?? declaredName ?? namedAs[sourceIndex] ?? column.name,
       type: type ?? TEXT,
       sourceIndex,
-      ...(!type && column.looksLike && { looksLike: column.looksLike }),
+      ...(type || !column.looksLike ? {} : { looksLike: column.looksLike }),
     };
   });
 }
