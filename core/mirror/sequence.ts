@@ -3,27 +3,32 @@ import { type Batch, locate } from "../batch/batch.js";
 import { cellAt } from "../batch/cells.js";
 import type { Vector } from "../batch/vector.js";
 import { excerpt, FabdestError } from "../errors.js";
+import { UnfitValue } from "../values/cell.js";
 import { LOG_POSITION_COLUMN } from "./change-columns.js";
-import { codeAt, filterRows } from "./operations.js";
+import { codeAt, filterRows, rowRefused } from "./operations.js";
 import { RowHashes } from "./row-hashes.js";
 
 /** Some sources number by a timestamp with a fraction. */
 const FRACTION_DIGITS = 9;
+/** As a spreadsheet saves a whole number. */
+const GROUPED = /^\d{1,3}(?:[.,'’\s]\d{3})+$/;
 
 /** Comparable, and exact at any length. Undefined for text that is no number. */
 export function sequenceValue(text: string | undefined = ""): bigint | undefined {
   if (/^0x[\da-f]+$/i.test(text)) return BigInt(text);
-  const [, whole, fraction = ""] = /^(\d+)(?:[.,](\d*))?$/.exec(text) ?? [];
+  const digits = GROUPED.test(text) ? text.replace(/\D/g, "") : text;
+  const [, whole, fraction = ""] = /^(\d+)(?:[.,](\d*))?$/.exec(digits) ?? [];
   return whole === undefined
     ? undefined
     : BigInt(whole + fraction.padEnd(FRACTION_DIGITS, "0").slice(0, FRACTION_DIGITS));
 }
 
-/** SQL Server's log positions come as bytes, or in hex with or without `0x`. */
+/** SQL Server's log positions come as bytes, in Base64, or in hex with or without `0x`. */
 function logPositionAt(vector: Vector, row: number): string {
   const cell = cellAt(vector, row);
-  const digits = cell instanceof Uint8Array ? Buffer.from(cell).toString("hex") : codeAt(vector, row);
-  return `0x${digits.replace(/^0x|:/gi, "")}`;
+  const text = cell instanceof Uint8Array ? Buffer.from(cell).toString("hex") : codeAt(vector, row);
+  const digits = text.endsWith("==") ? Buffer.from(text, "base64").toString("hex") : text.replace(/^0x|:/gi, "");
+  return digits && `0x${digits}`;
 }
 
 /** Thrown by a `Sequence` that was told that the numbers rise. */
@@ -59,7 +64,11 @@ export class Sequence {
     return filterRows(batch, (row) => {
       const text = textAt(numbers, row);
       const value = sequenceValue(text);
-      if (value === undefined) return true;
+      if (text === "") return true;
+      if (value === undefined) {
+        const unfit = new UnfitValue(`has the ${name} ${excerpt(text)}, which is no number`, "Write all its digits.");
+        throw rowRefused(this.job.label, locate(batch, row), unfit);
+      }
       if (value < this.floor) throw this.tooOld(locate(batch, row), name, text);
       if (value >= this.highestValue) [this.highest, this.highestValue] = [text, value];
       else if (assumesRising) throw new OutOfSequence();

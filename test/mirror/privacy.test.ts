@@ -141,6 +141,18 @@ describe("erasing from a mirror", () => {
     expect(await landed("journal")).not.toContain("canary");
   });
 
+  it("covers those of a PostgreSQL mirror's tables that have the column", async () => {
+    const source = { kind: "postgres", url: { env: "UNUSED" }, tables: ["dbo.shop*"] };
+    await send("shop1", "id,user\n1,gone\n2,ann\n");
+    await send("shop2", "id,v\n1,gone\n");
+    const erased = await erase("shop", "gone", local.connect({ mirrors: { shop: { source, userColumn: "user" } } }));
+    expect(Object.fromEntries(erased.map((each) => [each.table, each.rows]))).toEqual({
+      "dbo.shop1": 1,
+      "dbo.shop2": 0,
+    });
+    expect(await rows("shop1")).toEqual([{ id: "2", user: "ann" }]);
+  });
+
   it("stops a run that read the list before it", async () => {
     const settings = declared("raced");
     const slow = interrupted(

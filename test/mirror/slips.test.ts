@@ -235,6 +235,14 @@ describe("the order of changes", () => {
     expect(await pairs("numbered")).toEqual(["1=anew"]);
   });
 
+  it("is read from numbers as a spreadsheet saves them, and never guessed", async () => {
+    await send("grouped", numbered('1,new,U,"1,002"', "1,old,U,999", "1,older,U,1\u00a0001"));
+    expect(await refusal(send("grouped", numbered("1,cut,U,1.2E+15")))).toMatch(
+      /line 2.*"1.2E\+15", which is no number/,
+    );
+    expect(await pairs("grouped")).toEqual(["1=new"]);
+  });
+
   it("is kept against a rival that commits first", async () => {
     await send("raced", numbered("1,a,U,1"));
     const slow = interrupted(local, /^rename .*state\.json/, () => send("raced", numbered("1,c,U,3")));
