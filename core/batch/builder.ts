@@ -5,7 +5,7 @@ import type { Cell } from "../values/cell.js";
 import { ByteSink, viewOf, withRoom } from "./bytes.js";
 import { writeFixed } from "./cells.js";
 import { appendRuns, bytesOfRuns } from "./packing.js";
-import { type Layout, layoutOf, NULL, type SparseVector, VALUE, Vector, widthOf } from "./vector.js";
+import { type Layout, layoutOf, NULL, VALUE, Vector, widthOf } from "./vector.js";
 
 const KEPT_BYTES = 2 ** 22;
 const NO_ROWS = new Int32Array(0);
@@ -103,14 +103,7 @@ export class VectorBuilder {
     if (this.width === 0) this.offsets[row + 1] = this.sink.length;
   }
 
-  /** Forgets the rows from this one on. */
-  truncate(length: number): void {
-    if (length >= this.length) return;
-    this.length = length;
-    this.sink.length = this.width === 0 ? (this.offsets[length] as number) : length * this.width;
-  }
-
-  /** The rows so far. They share the builder's memory, so they are valid until it is cleared or truncated. */
+  /** The rows so far. They share the builder's memory, so they are valid until it is cleared. */
   vector(): Vector {
     const { sink, offsets } = this;
     const validity = this.hasOnlyValues ? undefined : this.validity;
@@ -128,29 +121,6 @@ export class VectorBuilder {
   private reserveRows(length: number): void {
     this.validity = withRoom(this.validity, length);
     if (this.width === 0) this.offsets = withRoom(this.offsets, this.validity.length + 1);
-  }
-}
-
-/** Its cost goes by its values, not by its rows. */
-export class SparseBuilder {
-  readonly values: VectorBuilder;
-  private rows = NO_ROWS;
-
-  constructor(type: ColumnType) {
-    this.values = new VectorBuilder(type);
-  }
-
-  /** Add one value, not NULL, to what this gives. Rows must rise. */
-  at(row: number): VectorBuilder {
-    const { values } = this;
-    if (values.length >= this.rows.length) this.rows = withRoom(this.rows, values.length + 1);
-    this.rows[values.length] = row;
-    return values;
-  }
-
-  /** Valid until `values` is cleared. */
-  vector(): SparseVector {
-    return { rows: this.rows, values: this.values.vector() };
   }
 }
 

@@ -69,4 +69,3 @@ export async function readParquet(file: ByteRanges, label: string, options: Parq
     return damaged(error);
   }
 }
-export type { Rows as ParquetRows };
