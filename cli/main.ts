@@ -3,6 +3,7 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
 import { FabdestError, withoutSecrets } from "../core/errors.js";
+import { discardsCommand } from "./commands/discards.js";
 import { doctorCommand } from "./commands/doctor.js";
 import { emulatorCommand } from "./commands/emulator.js";
 import { eraseCommand } from "./commands/erase.js";
@@ -26,6 +27,7 @@ const commands = [
   loadCommand(),
   previewCommand(),
   rejectedCommand(),
+  discardsCommand(),
   syncCommand(),
   mirrorCommand(),
   verifyCommand(),
@@ -38,7 +40,7 @@ const commands = [
 program.hook("preAction", async () => (await import("./heap.js")).collectGarbageLessOften());
 for (const command of commands) program.addCommand(command.showHelpAfterError("Add --help to see the options."));
 // Commander repeats an argument that it does not take.
-for (const command of [program, ...commands])
+for (const command of [program, ...commands, ...commands.flatMap((each) => each.commands)])
   command.configureOutput({ outputError: (text, write) => write(withoutSecrets(text)) });
 
 // A reader such as `head` may close the pipe early.

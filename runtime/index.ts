@@ -5,6 +5,13 @@ export type { MirrorInput } from "../core/manifest/mirror.js";
 export { type ConnectOptions, connect, type Runtime } from "./connect.js";
 export { doctor, type Finding } from "./doctor/doctor.js";
 export { type EraseOptions, erase, liftErasure, type Receipt } from "./erase.js";
+export {
+  type DiscardCount,
+  listDiscards,
+  type Restored,
+  type RestoreOptions,
+  restoreDiscards,
+} from "./jobs/events/discards.js";
 export * from "./jobs/events/index.js";
 export { type Expired, expireEvents } from "./jobs/events/retention.js";
 export { connectLandingZone, type LandingZoneAccess } from "./jobs/mirror/bare-url.js";
