@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { listDiscards, restoreDiscards } from "../../runtime/jobs/events/discards.js";
-import { useLocal } from "../support/local.js";
-import { newStream, track } from "./support.js";
+import { jsonLines, useLocal } from "../support/local.js";
+import { newStream, toLines, track } from "./support.js";
 
 const local = useLocal();
 const restore = (stream, options, by = stream.runtime) =>
@@ -70,4 +70,14 @@ test("an address that was discarded before maskIp is restored as its network", a
   const stream = await withValues([1, "203.0.113.77"]);
   await restore(stream, { type: "varchar(max)" }, stream.connect({ maskIp: true }));
   expect([await stream.column("paid", "v"), await stream.discards()]).toEqual([["1", "203.0.113.0"], []]);
+});
+
+test("the command lists and restores", async () => {
+  await local.fabdest(["load", local.file("drift.jsonl", toLines([track({ v: 1 }), track({ v: "two" })]))]);
+  const listed = await local.fabdest(["discards", "list", "--json"]);
+  expect(jsonLines(listed.stdout)).toMatchObject([{ table: "paid", column: "v", count: 1 }]);
+  const args = ["discards", "restore", "--table=paid", "--column=v"];
+  expect(await local.fabdest(args)).toMatchObject({ status: 1, stderr: expect.stringContaining("--type") });
+  expect(await local.fabdest([...args, "--type=varchar(max)"])).toMatchObject({ status: 0 });
+  expect((await local.fabdest(["discards"])).stderr).toContain("No values were discarded");
 });
