@@ -5,7 +5,7 @@
  * still be found from the rows of later steps. So a run that is killed anywhere is finished by the next.
  */
 import { displayCount } from "../core/display.js";
-import { FabdestError } from "../core/errors.js";
+import { FabdestError, failureOf } from "../core/errors.js";
 import { type Hasher, hasherOf } from "../core/privacy/hash.js";
 import { findPeople, type Link, type People } from "../core/privacy/people.js";
 import type { RuntimeContext } from "./context.js";
@@ -18,7 +18,7 @@ import { openEventStream } from "./jobs/events/stream.js";
 import { eraseFromMirror } from "./jobs/mirror/erase.js";
 import { eraseFromSync } from "./jobs/sync/erase.js";
 import { changeErasedList, ErasedUsers } from "./privacy/erased-list.js";
-import type { ErasedRows } from "./privacy/erasure.js";
+import type { ErasedRows, Erasure } from "./privacy/erasure.js";
 import { type RemainingCopy, remainingCopies } from "./privacy/remaining-copies.js";
 
 export interface EraseOptions {
@@ -118,6 +118,29 @@ function addToList(context: RuntimeContext, entries: People["entries"]): Promise
   });
 }
 
+/** A job that fails does not keep the users in the others. */
+async function eraseFromRowJobs(context: RuntimeContext, erasure: Erasure): Promise<ErasedRows[]> {
+  const jobs = [
+    ...Object.keys(context.manifest.syncs).map((name) => ({ name, eraseFrom: eraseFromSync })),
+    ...Object.keys(context.manifest.mirrors).map((name) => ({ name, eraseFrom: eraseFromMirror })),
+  ];
+  const removed: ErasedRows[] = [];
+  const failed: { name: string; cause: unknown }[] = [];
+  for (const { name, eraseFrom } of jobs) {
+    erasure.signal?.throwIfAborted();
+    try {
+      removed.push(...(await eraseFrom(context, name, erasure)));
+    } catch (cause) {
+      failed.push({ name, cause });
+    }
+  }
+  if (!failed[0]) return removed;
+  const { cause } = failed[0];
+  const { code, problem, remedy } = failureOf(cause);
+  const lead = `The erasure is not complete in ${failed.map(({ name }) => name).join(", ")}.`;
+  throw new FabdestError(code, `${lead} ${problem}`, `${remedy} Then erase again.`, { cause });
+}
+
 /**
  * @example
  * const receipt = await erase(runtime, ["user-17"]);
@@ -164,9 +187,7 @@ export async function erase(context: RuntimeContext, userIds: string[], options:
   for (const stream of streams) await stream.removeAnonymousRows(people);
   for (const { stream } of distinct) removed.push(await eraseRejected(context, stream, erased, run));
   for (const stream of streams) await stream.removeUserRows(people);
-  const erasure = { ...run, ids: people.userIds };
-  for (const name of Object.keys(manifest.syncs)) removed.push(...(await eraseFromSync(context, name, erasure)));
-  for (const name of Object.keys(manifest.mirrors)) removed.push(...(await eraseFromMirror(context, name, erasure)));
+  removed.push(...(await eraseFromRowJobs(context, { ...run, ids: people.userIds })));
   for (const stream of streams) await stream.removeAliases(people);
   if (!run.dryRun) await loadWaiting(context, run.signal);
 

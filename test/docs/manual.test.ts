@@ -53,7 +53,7 @@ describe("commands", () => {
     const { stdout, stderr } = await run("bash", ["-c", script], project(page.path));
     expect(stdout).toMatch(/finished\n$/);
     const shown = page.blocks.filter(
-      ({ language }, at) => language === "text" && page.blocks[at - 1]?.language === "sh",
+      ({ language }, at) => language === "text" && commandsOf({ blocks: page.blocks.slice(at - 1, at) }).some(runsHere),
     );
     for (const { code } of shown) expect(stdout + stderr).toContain(code);
   });

@@ -1,4 +1,4 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { erase } from "../../runtime/index.js";
 import { newStream, track } from "../events/support.js";
 import { useLocal } from "../support/local.js";
@@ -80,6 +80,21 @@ describe("erasing a user from a stream", () => {
     expect(JSON.stringify(receipt)).not.toMatch(/\bann\b/);
 
     expect((await erase(stream.runtime, ["ann"])).removed).toEqual([]);
+  });
+
+  it("is not undone by a load that had read the list before", async () => {
+    const stream = await loaded("eve");
+    await local.control.inject({ service: "sql", match: "^COPY INTO", effect: { kind: "delay", ms: 3000 } });
+    await local.control.clearRequests();
+    const late = stream.load(
+      [by("goes-9", "eve", "phone-eve"), by("goes-10", undefined, "phone-eve")],
+      {},
+      stream.connect(),
+    );
+    await vi.waitUntil(async () => (await local.control.requests()).some(({ fault }) => fault), 60_000);
+    await erase(stream.runtime, ["eve"]);
+    await late;
+    expect(await contentOf(stream)).toEqual(ERASED);
   });
 
   it("sends as many statements for 500 users as for one, and no id in any", async () => {
