@@ -65,6 +65,15 @@ test("a value under a rule is in no table, discard or payload, and a replay hash
   ]);
 });
 
+test("JSON that its hashes make longer than Fabric allows does not stop its table", async () => {
+  const stream = newStream(local, { hash: ["p"] });
+  await stream.load([track({ n: 1, list: Array(225_000).fill({ p: 1 }) })]);
+  expect(await stream.query("SELECT n, list FROM $.paid")).toEqual([{ n: "1", list: null }]);
+  expect(await stream.query("SELECT reason FROM $.rudder_discards")).toEqual([
+    { reason: expect.stringContaining("its start") },
+  ]);
+});
+
 test("a rule on one of the address columns covers the others that hold the value", async () => {
   const [{ row }] = await preview([track({}, { request_ip: "192.0.2.1", context: { ip: "192.0.2.2" } })], {
     omit: ["context_ip"],

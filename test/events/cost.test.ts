@@ -29,6 +29,28 @@ test("rows cost no statement, and in a load of many tables a further one costs o
   expect(many.oneLake).toBeLessThanOrEqual(one.oneLake + 2 * 2 + 15);
 });
 
+test("the statements that move rows are as they were reviewed", async () => {
+  const stream = newStream(local, { namespace: "shop", skipTracksTable: false, skipUsersTable: false });
+  const identify = { type: "identify", userId: "u", traits: { tier: "gold" } };
+  await local.control.clearRequests();
+  await stream.load([
+    track({ n: 1 }),
+    track({ n: 1.5 }),
+    track({ n: "x" }),
+    identify,
+    { type: "extract", event: "Leads", recordId: 1 },
+  ]);
+  const moves = (await local.control.requests())
+    .map(({ text }) => text)
+    .filter((text) => /^(MERGE|INSERT) INTO \[shop/.test(text));
+  await expect(
+    `${moves
+      .sort()
+      .join("\n\n")
+      .replace(/stage_\w+/g, "stage")}\n`,
+  ).toMatchFileSnapshot("samples/load.sql");
+});
+
 test("the stages of a load are all removed, also when one table fails and the first removal is refused", async () => {
   const stream = newStream(local);
   const { warehouses } = stream.runtime.manifest;

@@ -1,4 +1,5 @@
 /** The quick way from a row's value to its staged column, for values of the column's own kind, as nearly all are. */
+import { MAX_VALUE_BYTES } from "../../../../core/column-types.js";
 import { MADE, type Row } from "../../../../core/events/row.js";
 import { hasDigitsBelowMicros, Instant, type Value } from "../../../../core/events/values.js";
 import {
@@ -13,6 +14,9 @@ import { plainDoubleAt, plainMicrosAt } from "../../../../core/values/plain-byte
 import type { RowLog } from "./row-log.js";
 import type { StagedColumn } from "./stage-rows.js";
 
+/** In characters, which take up to three bytes. */
+export const SURELY_FITS: number = Math.floor(MAX_VALUE_BYTES / 3);
+
 function addMade(log: RowLog, { index, lane }: StagedColumn, value: Value): boolean {
   if (lane === "instant") {
     if (!(value instanceof Instant) || typeof value.micros !== "number" || hasDigitsBelowMicros(value)) return false;
@@ -20,7 +24,7 @@ function addMade(log: RowLog, { index, lane }: StagedColumn, value: Value): bool
     return true;
   }
   const text = typeof value === "string" ? value : String(value);
-  if (lane !== "text" || !text.isWellFormed()) return false;
+  if (lane !== "text" || text.length > SURELY_FITS || !text.isWellFormed()) return false;
   log.addText(index, text);
   return true;
 }

@@ -1,14 +1,14 @@
 /** What one pass over the events has for one table: its rows in the stages, its columns' types and its discards. */
 
 import { layoutOf } from "../../../../core/batch/vector.js";
-import { formatColumnType, parquetColumnType } from "../../../../core/column-types.js";
+import { formatColumnType, MAX_VALUE_BYTES, parquetColumnType } from "../../../../core/column-types.js";
 import type { ColumnPlan } from "../../../../core/events/column.js";
 import { ABSENT } from "../../../../core/events/json.js";
 import type { Field } from "../../../../core/events/paths.js";
 import type { Discard, DiscardKind, Row } from "../../../../core/events/row.js";
 import type { RowKind } from "../../../../core/events/transform.js";
 import { derivedId } from "../derived-id.js";
-import { addPlain } from "./lanes.js";
+import { addPlain, SURELY_FITS } from "./lanes.js";
 import type { StagedColumn, StageRows } from "./stage-rows.js";
 import type { Staging } from "./staging.js";
 import { type Slot, TableColumns, type TableState } from "./table-columns.js";
@@ -151,8 +151,17 @@ export class TableRows {
   }
 
   private discard(id: string, row: Row, { column, value, kind, reason }: Discard): void {
-    const kept = value.isWellFormed() ? value : JSON.stringify(value);
-    this.staging.addDiscard(this.number, [id, column, kept, reason, row.receivedAt.micros]);
+    const whole = value.isWellFormed() ? value : JSON.stringify(value);
+    // Only hashes in place of many short values make an event's text this long.
+    const isCut = whole.length > SURELY_FITS && Buffer.byteLength(whole) > MAX_VALUE_BYTES;
+    const kept = isCut ? whole.slice(0, SURELY_FITS).toWellFormed() : whole;
+    this.staging.addDiscard(this.number, [
+      id,
+      column,
+      kept,
+      isCut ? `${reason}; only its start is kept` : reason,
+      row.receivedAt.micros,
+    ]);
     const { discardCounts: counts } = this;
     const isNamed = counts.size < COUNTED_COLUMNS || counts.has(`${kind} ${column}`);
     const key = isNamed ? `${kind} ${column}` : kind;
