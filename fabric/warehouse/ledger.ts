@@ -15,8 +15,6 @@ import type { SqlParameters, SqlRunner } from "../sql/session.js";
 import type { Fences } from "./fences.js";
 import { OWN_SCHEMA } from "./own-schema.js";
 
-export { OWN_SCHEMA };
-
 /** The format's version is in the name. */
 export const LEDGER: TableName = { schema: OWN_SCHEMA, table: "ledger_v1" };
 

@@ -26,7 +26,7 @@ async function buildWithout(file: string, removed: RegExp[]): Promise<string> {
   return join(folder, "dist");
 }
 
-test("no job loses or doubles a row, or leaves staging, under any kind of fault", { timeout: 600_000 }, async () => {
+test("no job loses or doubles a row, or leaves staging, under any kind of fault", { timeout: 1_200_000 }, async () => {
   const { byKind, byJob } = await runCampaign({ faults: 50, seed });
   expect(Object.values(byKind)).not.toContain(0);
   expect(Object.values(byJob).map(({ faults }) => faults)).not.toContain(0);

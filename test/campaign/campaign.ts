@@ -7,6 +7,7 @@ import type { WriteConflicts } from "../../emulator/sql/contract.js";
 import { kafkaJars } from "../support/kafka.js";
 import { root } from "../support/local.js";
 import { initdb } from "../support/postgres.js";
+import { erasure } from "./erasure-job.js";
 import { eventFiles, eventRequests } from "./event-jobs.js";
 import { FAULT_KINDS } from "./faults.js";
 import { type Command, type Job, type MakeJob, Violation } from "./job.js";
@@ -27,6 +28,7 @@ import { openWorld, type World } from "./world.js";
 export const JOBS: Record<string, MakeJob> = {
   "events over HTTP": eventRequests,
   "events from files": eventFiles,
+  erasure,
   "sync to warehouse": syncOn("warehouse"),
   "sync to lakehouse": syncOn("lakehouse"),
   "mirror with key": mirrorWithKey,
@@ -176,7 +178,8 @@ class Campaign {
     try {
       // Every other fault passes, and the process must ride it out.
       const mayFail = run.wasKilled || struck.some(({ kind }) => kind === "paused capacity");
-      if (run.hasHung || !(isDone || mayFail)) throw new Violation(run.hasHung ? "It hung" : "It gave up");
+      if (run.hasHung || !(isDone || mayFail))
+        throw new Violation(run.hasHung ? "It hung" : `It gave up with ${run.status ?? "a signal"}`);
       await job.check(isDone, run);
     } catch (cause) {
       const sent = requests.map(({ fault, text }) => `  ${fault ? `[${fault}] ` : ""}${text.slice(0, 300)}`);

@@ -181,9 +181,9 @@ describe("over TDS", () => {
     expect(await target.count()).toBe(12_000);
   });
 
-  test("a time cursor looks back, through a query with a WITH of its own", async () => {
+  test.each([0, 300])("a time cursor that is %i minutes behind the clock looks back", async (behind) => {
     const [name, target] = [newTable(), tableOn(local, "copy")];
-    const add = (id, minutes) => local.execute(`INSERT ${name} VALUES (${id}, '${minutesAgo(minutes)}')`);
+    const add = (id, minutes) => local.execute(`INSERT ${name} VALUES (${id}, '${minutesAgo(minutes + behind)}')`);
     await local.execute(`CREATE TABLE ${name} (id int, at datetime2(6))`);
     for (const [id, minutes] of [
       [1, 5000],

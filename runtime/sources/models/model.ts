@@ -15,7 +15,8 @@ export interface Model {
   describe(): Promise<(SourceColumn & Column)[]>;
   /**
    * The cursor's greatest value in the range, if there is one. A time is no later than the server's clock less
-   * `lookbackSeconds`, so that neither a late row nor one that is dated in the future hides others.
+   * `lookbackSeconds`, so that a row dated in the future hides no others. Where the server shows no open transactions,
+   * it is also that much before the greatest value, whose clock may be another.
    */
   top(range: Range, lookbackSeconds: number): Promise<string | undefined>;
   /** The ids of other sessions' transactions, or undefined where the server does not show them. */

@@ -16,6 +16,7 @@ import { columnTypeOf } from "./tds-types.js";
 const MODEL = "fabdest_model";
 /** `YYYY-MM-DDTHH:MM:SS`. Fractions are left off a start, as `datetime` has some that no text spells. */
 const WHOLE_SECONDS = 19;
+const YEAR_1_MS = Date.parse("0001-01-01T00:00:00Z");
 
 function within({ cursor, from }: Range): { where: string; parameters?: SqlParameters } {
   if (from === undefined) return { where: "" };
@@ -100,9 +101,9 @@ export function tdsModel(session: SqlSession, { label, query, checkRow, signal, 
         .catch(rethrow);
       if (!row || row.top === null) return undefined;
       if (!isTime(range.cursor)) return String(row.top);
-      // The column may be by either clock.
-      const limitMs = Math.min(Date.parse(row.utc), Date.parse(row.local)) - lookbackSeconds * 1000;
-      return new Date(Math.min(Date.parse(String(row.top)), limitMs)).toISOString().slice(0, WHOLE_SECONDS);
+      // The column may be by either clock, or by one that is behind both.
+      const latestMs = Math.min(...[String(row.top), row.utc, row.local].map((time) => Date.parse(time)));
+      return new Date(Math.max(latestMs - lookbackSeconds * 1000, YEAR_1_MS)).toISOString().slice(0, WHOLE_SECONDS);
     },
 
     async read(range) {

@@ -69,10 +69,11 @@ class PostgresQuery implements Model {
 
   async top(range: Range, lookbackSeconds: number): Promise<string | undefined> {
     const greatest = `max(${this.client.escapeIdentifier(range.cursor.name)})`;
-    const limit = `now() - ${lookbackSeconds} * interval '1 second'`;
-    const top = isTime(range.cursor)
-      ? `CASE WHEN ${greatest} IS NOT NULL THEN least(${greatest}, ${limit}) END`
-      : greatest;
+    const lookback = `${lookbackSeconds} * interval '1 second'`;
+    const time =
+      `CASE WHEN ${greatest} IS NULL THEN NULL WHEN pg_is_in_recovery() THEN least(${greatest}, now()) - ${lookback} ` +
+      `ELSE least(${greatest}, now() - ${lookback}) END`;
+    const top = isTime(range.cursor) ? time : greatest;
     const { from, values } = this.rowsIn(range);
     const { rows } = await this.fetchOne(`SELECT (${top})::text FROM ${from}`, values);
     return (rows[0]?.[0] as string | null) ?? undefined;
