@@ -42,11 +42,16 @@ function addAsText(builder: VectorBuilder, value: unknown): void {
   else if (value instanceof TypedCell && value.type.name === "decimal") {
     builder.addText(formatCell(value.type, value.cell), NUMBER);
   } else if (typeof value === "function" || typeof value === "symbol") throw new UnfitValue("is not data");
-  else {
-    const text = typeof value === "string" ? value : textOf(value);
-    if (!text.isWellFormed()) throw halfSurrogate();
-    builder.addText(text);
-  }
+  else addString(builder, typeof value === "string" ? value : textOf(value));
+}
+
+function addString(builder: VectorBuilder, text: string): void {
+  const { sink } = builder;
+  const start = sink.length;
+  sink.appendText(text);
+  // Text of one byte for each character has no surrogate.
+  if (sink.length - start !== text.length && !text.isWellFormed()) throw halfSurrogate();
+  builder.endValue();
 }
 
 /** A vector of the values' own type while they agree on one, and of text once they do not. */
@@ -69,10 +74,20 @@ export class ValuesBuilder {
 
   /** Null and undefined are NULL. It copies the value, or throws `UnfitValue` for what is not data. */
   add(value: unknown): void {
-    if (value === null || value === undefined) {
-      this.builder.addNull();
-      return;
-    }
+    const { builder } = this;
+    if (value === null || value === undefined) builder.addNull();
+    else if (!this.hasValue) this.addAny(value);
+    else if (typeof value === "string" && builder.type === TEXT) addString(builder, value);
+    else if (typeof value === "number" && builder.type === DOUBLE) {
+      const { sink } = builder;
+      sink.reserve(8);
+      sink.view.setFloat64(sink.length, value, true);
+      sink.length += 8;
+      builder.endValue();
+    } else this.addAny(value);
+  }
+
+  private addAny(value: unknown): void {
     const type = ownType(value);
     if (type !== this.builder.type) this.admit(type);
     this.hasValue = true;
