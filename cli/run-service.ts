@@ -83,6 +83,8 @@ export async function run(options: RunOptions): Promise<never> {
     logFailure(log, "Crashed.", error, { stack: error?.stack });
     process.exit(1);
   });
+  // Node ignores this signal, but the atomic-write library makes it fatal. A write past a file-size limit must only fail.
+  process.on("SIGXFSZ", () => {});
   let isDone = false;
   try {
     const target = await openTarget(options);
