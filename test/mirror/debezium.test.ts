@@ -148,6 +148,17 @@ describe("Debezium", () => {
     expect((await failure(send("flattened", text, { extension }))).message).toMatch(/"body".*placeholder/);
   });
 
+  it("minds no placeholder in an omitted column, and quotes no value of a hashed one", async () => {
+    const rules = { omit: ["body"] };
+    await stream("ruled", [event("u", { id: 1, body: LOST })], rules);
+    await send("ruled", `id,body\n2,${LOST}`, rules);
+    expect(await all("ruled")).toEqual([["1"], ["2"]]);
+    const message = typed({ secret: { type: "bytes" } }, event("c", { id: 3, secret: "canary!" }));
+    expect((await failure(stream("hashed", [message], { hash: ["secret"] }))).message).toMatch(
+      /^(?!.*canary).*"secret".*base64/,
+    );
+  });
+
   it("skips and counts what changes no row, and refuses MongoDB by name", async () => {
     const notices = [
       { ts_ms: 1 },

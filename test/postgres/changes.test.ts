@@ -163,17 +163,19 @@ describe.skipIf(!initdb)("PostgreSQL's changes", () => {
     await db.expectSame("a");
   });
 
-  it("keeps a table's changes in the slot while OneLake fails for it", async () => {
+  it.each(["REQUEST_FAILED", "WRITER_FENCED"])("keeps a table's changes in the slot through %s", async (code) => {
     await db.sql("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY)");
     await db.run();
     await db.sql("INSERT INTO a VALUES (1); INSERT INTO b VALUES (1)");
-    const refused = new FabdestError("REQUEST_FAILED", "OneLake failed.", "Try again.");
+    const refused = new FabdestError(code, "The publish failed.", "Try again.");
     const runtime = intercepted(db.local, ({ text }, perform) =>
       /^upload .*\/a\//.test(text) ? Promise.reject(refused) : perform(),
     );
     expect((await failure(db.run({ runtime }))).code).toBe("TABLES_FAILED");
     await db.expectSame("b");
     expect((await db.run()).tables).toMatchObject([{ upserts: 1, rebuilt: false }, { upserts: 0 }]);
+    await db.sql("DROP TABLE b");
+    expect((await db.run()).said).toMatch(/\.b was dropped/);
   });
 
   it("keeps a history that outlasts a new load", async () => {

@@ -27,6 +27,8 @@ describe.skipIf(!pulumiCli || !initdb)("the PostgreSQL example", () => {
       { id: 1, total: "2.50" },
     ]);
 
+    expect(await run("status")).toMatch(/sales\.orders.*Retained WAL.*fabdest_shop_/s);
+
     const removal = await project.destroy();
     await postgres.execute(/SELECT pg_drop_replication_slot.*;/.exec(removal.log)[0]);
     expect(

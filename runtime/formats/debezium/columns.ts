@@ -16,6 +16,7 @@ export class ColumnDecoder {
   /** The types that the messages' schemas state. */
   readonly types: Map<string, ColumnType> = new Map();
   private readonly bySchema = new Map<string, Decode | undefined>();
+  private readonly omitted = new Map<string, boolean>();
   private readonly byType = new Map<string, Decode | undefined>();
   /** MySQL's BOOLEAN is a number in a snapshot, and true or false in the stream. A column keeps the first spelling. */
   private readonly spellings = new Map<string, "number" | "boolean" | "other">();
@@ -42,6 +43,16 @@ export class ColumnDecoder {
     };
     if (fields) for (const field of fields) apply(String(field.field), this.decodeBySchema(field));
     else for (const name in row) apply(name, this.decodeByType(name));
+    return copy ?? row;
+  }
+
+  /** What is never stored cannot be refused, so it is made NULL. */
+  withoutOmitted(row: Row): Row {
+    let copy: Row | undefined;
+    for (const name in row) {
+      if (!this.omitted.has(name)) this.omitted.set(name, this.table.omits(name));
+      if (this.omitted.get(name)) copy = { ...(copy ?? row), [name]: null };
+    }
     return copy ?? row;
   }
 

@@ -105,7 +105,7 @@ export class DebeziumDecoder {
     const before = isRow(envelope.before) ? envelope.before : undefined;
     const formerId = before && keyFields.every((name) => (before[name] ?? null) !== null) ? idOf(before) : id;
     const former = this.recent.get(envelope.op === "c" && logPlace ? logPlace : formerId);
-    const row = this.completed(image, [before, former], where);
+    const row = this.completed(this.columns.withoutOmitted(image), [before, former], where);
     if (former && !before && logPlace && envelope.op !== "r") refuseDoubtfulNull(row, former, fields, where);
     if (before && formerId !== id) push("delete", keyOnly(before));
     if (keyFields.length > 0) this.recent.set(id, row);

@@ -101,7 +101,9 @@ export async function attempt(run: Run, tracked: Tracked, work: () => Promise<vo
     const error = sessionFailure(thrown, run.options.signal);
     if (!(error instanceof FabdestError)) throw error;
     const { code, transient } = error;
-    const mayPass = code === "REQUEST_FAILED" || (code === "SOURCE_UNREADABLE" && transient);
+    // An erasure fences a publish, which the next run repeats.
+    const mayPass =
+      code === "REQUEST_FAILED" || code === "WRITER_FENCED" || (code === "SOURCE_UNREADABLE" && transient);
     if (!mayPass && !OF_ONE_TABLE.includes(code)) throw error;
     tracked.standing = { kind: mayPass ? "held" : "failed", error };
   }
@@ -117,7 +119,6 @@ const OF_ONE_TABLE: ErrorCode[] = [
   "STATE_UNREADABLE",
   "SOURCE_NOT_READY",
   "SOURCE_UNREADABLE",
-  "WRITER_FENCED",
 ];
 
 interface Publishing {
@@ -138,7 +139,7 @@ export async function publishSet(
   let wasAsked = false;
   async function* once({ positions }: ReadRequest): AsyncGenerator<ChangeSet> {
     if (wasAsked || (after && !isDeepStrictEqual(positions.postgres, after)))
-      throw new FabdestError("WRITER_FENCED", `Another writer changed ${table.label}.`, "Stop it, and run again.");
+      throw new FabdestError("WRITER_FENCED", `Another writer changed ${table.label}.`, "Run again.");
     wasAsked = true;
     yield set;
   }

@@ -117,6 +117,13 @@ export async function survey(run: Run, record: LiveRecord | undefined): Promise<
   for (const column of unusedDeclarations(all, source.columns)) {
     run.context.log.warn({ column }, `A type is declared for ${excerpt(column)}, which is no column of these tables.`);
   }
+  const present = new Set(all.map(displayTableName));
+  for (const table of Object.keys(record?.tables ?? {}).filter((name) => !present.has(name))) {
+    run.context.log.warn(
+      { table },
+      `${table} was dropped, renamed or unpublished. Its mirror keeps the rows that it has.`,
+    );
+  }
   const stays = ({ oid }: CatalogTable): boolean =>
     namedOids.has(oid) || (options.keepsOthers === true && !leftOut.has(oid));
   const tables = all.filter(stays).map((catalog) => tracking(catalog, namedOids.has(catalog.oid)));
