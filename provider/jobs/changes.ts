@@ -1,14 +1,13 @@
 /** What a change of a job's settings means, in words for a reviewer. Pure. */
 import { isDeepStrictEqual } from "node:util";
 import type { z } from "zod";
-import { withoutSecrets } from "../../core/errors.js";
 import type { JobSection } from "../../core/manifest/deployment.js";
 import { type ConsentRule, eventStreamSchema } from "../../core/manifest/events.js";
 import { mirrorSchema } from "../../core/manifest/mirror.js";
-import { isSecretProperty } from "../../core/manifest/secrets.js";
 import { syncSchema } from "../../core/manifest/sync.js";
 import type { JobChange } from "../../fabric/deployment/job-changes.js";
 import { changedKeys, holdsUnknown, type Properties, pickKeys, withDefaults } from "../engine/inputs.js";
+import { changedInSource } from "./source-identity.js";
 
 export const JOB_SCHEMAS = { events: eventStreamSchema, syncs: syncSchema, mirrors: mirrorSchema };
 
@@ -19,26 +18,6 @@ type Settings<Section extends JobSection> = z.output<(typeof JOB_SCHEMAS)[Sectio
 const listed = (names: string[]): string => names.join(", ");
 const lost = (olds: string[], news: string[]): string[] => olds.filter((name) => !news.includes(name));
 const differs = (a: unknown, b: unknown): boolean => !isDeepStrictEqual(a, b);
-
-/** These say how a source is reached or paced, and not which rows it gives. */
-const TUNING = ["pageSize", "timeoutSeconds", "settleSeconds", "caCertificate", "tls", "sasl", "onExpiredToken"];
-
-/** A URL is a secret for its password, but the rest of it names the database. */
-function sourceIdentity(source: Properties = {}): Properties {
-  const telling = Object.entries(source).filter(
-    ([key]) => !TUNING.includes(key) && (key === "url" || !isSecretProperty(key, source)),
-  );
-  return Object.fromEntries(telling.map(([key, it]) => [key, key === "url" ? withoutSecrets(JSON.stringify(it)) : it]));
-}
-
-/** Only the properties are named: their values may be secrets, and the diff shows those that are not. */
-function changedInSource(olds: Properties, news: Properties): string[] {
-  const [before, after] = [olds, news].map(({ source }) => sourceIdentity(source as Properties)) as [
-    Properties,
-    Properties,
-  ];
-  return changedKeys(Object.keys({ ...before, ...after }), before, after);
-}
 
 const anotherSource: Rule<Properties> = (olds, news) => {
   const changed = olds.source && news.source ? changedInSource(olds, news) : [];
@@ -154,6 +133,9 @@ const streamRule: Rule<Settings<"events">> = (olds, news) => {
   const enabled = ({ sources }: typeof olds): string[] =>
     Object.keys(sources).filter((name) => sources[name]?.enabled !== false);
   const extracting = enabled(news).filter((name) => news.sources[name]?.extract && !olds.sources[name]?.extract);
+  const drops = ({ sources }: typeof olds): string[] =>
+    Object.keys(sources).filter((name) => sources[name]?.bots === "drop");
+  const dropping = lost(drops(news), drops(olds));
   const closed = lost(enabled(olds), enabled(news));
   const [before, after] = [olds.kafka, news.kafka];
   return [
@@ -164,6 +146,7 @@ const streamRule: Rule<Settings<"events">> = (olds, news) => {
           `starts to load events of people who denied consent: its ${provider} rule for ${listed(ids)} is removed or looser`,
       ),
     extracting.length > 0 && `lets whoever has the write key of ${listed(extracting)} replace stored records`,
+    dropping.length > 0 && `starts to drop the events of ${listed(dropping)} that look like a bot's`,
     closed.length > 0 && `stops taking events from ${listed(closed)}; what those apps send is lost`,
     before?.topic !== after?.topic && "moves to another queue; load what waits in the old one first, or it stays there",
     !!before && !!after && after.generation > before.generation && "reloads its Kafka topic from the first message",

@@ -1,4 +1,5 @@
 /** A stack's state and manifest, with `{{name}}` for each value that belongs to one tenant, machine or day. */
+import { Hasher } from "../../core/privacy/hash.js";
 import { pulumiProject } from "../support/pulumi.js";
 
 const GUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g;
@@ -13,8 +14,14 @@ function* texts(value: unknown, path: string): Generator<[path: string, text: st
 }
 
 /** Under names that stay the same from one deployment to the next. */
-function localValues(resources, { identity: { clientSecret, issuedAt, expiresAt }, endpoints }): Map<string, unknown> {
-  const values = new Map<string, unknown>(Object.entries({ ...endpoints, clientSecret, issuedAt, expiresAt }));
+function localValues(
+  resources,
+  { identity: { clientSecret, issuedAt, expiresAt }, endpoints, hashKey },
+): Map<string, unknown> {
+  const { fingerprint } = new Hasher(hashKey);
+  const values = new Map<string, unknown>(
+    Object.entries({ ...endpoints, clientSecret, issuedAt, expiresAt, hashKey, fingerprint }),
+  );
   for (const { urn, type, id, outputs } of resources) {
     const name = `${type.replace(/.*:/, "")} ${urn.replace(/.*::/, "")}`;
     for (const [path, text] of texts({ id, ...outputs }, name)) {

@@ -31,6 +31,7 @@ describe("a change of a job", () => {
     ["mirrors", { source: { ...odp, onExpiredToken: "rebuild" } }, /empties and reloads/],
     ["mirrors", { source: { ...odp, url: "https://sap/B" } }, /another source.*url/],
     ["mirrors", { columns: { B: "int" } }, /renames the column A to B/],
+    ["events", { sources: { site: { writeKey: "k", bots: "drop" } } }, /starts to drop the events of site/],
     ["events", { retentionDays: 30 }, /starts to delete every event that is older than 30 days/],
     ["events", { consent: [{ ...consent, ids: ["a"] }] }, /denied consent/],
     ["events", { consent: [{ ...consent, strategy: "or" }] }, /denied consent/],
@@ -55,6 +56,15 @@ describe("a change of a job", () => {
       "harmless",
     ]);
   });
+});
+
+test("new credentials of a store, or another spelling of NULL, are not another source", () => {
+  const job = (secretAccessKey, more) => ({
+    ...JOBS.syncs,
+    source: { kind: "file", path: "s3://bucket/a.csv", store: { secretAccessKey }, ...more },
+  });
+  expect(effectOf("syncs", job("one"), job("two", { nulls: ["NaN"] }))).toBe("harmless");
+  expect(consequencesOf("syncs", job("one"), job("one", { sheet: "B" }))).toEqual([expect.stringContaining("sheet")]);
 });
 
 test.each([
