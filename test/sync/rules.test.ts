@@ -85,6 +85,9 @@ test("a key cannot be plain in one run and hashed in the next, nor the other way
   const [target, rows] = [tableOn(local, "copy"), [{ id: "ada" }]];
   await target.sync("upsert", rows);
   await expect(target.sync("upsert", rows, { hash: ["id"] })).rejects.toThrow("--mode mirror --allow-deletes");
+  const guarded = target.sync("mirror", rows, { hash: ["id"], deleteGuard: { minRows: 0 } });
+  await expect(guarded).rejects.toMatchObject({ code: "MASS_DELETE_REFUSED" });
+  expect(await target.sync("upsert", rows)).toMatchObject({ unchanged: 1 });
   await target.sync("mirror", rows, { hash: ["id"] }, { allowDeletes: true });
   await expect(target.sync("upsert", rows)).rejects.toMatchObject(refusal("CHANGE_REFUSED", "holds hashes"));
   expect(await target.sync("upsert", rows, { hash: ["id"] })).toMatchObject({ unchanged: 1 });

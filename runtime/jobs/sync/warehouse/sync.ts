@@ -22,7 +22,7 @@ import { judge, type Run, type Verdict } from "../verdict.js";
 import { ledgerPartOf } from "./cursor.js";
 import { withoutRetired } from "./retired.js";
 import { compare, countKeys, merge, ORDINAL, type Staged } from "./statements.js";
-import { alterTable, cannotWiden, createTable, readTable, wideningOf } from "./table.js";
+import { alterTable, cannotWiden, createTable, hasNewRole, readTable, wideningOf } from "./table.js";
 import { planWidening } from "./widening.js";
 
 /** The longest text that a primary key can cover. */
@@ -111,7 +111,7 @@ async function apply(
   const current = existing ?? (await createTable(sql, plan));
   const missing = missingColumns(plan, current);
   const narrow = plan.columns.filter(({ widenedFrom }) => widenedFrom);
-  if (run.dryRun || missing.length + narrow.length > 0) {
+  if (run.dryRun || missing.length + narrow.length > 0 || hasNewRole(plan, current)) {
     // Columns change outside the transaction, so a sync that will be refused must learn that first.
     const verdict = judge(plan, current, await comparisonBy(sql, compare(staged, missing, narrow)), run);
     if (run.dryRun) return verdict;

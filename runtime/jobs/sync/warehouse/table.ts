@@ -105,14 +105,18 @@ async function widen(sql: SqlDatabase, plan: Plan, widening: Widening): Promise<
   if (outcome !== "widened") throw changedMeanwhile(plan, widening.column);
 }
 
+/** Whether a column that the table has is to name audiences, or to hold hashes, from now on. */
+export function hasNewRole({ audience, columns }: Plan, current: TableColumn[]): boolean {
+  const hashed = columns.filter(({ isHashed }) => isHashed).map(({ name }) => name);
+  const isNewAudience = audience !== undefined && !current.some(({ isAudience }) => isAudience);
+  return isNewAudience || current.some(({ name, isHashed }) => !isHashed && hashed.includes(name));
+}
+
 /** Adds and widens columns, and notes what is new. It sends nothing where the table is as the plan needs it. */
 export async function alterTable(sql: SqlDatabase, plan: Plan, current: TableColumn[]): Promise<void> {
   const missing = missingColumns(plan, current);
   missingColumns(plan, await extendTable(sql, plan.table, current, missing));
   for (const widening of plan.columns.flatMap((column) => wideningOf(column) ?? [])) await widen(sql, plan, widening);
   const changed = plan.columns.filter((column) => missing.includes(column) || column.widenedFrom);
-  const notes = notesOf(plan, changed, current);
-  const isNewAudience = plan.audience && !current.some(({ isAudience }) => isAudience);
-  const isNewlyHashed = current.some(({ name, isHashed }) => !isHashed && notes.hashed.includes(name));
-  if (changed.length > 0 || isNewAudience || isNewlyHashed) await addNotes(sql, plan.table, notes);
+  if (changed.length > 0 || hasNewRole(plan, current)) await addNotes(sql, plan.table, notesOf(plan, changed, current));
 }
