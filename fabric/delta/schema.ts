@@ -20,11 +20,15 @@ export interface DeltaColumn extends Column {
   isPartition: boolean;
   /** A sync has written the name of an audience to it. */
   isAudience: boolean;
+  /** A sync has written hashes to it. */
+  isHashed: boolean;
 }
 
 export const MAPPING_MODE = "delta.columnMapping.mode";
 /** Holds the stored name, which a column keeps when it is renamed. */
 const AUDIENCE_COLUMN = "fabdest.audienceColumn";
+/** Followed by a stored name. */
+const HASHED_COLUMN = "fabdest.hashed.";
 const MAX_COLUMN_ID = "delta.columnMapping.maxColumnId";
 const COLUMN_ID = "delta.columnMapping.id";
 const PHYSICAL_NAME = "delta.columnMapping.physicalName";
@@ -94,6 +98,7 @@ export function columnsOf(metadata: Metadata): DeltaColumn[] {
       stored,
       isPartition,
       isAudience: metadata.configuration?.[AUDIENCE_COLUMN] === stored.name,
+      isHashed: metadata.configuration?.[HASHED_COLUMN + stored.name] === "true",
     };
   });
 }
@@ -139,9 +144,16 @@ export function withProperty(metadata: Metadata, name: string, value: string): M
     : { ...metadata, configuration: { ...configuration, [name]: value } };
 }
 
+function storedName(metadata: Metadata, name: string): string {
+  return (columnsOf(metadata).find((column) => column.name === name) as DeltaColumn).stored.name;
+}
+
 export function withAudienceColumn(metadata: Metadata, name: string): Metadata {
-  const { stored } = columnsOf(metadata).find((column) => column.name === name) as DeltaColumn;
-  return withProperty(metadata, AUDIENCE_COLUMN, stored.name);
+  return withProperty(metadata, AUDIENCE_COLUMN, storedName(metadata, name));
+}
+
+export function withHashedColumn(metadata: Metadata, name: string): Metadata {
+  return withProperty(metadata, HASHED_COLUMN + storedName(metadata, name), "true");
 }
 
 export function withColumns(metadata: Metadata, columns: Column[]): Metadata {

@@ -55,3 +55,14 @@ test("kept files go once they are as old", async () => {
   await expiring;
   expect([await files.list("Files/fabdest/kept"), await count(stream, "paid")]).toEqual([[], 0]);
 });
+
+test("a row filter that may hide old events fails it, after the other tables", async () => {
+  const stream = newStream(local, { retentionDays: 1, skipTracksTable: false });
+  await stream.load([track({ n: 1 }, daysAgo(2))]);
+  await stream.query(
+    "CREATE FUNCTION $.f(@n bigint) RETURNS TABLE WITH SCHEMABINDING AS RETURN SELECT 1 AS ok WHERE @n > 1",
+  );
+  await stream.query("CREATE SECURITY POLICY $.p ADD FILTER PREDICATE $.f(n) ON $.paid");
+  await expect(expireEvents(stream.runtime)).rejects.toMatchObject({ code: "ROW_FILTER" });
+  expect(await count(stream, "tracks")).toBe(0);
+});

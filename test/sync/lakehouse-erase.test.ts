@@ -40,3 +40,11 @@ test("an id is a number only as it is spelled, and an erasure that finds nothing
   expect(await erase(target, "id", ["7"])).toBe(1);
   expect(await target.rows()).toEqual([{ id: "6" }, { id: "8" }]);
 });
+
+test("the table remembers which columns hold hashes", async () => {
+  const target = tableOn(local, "lakehouse");
+  const rows = [{ id: 1, email: "ada@example.com" }];
+  await target.sync("upsert", rows, { hash: ["email"] });
+  await expect(target.sync("upsert", rows)).rejects.toThrow("holds hashes");
+  expect(await target.sync("upsert", rows, { hash: ["email"] })).toMatchObject({ unchanged: 1 });
+});

@@ -17,6 +17,8 @@ import { columnFinder, DISCARDS_TABLE, isEventTable } from "../../../core/events
 import { canWiden } from "../../../core/mapping/widening.js";
 import { checkName, displayTableName, type TableName } from "../../../core/names.js";
 import { ColumnRules } from "../../../core/privacy/column-rules.js";
+import { readRowFilters, refuseRowFilter } from "../../../fabric/access/row-filters.js";
+import { findRetired, readRetired } from "../../../fabric/deployment/retired.js";
 import { readColumns } from "../../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../../fabric/sql/database.js";
 import { streamRows } from "../../../fabric/sql/row-stream.js";
@@ -110,6 +112,9 @@ async function mendColumn(
       remedy,
     );
   };
+  if (!stored && findRetired(await readRetired(sql, target), name)) {
+    refuse("was dropped or renamed by a deployment", `Delete its values from ${DISCARDS_TABLE}.`);
+  }
   if (!type) return stored ?? refuse("does not exist", "Add it with --type, such as --type 'varchar(max)'.");
   if (!stored) await extendTable(sql, target, all, [{ name: checkName("column", name), type }]);
   else if (!sameColumnType(stored.type, type)) {
@@ -165,6 +170,7 @@ export async function restoreDiscards(context: RuntimeContext, options: RestoreO
     throw new FabdestError("SETTINGS_INVALID", problem, "Name it as `fabdest discards list` does, without its schema.");
   }
   const guard = guardOf(stream, options.column);
+  refuseRowFilter(await readRowFilters(sql), target);
   // Without a discard, a mistyped name must not add a column.
   const hasDiscards =
     (await readColumns(sql, { ...target, table: DISCARDS_TABLE })) && (await countLeft(sql, target, names)) > 0;

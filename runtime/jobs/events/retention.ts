@@ -9,6 +9,7 @@ import {
 } from "../../../core/events/names.js";
 import type { EventStreamSettings } from "../../../core/manifest/events.js";
 import { type Manifest, pick } from "../../../core/manifest/index.js";
+import { readRowFilters, refuseRowFilter } from "../../../fabric/access/row-filters.js";
 import { type CatalogColumn, readTables } from "../../../fabric/sql/catalog.js";
 import { cast, quoteTable } from "../../../fabric/sql/render.js";
 import type { SqlRunner } from "../../../fabric/sql/session.js";
@@ -91,6 +92,9 @@ async function expireRows(
     );
     tables.push({ table, rows });
   }
+  // Last, so that one table whose old rows may be hidden does not keep those of the others.
+  const filters = await readRowFilters(warehouse.sql);
+  for (const { table } of all) refuseRowFilter(filters, { schema, table });
   return tables;
 }
 
@@ -123,8 +127,8 @@ export async function expireEvents(
   }
   const warehouse = await warehouseOf(context, stream);
   const expired = {
-    tables: rowsCutoff ? await expireRows(warehouse, stream.namespace, rowsCutoff, options.signal) : [],
     keptFolders: filesCutoff ? await expireKeptFiles(warehouse, filesCutoff) : 0,
+    tables: rowsCutoff ? await expireRows(warehouse, stream.namespace, rowsCutoff, options.signal) : [],
   };
   if (expired.tables.length + expired.keptFolders > 0)
     log.info({ job: stream.name, ...expired }, "Deleted what is older than retentionDays.");

@@ -6,6 +6,7 @@ import {
   newTable,
   withAudienceColumn,
   withColumns,
+  withHashedColumn,
 } from "../../../../fabric/delta/schema.js";
 import type { Change } from "../../../../fabric/delta/table.js";
 import { changedMeanwhile, missingColumns, type Plan } from "../plan.js";
@@ -40,6 +41,7 @@ export function schemaChange(
   const change = columnChange(base, plan, withNulls);
   let metadata = change.metadata ?? (base as Snapshot).metadata;
   if (plan.audience) metadata = withAudienceColumn(metadata, plan.audience.name);
+  for (const { name, isHashed } of plan.columns) if (isHashed) metadata = withHashedColumn(metadata, name);
   if (cursor) metadata = withCursor(metadata, cursor);
   return metadata === base?.metadata ? {} : { ...change, metadata };
 }
