@@ -3,6 +3,7 @@ import type * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import { JOB_SECTIONS, jobProperty } from "../../core/manifest/deployment.js";
 import { mirrorConflicts, mirrorSchema } from "../../core/manifest/mirror.js";
+import { grantsOfSideTables } from "../access/side-tables.js";
 import { type Definition, type Failure, failuresOf, tell } from "../engine/definition.js";
 import { holdsUnknown } from "../engine/inputs.js";
 import { FabricResource } from "../engine/resource.js";
@@ -113,6 +114,7 @@ export const destinationSettings: Definition<Inputs, object> = {
       ...clashingItems(news),
       ...unusableSources(news),
       ...omittedKeys(news),
+      ...grantsOfSideTables(news),
     ];
   },
 

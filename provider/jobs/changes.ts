@@ -156,8 +156,23 @@ const streamRule: Rule<Settings<"events">> = (olds, news) => {
   ];
 };
 
+const planRule: Rule<Settings<"events">> = ({ plan: before }, { plan: after }) => {
+  if (!after) return [];
+  const [events, properties] = [after.unplannedEvents, after.unplannedProperties];
+  const fates = { omit: "drop, for good,", reject: "set aside" };
+  const gone = lost(Object.keys(before?.events ?? {}), Object.keys(after.events));
+  const which =
+    events === before?.unplannedEvents ? gone.length > 0 && listed(gone) : "every event that its plan does not list";
+  return [
+    events !== "allow" && which && `starts to ${fates[events]} ${which}`,
+    properties === "omit" &&
+      before?.unplannedProperties !== "omit" &&
+      `starts to ${fates.omit} every property that its plan does not list`,
+  ];
+};
+
 const RULES = {
-  events: [streamRule, columnRules, retention],
+  events: [streamRule, columnRules, retention, planRule],
   syncs: [syncRule, anotherSource, columnRules],
   mirrors: [mirrorRule, anotherSource, columnRules],
 } as unknown as Record<JobSection, Rule<Properties>[]>;

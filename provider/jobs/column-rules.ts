@@ -1,5 +1,6 @@
 /** What `omit` and `hash` mean for a job's declared columns, and for those that its tables hold already. */
 import { formatColumnType, parseColumnType } from "../../core/column-types.js";
+import { EventColumnRules } from "../../core/events/column-rules.js";
 import { columnTypeField } from "../../core/manifest/fields.js";
 import type { ColumnRuleSettings } from "../../core/manifest/privacy.js";
 import { type ColumnRule, ColumnRules } from "../../core/privacy/column-rules.js";
@@ -11,6 +12,15 @@ export type Rules = Partial<ColumnRuleSettings>;
 export function actionsOf({ omit = [], hash = [], rename = {} }: Rules): (column: string) => ColumnRule["action"] {
   const rules = new ColumnRules({ omit, hash, rename });
   return (column) => rules.ruleFor(rules.sourceName(column)).action;
+}
+
+/** The same for a stream, where a rule also covers a value's copies, such as a trait's in the context. */
+export function eventActionsOf({ omit = [], hash = [], rename = {} }: Rules): (column: string) => ColumnRule["action"] {
+  const rules = new EventColumnRules({ omit, hash, rename, maskIp: false });
+  return (column) => {
+    const actions = [column, column.replace(/^context_traits_/, "")].map((name) => rules.ofStandard(name));
+    return (["omit", "hash"] as const).find((action) => actions.includes(action)) ?? "keep";
+  };
 }
 
 /** Text that has room for a hash stays as it is declared, so that a new rule needs no copy of the table. */

@@ -14,7 +14,7 @@ import type { Deployer } from "../engine/deployer.js";
 import { holdsUnknown, type Properties, pickKeys } from "../engine/inputs.js";
 import { cachedItem } from "../resources/item-cache.js";
 import { findWarehouse, type WarehouseReference } from "../tables/connection.js";
-import { actionsOf, type Rules } from "./column-rules.js";
+import { actionsOf, eventActionsOf, type Rules } from "./column-rules.js";
 
 type Job = Properties & Rules & { job: string; recordIn: RecordPlace; inWarehouse?: WarehouseReference | undefined };
 
@@ -61,7 +61,8 @@ function remedyFor(section: JobSection, job: Job, { column, ...table }: ColumnRo
 async function findStored(section: JobSection, news: Job, olds: Rules, deployer: Deployer): Promise<string[]> {
   const storage = await storageOf(section, news, deployer);
   if (!storage) return [];
-  const [before, after] = [actionsOf(olds), actionsOf(news)];
+  const rulesOf = section === "events" ? eventActionsOf : actionsOf;
+  const [before, after] = [rulesOf(olds), rulesOf(news)];
   const found: string[] = [];
   for (const row of await storage.database.query<ColumnRow>(COLUMNS)) {
     const { schema = row.schema, table = row.table } = storage.tables;
@@ -87,6 +88,11 @@ export async function tellStoredValues(
   olds: Rules | undefined,
   deployer: Deployer,
 ): Promise<void> {
+  if (olds && news.maskIp === true && !(olds as Properties).maskIp) {
+    tell(
+      `warning: ${news.job} starts to cut IP addresses. Those that are stored stay whole until you set their columns, such as context_ip and context_request_ip, to NULL.`,
+    );
+  }
   const added = (["omit", "hash"] as const).flatMap((rule) =>
     holdsUnknown(news[rule])
       ? []
@@ -102,8 +108,12 @@ export async function tellStoredValues(
         if (error instanceof FabdestError) return olds ? unread : [];
         throw error;
       });
-  if (found.length === 0) return;
-  const elsewhere = section === "events" ? "Discards, rejected events, kept files and Fabric's" : "Fabric's";
+  // A stream's values also lie where no column's name shows them.
+  if (found.length === 0 && !(olds && section === "events")) return;
+  const elsewhere =
+    section === "events"
+      ? "The columns of an object's keys, discards, rejected events, kept files and Fabric's"
+      : "Fabric's";
   tell(
     `warning: ${news.job} starts to ${added.join(", ")}, which changes nothing that is stored. ${elsewhere} history of the tables may hold such values too.`,
   );

@@ -4,7 +4,9 @@ import { describe, expect, test } from "vitest";
 import { scheduleField } from "../../core/manifest/fields.js";
 import { isSecretProperty } from "../../core/manifest/secrets.js";
 import { formatSecurable, parseColumnName, parseSecurables } from "../../provider/access/securables.js";
+import { grantsOfSideTables } from "../../provider/access/side-tables.js";
 import { consequencesOf, effectOf } from "../../provider/jobs/changes.js";
+import { eventActionsOf } from "../../provider/jobs/column-rules.js";
 import { describeCost } from "../../provider/jobs/cost.js";
 import { retiredColumns } from "../../provider/tables/retirement.js";
 
@@ -32,6 +34,8 @@ describe("a change of a job", () => {
     ["mirrors", { source: { ...odp, url: "https://sap/B" } }, /another source.*url/],
     ["mirrors", { columns: { B: "int" } }, /renames the column A to B/],
     ["events", { sources: { site: { writeKey: "k", bots: "drop" } } }, /starts to drop the events of site/],
+    ["events", { plan: {} }, /starts to set aside every event that its plan does not list/],
+    ["events", { plan: { unplannedEvents: "allow", unplannedProperties: "omit" } }, /drop, for good, every property/],
     ["events", { retentionDays: 30 }, /starts to delete every event that is older than 30 days/],
     ["events", { consent: [{ ...consent, ids: ["a"] }] }, /denied consent/],
     ["events", { consent: [{ ...consent, strategy: "or" }] }, /denied consent/],
@@ -133,4 +137,33 @@ test("a retired name follows later renames and drops, until it is declared again
     { name: "b", successor: "c" },
   ]);
   expect(next(twice, "a", { dropColumns: ["c"] })).toEqual([{ name: "b" }, { name: "c" }]);
+});
+
+test("an event that leaves the plan is announced", () => {
+  const stream = (events) => ({ ...JOBS.events, plan: { events, unplannedEvents: "omit" } });
+  expect(consequencesOf("events", stream({ Paid: {}, Seen: {} }), stream({ Paid: {} }))).toEqual([
+    "starts to drop, for good, Seen",
+  ]);
+});
+
+test("a stream's rule covers the copies of a value", () => {
+  const columns = ["email", "context_traits_email", "context_request_ip", "email_verified"];
+  expect(columns.map(eventActionsOf({ omit: ["email"], hash: ["context_ip"] }))).toEqual([
+    "omit",
+    "omit",
+    "hash",
+    "keep",
+  ]);
+});
+
+test.each([
+  [{ grant: ["web.*"] }, true, 1],
+  [{ grant: ["*"], deny: ["web.tracks(context_ip)"] }, false, 1],
+  [{ grant: ["web.*"] }, false, 0],
+  [{ grant: ["web.tracks"] }, true, 0],
+  [{ grant: ["*"], deny: ["web.*"] }, true, 0],
+  [{ grant: ["web.*"], deny: ["web.rudder_discards", "web.fabdest_rejected"] }, true, 0],
+])("the role %j, with a mask (%s), is refused %i times for a stream's discards", (analysts, isMasked, count) => {
+  const masks = isMasked ? { "web.identifies.email": "email()" } : {};
+  expect(grantsOfSideTables({ events: { web: { namespace: "web" } }, masks, roles: { analysts } })).toHaveLength(count);
 });
