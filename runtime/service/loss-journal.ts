@@ -1,6 +1,6 @@
 /**
- * Recent discards, rejections, refusals and violations of a plan. Each process keeps its own in a file of the state folder, so that they
- * outlast a restart and `fabdest status` finds them. A count grows for as long as its loss goes on, and then expires.
+ * Recent discards, rejections, refusals and violations of a plan. Each process keeps its own in a file of the state
+ * folder, so that they outlast a restart and `fabdest status` finds them. A count grows while its loss goes on.
  */
 import { randomUUID } from "node:crypto";
 import { readdir, rm } from "node:fs/promises";

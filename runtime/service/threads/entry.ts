@@ -31,7 +31,8 @@ async function closeJob(handle: number): Promise<void> {
 }
 
 async function open({ handle, job: declared, manifest, stateDir, hasShare }: RunRequest): Promise<Opened> {
-  const fingerprint = JSON.stringify([declared.fingerprint, manifest.identity, hasShare]);
+  // The whole manifest, as a job also heeds others: a stream keeps events for as long as any that shares its schema.
+  const fingerprint = JSON.stringify([manifest, hasShare]);
   const kept = opened.get(handle);
   if (kept?.fingerprint === fingerprint) return kept;
   await closeJob(handle);
