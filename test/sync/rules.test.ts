@@ -81,8 +81,8 @@ test("an omitted cursor works, and its value is not in the ledger", async () => 
   expect(JSON.stringify(await local.query("SELECT result FROM fabdest.ledger_v1"))).not.toContain("1987-05");
 });
 
-test("a key cannot be plain in one run and hashed in the next, nor the other way round", async () => {
-  const [target, rows] = [tableOn(local, "copy"), [{ id: "ada" }]];
+test.each(["copy", "lakehouse"])("by %s, a key cannot be plain in one run and hashed in another", async (route) => {
+  const [target, rows] = [tableOn(local, route), [{ id: "ada" }]];
   await target.sync("upsert", rows);
   await expect(target.sync("upsert", rows, { hash: ["id"] })).rejects.toThrow("--mode mirror --allow-deletes");
   const guarded = target.sync("mirror", rows, { hash: ["id"], deleteGuard: { minRows: 0 } });

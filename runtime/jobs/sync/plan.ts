@@ -34,7 +34,7 @@ export interface TableColumn extends Column {
   isPartition?: boolean;
   /** An earlier sync named its audience in it. */
   isAudience?: boolean | undefined;
-  /** It holds hashes. Only a warehouse remembers that. */
+  /** It holds hashes. */
   isHashed?: boolean | undefined;
   /** Only in a warehouse, and only where a sync made it. */
   origin?: TypeOrigin | undefined;

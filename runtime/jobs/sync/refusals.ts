@@ -16,11 +16,12 @@ function audienceColumnOf({ target }: Plan, existing: TableColumn[]): TableColum
 }
 
 /** A plain value would spoil a hashed column, and a key that is now hashed would match none of its rows. */
-function checkHashing({ table, effects }: Plan, column: PlannedColumn, stored: TableColumn): void {
+function checkHashing({ table, target, effects }: Plan, column: PlannedColumn, stored: TableColumn): void {
   const subject = `The column ${excerpt(column.name)} of ${displayTableName(table)}`;
   if (stored.isHashed && !column.isHashed)
     refuse(`${subject} holds hashes.`, "Name it in --hash, or sync to a new table.");
-  if (column.isHashed && column.isKey && stored.origin && !stored.isHashed && !effects.deletesOthers) {
+  const isPlain = !stored.isHashed && (stored.origin !== undefined || target.on === "lakehouse");
+  if (column.isHashed && column.isKey && isPlain && !effects.deletesOthers) {
     const remedy = "Replace its rows once with --mode mirror --allow-deletes, or sync to a new table.";
     refuse(`${subject} is a key of plain values, which no hash would match.`, remedy);
   }
