@@ -107,7 +107,7 @@ test("the columns that a load goes by cannot be taken from it", async () => {
 });
 
 test("an erased user's events stay out, also if the erasure comes during their load", async () => {
-  const stream = newStream(local);
+  const stream = newStream(local, { deleteStagedFiles: false });
   const events = [
     track({ n: 1 }, { userId: 77 }),
     track({ n: 2 }, { anonymousId: "theirs" }),
@@ -125,6 +125,8 @@ test("an erased user's events stay out, also if the erasure comes during their l
   });
   await stream.load(events).finally(() => spy.mockRestore());
   expect([await stream.column("paid", "n"), await collect(listRejected(stream.runtime))]).toEqual([["3"], []]);
+  const files = await stream.runtime.fabric.oneLake(local.manifest.warehouses.local.staging);
+  expect(await files.list("Files/fabdest/kept")).toHaveLength(1);
 });
 
 test("a column that a deployment dropped or renamed does not come back", async () => {

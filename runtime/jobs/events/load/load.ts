@@ -5,6 +5,7 @@ import { type CountedViolation, ViolationCounts } from "../../../../core/plan/vi
 import { hasherOf } from "../../../../core/privacy/hash.js";
 import { ensureSchema } from "../../../../fabric/sql/catalog.js";
 import { hasSqlNumber, NAME_TAKEN } from "../../../../fabric/sql/errors.js";
+import { KEPT_FOLDER, type Stages } from "../../../../fabric/warehouse/stages.js";
 import type { Warehouse } from "../../../../fabric/warehouse/warehouse.js";
 import type { RuntimeContext } from "../../../context.js";
 import type { InputRecord } from "../input.js";
@@ -45,6 +46,14 @@ const MAX_PASSES = 10;
 function tablesBefore(table: string, { refused }: PassState): string[] {
   const refuses = table !== REJECTED_TABLE && (refused.get(table)?.size ?? 0) > 0;
   return [...(refuses ? [REJECTED_TABLE] : []), ...(table === "users" ? ["identifies"] : [])];
+}
+
+/** Files that are kept may have arrived after an erasure looked for its users in them. */
+async function dropIfErased({ staging }: Warehouse, { tables }: Stages, { erased }: PassState): Promise<void> {
+  await erased.verify().catch(async (error: unknown) => {
+    if (!hasCode(error, "WRITER_FENCED")) throw error;
+    for (const stage of tables) await staging?.files.remove(`${KEPT_FOLDER}/${stage}`, { recursive: true });
+  });
 }
 
 /** Loads one input after another. A table that fails is left out from then on, and the others carry on. */
@@ -156,6 +165,7 @@ export class Loader {
         });
         await commits.run(free);
       }
+      if (!this.stream.deleteStagedFiles && postponed.size > 0) await dropIfErased(warehouse, stages, pass.state);
     });
     signal?.throwIfAborted();
     return postponed.size === 0;
