@@ -60,7 +60,8 @@ describe.skipIf(!pulumiCli)("a stack that shares a tenant", () => {
     const { clients } = tenant;
     ({ ready } = local.info);
     const workspace = `/workspaces/${ready.workspaceId}`;
-    userId = (await tenant.list(`${workspace}/roleAssignments`)).find(({ principal }) => principal.type === "User").id;
+    userId = (await tenant.list(`${workspace}/roleAssignments`)).find(({ principal }) => principal.type === "User")
+      .principal.id;
     group = await local.control.addGroup({ displayName: "Loaders" });
     const key = (await certificate(10)).replace(/-.*-|\s/g, "");
     const keyCredentials = [{ type: "AsymmetricX509Cert", usage: "Verify", key }];
