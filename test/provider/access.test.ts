@@ -79,6 +79,7 @@ describe.skipIf(!pulumiCli)("access", () => {
     expect(application.requiredResourceAccess.flatMap(({ resourceAccess }) => resourceAccess)).toEqual([
       { id: "03e0da56-190b-40ad-a80c-ea378c433f7f", type: "Scope" },
       { id: "e1fe6dd8-ba31-4d61-89e7-88639da4683d", type: "Scope" },
+      { id: "d2bc95fc-440e-4b0e-bafd-97182de7aef5", type: "Scope" },
     ]);
   });
 
