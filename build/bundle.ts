@@ -3,7 +3,7 @@
  * libraries' files would otherwise be half of what a small run costs. The rest of dist stays as tsc writes it.
  */
 import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { build, type Metafile, type OutputFile, type Plugin, transform } from "esbuild";
 import writeFileAtomic from "write-file-atomic";
 
@@ -58,16 +58,46 @@ function withConstants(code: string): string {
     .join("");
 }
 
-/** Names stay, for stack traces. */
-async function finished({ path, text }: OutputFile): Promise<{ path: string; text: string }> {
+/** Only the libraries that are CommonJS need it. */
+function withRequire(code: string): string {
+  const line =
+    'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);\n';
+  return /typeof require\b|\brequire\(/.test(code) ? code.replace(/^(?:#!.*\n)?/, (start) => start + line) : code;
+}
+
+const BARE_IMPORT = /^import "\.[^"]*?([^"/]+)";\n/gm;
+const NAMED_IMPORT = /^(?:import .*|\}) from "\.[^"]*?([^"/]+)";$/gm;
+
+/** Each chunk also imports all that its imports do, and Node resolves every such line anew. `chunks` are by name. */
+function withoutImpliedImports(code: string, chunks: Map<string, string>): string {
+  const namedIn = (text = ""): string[] => Array.from(text.matchAll(NAMED_IMPORT), ([, name]) => name as string);
+  const implied = new Set(namedIn(code));
+  for (const name of implied) for (const each of namedIn(chunks.get(name))) implied.add(each);
+  return code.replace(BARE_IMPORT, (line, name: string) => (implied.has(name) ? "" : line));
+}
+
+/** Our own names stay, for stack traces. A chunk that is nearly all library loads sooner with short ones. */
+async function finished(
+  { path, text }: OutputFile,
+  chunks: Map<string, string>,
+  isLibrary: boolean,
+): Promise<{ path: string; text: string }> {
   if (!path.endsWith(".js")) return { path, text };
-  const { code } = await transform(withConstants(text), {
+  const { code } = await transform(withRequire(withoutImpliedImports(withConstants(text), chunks)), {
+    ...(isLibrary && { format: "esm", minifyIdentifiers: true }),
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,
     target: "node20",
   });
   return { path, text: code };
+}
+
+/** Of an output's bytes: the share that is not from a library. */
+function ownShare({ outputs }: Metafile, path: string): number {
+  const { inputs = {}, bytes = 1 } = outputs[path.replaceAll(sep, "/")] ?? {};
+  const own = Object.entries(inputs).filter(([input]) => !input.includes("node_modules/"));
+  return own.reduce((sum, [, { bytesInOutput }]) => sum + bytesInOutput, 0) / bytes;
 }
 
 /** A command that is running keeps working: names follow content, nothing is removed, and the entries come last. */
@@ -85,20 +115,19 @@ export async function bundleCommand(root: string): Promise<void> {
     target: "node20",
     // In the code, one accented name would have V8 keep and scan a whole file as UTF-16.
     legalComments: "external",
-    banner: {
-      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
-    },
     // Azure's pipeline asks whether each body is a form. None is, and the question loads all of Node's own fetch.
     define: { FormData: "undefined" },
     plugins: [chooseModules],
     metafile: true,
     write: false,
   });
+  const chunks = new Map(outputFiles.map(({ path, text }) => [basename(path), text]));
+  const files = await Promise.all(
+    outputFiles.map((file) => finished(file, chunks, ownShare(metafile, relative(root, file.path)) < 0.02)),
+  );
   const isEntry = ({ path }: { path: string }): number => Number(dirname(path) !== shared);
   const licences = { path: join(shared, "THIRD-PARTY-NOTICES.txt"), text: notices(root, metafile) };
-  for (const { path, text } of [licences, ...(await Promise.all(outputFiles.map(finished)))].sort(
-    (a, b) => isEntry(a) - isEntry(b),
-  )) {
+  for (const { path, text } of [licences, ...files].sort((a, b) => isEntry(a) - isEntry(b))) {
     mkdirSync(dirname(path), { recursive: true });
     writeFileAtomic.sync(path, text, { fsync: false, mode: text.startsWith("#!") ? 0o755 : 0o644 });
   }
