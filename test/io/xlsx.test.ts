@@ -66,7 +66,7 @@ describe.skipIf(!python)("a workbook", () => {
 
   it.each([
     ["two", /several sheets: "Sheet", "Returns"\. .*--sheet/],
-    ["total", /row 4: the last row starts with "Total"/],
+    ["total", /row 4: the last row looks like a row of totals/],
     ["headless", /row 1: the first row looks like data/],
     ["stray", /cell C4: the value is under no name/],
     ["error", /cell B4: the value is the error "#N\/A"/],

@@ -136,6 +136,7 @@ export async function readWorkbook(archive: Archive): Promise<Workbook> {
       if (part !== undefined) sheets.push({ name, part, isHidden: state !== "visible" });
     },
   });
+  if (sheets.length === 0) throw unreadable(`${archive.label} has no worksheet.`, "If it is damaged, get it again.");
   const partOf = (wanted: string): string | undefined => links.find(({ kind }) => kind === wanted)?.part;
   const styles = partOf("styles");
   const formats = styles === undefined ? [] : await readFormats(archive, styles);
