@@ -1,6 +1,8 @@
 /** Amounts as people read them. */
 
-export const displayCount = (count: number): string => count.toLocaleString("en");
+/** The first use of a locale costs 10 ms, which a small run is spared. */
+export const displayCount = (count: number): string =>
+  Number.isInteger(count) && Math.abs(count) < 1000 ? String(count) : count.toLocaleString("en");
 
 /** `1 row`, `1,200 rows`. */
 export const displayCountOf = (count: number, noun: string): string =>

@@ -101,7 +101,8 @@ export function parseSettings<Schema extends z.ZodType>(
   value: unknown,
   what: string,
 ): z.output<Schema> {
-  const result = schema.safeParse(value);
+  // Settings are read once, so compiling a parser for them would cost more than it saves.
+  const result = schema.safeParse(value, { jitless: true });
   if (result.success) return result.data;
   const problems = result.error.issues.map(({ path, message }) => `${z.core.toDotPath(path) || what}: ${message}`);
   throw new FabdestError("SETTINGS_INVALID", `${problems.join("; ").replace(/\.?$/, ".")}`, `Correct ${what}.`);

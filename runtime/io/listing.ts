@@ -21,8 +21,6 @@ export const MAX_FILES = 20_000;
 const MAX_DEPTH = 20;
 /** What tools write beside their data, or before it is complete. */
 const NOT_DATA = /^[._~]|\.(tmp|temp|part|partial|filepart|crdownload|crc|lock)$|~$|^(thumbs\.db|desktop\.ini)$/i;
-/** `delta_9` comes before `delta_10`. */
-const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 function childPath(folder: string, name: string): string {
   if (!parseStorePath(folder)) return join(folder, name);
@@ -50,6 +48,8 @@ async function entriesOf(folder: Location, access: Access, isWanted: (name: stri
     if (isWanted(entry.name)) entries.set(entry.file ? entry.name : `${entry.name}/`, entry);
     if (entries.size > MAX_FILES) throw tooMany(folder.path);
   }
+  // `delta_9` comes before `delta_10`.
+  const byName = new Intl.Collator("en", { numeric: true }).compare;
   return [...entries.values()].sort((a, b) => byName(a.name, b.name));
 }
 

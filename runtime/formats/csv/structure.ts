@@ -130,6 +130,12 @@ export function findStructure(
   if (given !== undefined) return tryDelimiter(given);
   const rank = ({ hasExpected, names, isRegular, mayBeTitle }: Candidate): number =>
     (hasExpected ? 4e6 : 0) + (isRegular && names > 1 ? 2e6 : 0) + Math.min(names, 1e6) + (mayBeTitle ? 0.5 : 0);
-  const best = [...new Set([likely, ...DELIMITERS])].map(tryDelimiter).reduce((a, b) => (rank(b) > rank(a) ? b : a));
+  const all = [...new Set([likely, ...DELIMITERS])];
+  // Those that the sample lacks all read it alike.
+  const absent = all.find((delimiter) => !sample.includes(delimiter));
+  const best = all
+    .filter((delimiter) => delimiter === absent || sample.includes(delimiter))
+    .map(tryDelimiter)
+    .reduce((a, b) => (rank(b) > rank(a) ? b : a));
   return { ...best, dialect: { ...best.dialect, isPadded: best.looksPadded } };
 }

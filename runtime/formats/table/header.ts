@@ -25,7 +25,11 @@ export function lookOf(field: string | null | undefined): Look {
   if (/^(1[89]|20)\d\d$/.test(text)) return "year";
   if (/^\d{1,4}([-/.])\d\d?\1\d{1,4}(?:$|[T ]\d)/.test(text)) return "date";
   if (/^(?:[^\s@]+@[^\s@]+|\d+(?:\.\d+){3})$/.test(text)) return "address";
-  return /^[-+(]?\p{Sc}? ?-?[.,]?\d[\d.,' \u00a0]*(?:e[+-]?\d+)? ?[\p{Sc}%]?[-)]?$/iu.test(text) ? "number" : "text";
+  return /^[-+(]?[$\xa2-\xa5\u20a0-\u20c0]? ?-?[.,]?\d[\d.,' \u00a0]*(?:e[+-]?\d+)? ?[%$\xa2-\xa5\u20a0-\u20c0]?[-)]?$/i.test(
+    text,
+  )
+    ? "number"
+    : "text";
 }
 
 /** By whether a name stands above numbers, dates or addresses, or else one of those above its like. Text tells nothing. */
