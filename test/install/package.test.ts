@@ -44,12 +44,13 @@ describe.runIf(canInstall).each(Object.keys(ORIGINS))("an install from %s", (ori
     cpSync(join(import.meta.dirname, "project"), project, { recursive: true });
   }, 900_000);
 
-  test("holds the built code and nothing else", () => {
+  test("holds the built code, the alert rules and nothing else", () => {
     const shipped = readdirSync(join(project, "node_modules/fabric-destination"));
     expect(shipped.filter((name) => !/^(node_modules|README\.md|CHANGELOG\.md)$/.test(name)).sort()).toEqual([
       "LICENSE",
       "dist",
       "package.json",
+      "prometheus",
     ]);
   });
 
