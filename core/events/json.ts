@@ -20,6 +20,8 @@ export const ABSENT = -1;
 /** From here on a number is written with its exponent, as 1e20 in full would take four times its bytes. */
 const LONGEST_PLAIN_NUMBER = 1e16;
 
+const RUN_ELEMENTS = 1024;
+
 /** The JSON of an object, from the JSON of each of its values that has any. */
 export function objectJson(members: Iterable<[name: string, json: string | undefined]>): string {
   return `{${[...members].flatMap(([name, json]) => (json === undefined ? [] : `${JSON.stringify(name)}:${json}`)).join()}}`;
@@ -116,6 +118,16 @@ export class EventJson extends JsonScanner<Path> {
   private containerJson(token: number): string {
     const members = this.inside(token);
     if (this.isObject(token)) return objectJson(members.map((member) => [this.nameAt(member), this.jsonAt(member)]));
-    return `[${members.map((member) => this.jsonAt(member)).join()}]`;
+    // In runs, so that the texts of a million elements are not all held at once.
+    const runs: string[] = [];
+    for (let at = 0; at < members.length; at += RUN_ELEMENTS) {
+      runs.push(
+        members
+          .slice(at, at + RUN_ELEMENTS)
+          .map((member) => this.jsonAt(member))
+          .join(),
+      );
+    }
+    return `[${runs.join()}]`;
   }
 }

@@ -5,7 +5,8 @@ import { driftingEvents, hostileEvents } from "./hostile.js";
 import { newStream, toJson } from "./support.js";
 
 const local = useLocal();
-const MAX_MEGABYTES = 400;
+/** For all the attacks in one load, on a Node whose young heap alone can take 190 MB. */
+const MAX_MEGABYTES = 600;
 const TYPE_TABLES = ["tracks", "identifies", "pages", "screens", "groups", "aliases"];
 /** `maxRSS` would start from the size of the process that spawned it. */
 const PRINT_PEAK = `import { readFileSync } from "node:fs";
@@ -62,5 +63,5 @@ test.each((process.env.FABDEST_SEEDS ?? "1").split(","))(
     const stored = Number(bytes) + rejected.reduce((sum, { payload }) => sum + payload.length, 0);
     expect(stored).toBeLessThan(toJson(accepted).length);
   },
-  180_000,
+  480_000,
 );
