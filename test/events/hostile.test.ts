@@ -5,8 +5,8 @@ import { driftingEvents, hostileEvents } from "./hostile.js";
 import { newStream, toJson } from "./support.js";
 
 const local = useLocal();
-/** For all the attacks in one load, on a Node whose young heap alone can take 190 MB. */
-const MAX_MEGABYTES = 600;
+/** For all the attacks in one load. That takes up to 400 MB on Node 24, by when it collects. */
+const MAX_MEGABYTES = 480;
 const TYPE_TABLES = ["tracks", "identifies", "pages", "screens", "groups", "aliases"];
 /** `maxRSS` would start from the size of the process that spawned it. */
 const PRINT_PEAK = `import { readFileSync } from "node:fs";

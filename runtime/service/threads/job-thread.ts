@@ -49,8 +49,12 @@ export class JobThread {
       workerData: this.gauge,
       env: SHARE_ENV,
       execArgv: [],
-      // Reaching this can abort the whole process, so the pool's own check must come well before it.
-      resourceLimits: { maxOldGenerationSizeMb: megabytes * 4 },
+      resourceLimits: {
+        // Reaching this can abort the whole process, so the pool's own check must come well before it.
+        maxOldGenerationSizeMb: megabytes * 4,
+        // As in Node 20. Node 24 would let short-lived objects take 190 MB in each thread.
+        maxYoungGenerationSizeMb: 48,
+      },
     });
     this.channel = new Channel(this.worker, this.mainCalls());
     const crashed = (how: string): void =>
