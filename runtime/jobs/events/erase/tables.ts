@@ -28,11 +28,13 @@ export class StreamTables {
 
   get erased(): ErasedRows[] {
     const { schema } = this;
-    return [...this.removed].map(([table, rows]) => ({
-      on: "warehouse",
-      table: displayTableName({ schema, table }),
-      rows,
-    }));
+    return [...this.removed]
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([table, rows]) => ({
+        on: "warehouse",
+        table: displayTableName({ schema, table }),
+        rows,
+      }));
   }
 
   /**
