@@ -25,7 +25,8 @@ describe.skipIf(!kafkaJars)("three processes on one topic", () => {
   test("load every event exactly once, while one is killed and another is frozen and resumed", async () => {
     const topic = await kafka.createTopic({ partitions: 6 });
     const settings = { mode: "append", kafka: { ...topic, sessionTimeoutSeconds: 6 } };
-    const stack = newStack(local, { retry: { retries: 12, firstDelayMs: 50 } }, settings);
+    // The usual pauses: with short ones, a process can use up its attempts while one rival's commit holds the fence.
+    const stack = newStack(local, { retry: { retries: 12, firstDelayMs: 1100 } }, settings);
     const start = (name) =>
       startRun(
         { args: ["--outputs", stack.outputs, "--state-dir", `${stack.stateDir}-${name}`] },
