@@ -13,26 +13,71 @@ export const ENTRY_POINTS = ["cli/main.ts", "runtime/index.ts", "runtime/service
 const BUNDLED =
   /^(@azure\/[^/]+|commander|croner|hyparquet(-writer)?|isbot|lossless-json|p-limit|p-retry|tarn|tedious|zod)(\/|$)/;
 
-/** Imports that are never used: we hand the driver its token, and our messages are in English. */
+/** Imports that are never used: we hand the driver its token and send it no dates, and our messages are in English. */
 const UNUSED = [
-  { importer: /node_modules.tedious./, path: "@azure/identity" },
-  { importer: /node_modules.zod./, path: "../locales/index.js" },
+  { importer: /node_modules.tedious./, path: "@azure/identity", standIn: "" },
+  { importer: /node_modules.tedious./, path: "@js-joda/core", standIn: "exports.LocalDate = { ofYearDay() {} };" },
+  { importer: /node_modules.zod./, path: "../locales/index.js", standIn: "" },
 ];
 
 const chooseModules: Plugin = {
   name: "choose-modules",
   setup(bundler) {
     bundler.onResolve({ filter: /^[^.]|\/(emulator|locales)\/index\.js$/ }, ({ path, importer, kind }) => {
-      if (UNUSED.some((each) => each.path === path && each.importer.test(importer)))
-        return { path, namespace: "unused" };
+      const unused = UNUSED.find((each) => each.path === path && each.importer.test(importer));
+      if (unused) return { path, namespace: "unused", pluginData: unused.standIn };
+      // The library is a copy of Node's own module.
+      if (path === "readable-stream") return { path: "node:stream", external: true };
       // The emulator is not bundled. Every output is one folder below dist, wherever its source was.
       if (path.endsWith("/emulator/index.js")) return { path: "../emulator/index.js", external: true };
       const isLibrary = BUNDLED.test(path) || /node_modules.(?!.*\.ts$)/.test(importer);
       return isLibrary || kind === "entry-point" ? undefined : { path, external: true };
     });
-    bundler.onLoad({ filter: /./, namespace: "unused" }, () => ({ contents: "" }));
+    bundler.onLoad({ filter: /./, namespace: "unused" }, ({ pluginData }) => ({ contents: pluginData }));
+    // Each of these code pages stays a file of its own, which is read when text in it arrives.
+    bundler.onLoad({ filter: /iconv-lite.encodings.tables./ }, ({ path }) => ({
+      contents: readFileSync(path),
+      loader: "copy",
+    }));
   },
 };
+
+/** What nearly every job loads, with what that imports. */
+const COMMON_FOLDERS = [
+  "core",
+  "core/batch",
+  "core/values",
+  "core/mapping",
+  "core/manifest",
+  "fabric/warehouse",
+  "runtime/io",
+];
+
+/**
+ * The bundler makes a chunk for each set of importers, and Node's work for a hundred small ones is a twentieth of a
+ * small run. So each of our modules that is loaded on demand imports all the common ones, which then share a chunk.
+ */
+function shareCommonModules(root: string): Plugin {
+  const imports = COMMON_FOLDERS.flatMap((folder) =>
+    readdirSync(join(root, folder))
+      .filter((name) => name.endsWith(".ts"))
+      .map((name) => `import "./${folder}/${name}";`),
+  );
+  return {
+    name: "share-common-modules",
+    setup(bundler) {
+      bundler.onResolve({ filter: /^\./ }, ({ path, importer, resolveDir, kind }) =>
+        kind === "dynamic-import" && !importer.includes("node_modules")
+          ? { path: relative(root, join(resolveDir, path)).replaceAll(sep, "/"), namespace: "on-demand" }
+          : undefined,
+      );
+      bundler.onLoad({ filter: /./, namespace: "on-demand" }, ({ path }) => ({
+        contents: [...imports, `export * from "./${path}";`].join("\n"),
+        resolveDir: root,
+      }));
+    },
+  };
+}
 
 function notices(root: string, { inputs }: Metafile): string {
   const folders = Object.keys(inputs).flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
@@ -108,6 +153,7 @@ export async function bundleCommand(root: string): Promise<void> {
     entryPoints: ENTRY_POINTS.map((path) => `./${path}`),
     outdir: "dist",
     chunkNames: "bundle/[name]-[hash]",
+    assetNames: "bundle/[name]-[hash]",
     bundle: true,
     splitting: true,
     format: "esm",
@@ -117,7 +163,7 @@ export async function bundleCommand(root: string): Promise<void> {
     legalComments: "external",
     // Azure's pipeline asks whether each body is a form. None is, and the question loads all of Node's own fetch.
     define: { FormData: "undefined" },
-    plugins: [chooseModules],
+    plugins: [chooseModules, shareCommonModules(root)],
     metafile: true,
     write: false,
   });
