@@ -1,4 +1,5 @@
 /** Everything that talks to Microsoft as one identity. The large client libraries load on first use. */
+import { setMaxListeners } from "node:events";
 import type { FabdestError } from "../core/errors.js";
 import { type Log, silentLog } from "../core/log.js";
 import type { Endpoints, Identity, RetryPolicy } from "../core/manifest/connection.js";
@@ -34,11 +35,15 @@ export class FabricClient {
   /** COPY INTO works only for a service principal that has called the Fabric API within 30 days. */
   readonly apiCall: Occasional = new Occasional(API_CALL_INTERVAL_MS, () => this.rest.get("/workspaces"));
   private readonly transport: Transport;
+  private readonly closing = new AbortController();
   private readonly databases = new Map<string, Promise<SqlDatabase>>();
   private readonly warehouses = new Map<string, Promise<Warehouse>>();
 
   constructor(private readonly options: FabricOptions) {
-    const { identity, endpoints, retry, log = silentLog, signal, onRetry } = options;
+    const { identity, endpoints, retry, log = silentLog, onRetry } = options;
+    const signal = AbortSignal.any([this.closing.signal, ...(options.signal ? [options.signal] : [])]);
+    // Each pause listens to it.
+    setMaxListeners(0, signal);
     this.retryContext = { policy: retry, log, signal, onRetry };
     this.transport = new Transport(endpoints.caCertificate);
     this.tokens = new Tokens(identity, endpoints, this.transport, log);
@@ -70,7 +75,9 @@ export class FabricClient {
     });
   }
 
+  /** When one of several steps fails, the others are still under way. They end too, or the process could not. */
   async close(): Promise<void> {
+    this.closing.abort(new Error("The connection to Fabric is closed."));
     const databases = await Promise.all(this.databases.values());
     this.transport.close();
     await Promise.all(databases.map((database) => database.close()));

@@ -43,7 +43,12 @@ export class SqlDatabase implements SqlRunner {
 
   /** One outside the pool, for a long read that the pool's own work must not wait for. Close it. */
   openSession(): Promise<SqlSession> {
-    return retry(this.retryContext, () => SqlSession.open(this.options));
+    return retry(this.retryContext, async () => {
+      const session = await SqlSession.open(this.options);
+      // The caller then gets an error in its place.
+      if (this.retryContext.signal?.aborted) await session.close();
+      return session;
+    });
   }
 
   /** For a statement that is harmless to repeat. */

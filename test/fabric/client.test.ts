@@ -76,3 +76,27 @@ it("gives the id of a request that failed", async () => {
   await local.control.inject({ service: "fabric", effect: { kind: "status", status: 400, code: "Odd" } });
   await expect(local.runtime.fabric.rest.get("/workspaces")).rejects.toThrow(/asks for its id, [\da-f-]{36}/);
 });
+
+describe("once a runtime is closed", () => {
+  it("refuses a statement, which would otherwise wait for ever for a session", async () => {
+    const runtime = local.connect();
+    const sql = await runtime.fabric.sql(local.manifest.warehouses.local.sql);
+    await sql.query("SELECT 1 AS one");
+    await runtime.close();
+    await expect(sql.query("SELECT 1 AS one")).rejects.toThrow("is closed");
+    await expect(sql.openSession()).rejects.toThrow("is closed");
+  });
+
+  it("ends the pauses of work that is still trying", async () => {
+    await local.control.inject({ service: "fabric", match: "/workspaces", effect: { kind: "status", status: 503 } });
+    let failed;
+    const pausing = new Promise((resolve) => {
+      failed = resolve;
+    });
+    const runtime = local.connect({ retry: { retries: 3, firstDelayMs: 100_000 } }, { onRetry: failed });
+    const ended = expect(runtime.fabric.rest.get("/workspaces")).rejects.toThrow("is closed");
+    await pausing;
+    await runtime.close();
+    await ended;
+  });
+});
