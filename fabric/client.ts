@@ -43,7 +43,7 @@ export class FabricClient {
     const { identity, endpoints, retry, log = silentLog, onRetry } = options;
     const signal = AbortSignal.any([this.closing.signal, ...(options.signal ? [options.signal] : [])]);
     // Each pause listens to it.
-    setMaxListeners(0, signal);
+    setMaxListeners(Number.POSITIVE_INFINITY, signal);
     this.retryContext = { policy: retry, log, signal, onRetry };
     this.transport = new Transport(endpoints.caCertificate);
     this.tokens = new Tokens(identity, endpoints, this.transport, log);
