@@ -12,6 +12,8 @@ export interface MirroredColumn extends Column {
   inUse?: boolean | undefined;
   /** The fingerprint of the hash key, once its values are hashes. */
   hashedWith?: string | undefined;
+  /** It has had an array of a size that Debezium may send as NULL when an update leaves it unchanged. */
+  hasLargeArrays?: boolean | undefined;
   /** As another tool wrote it: it cannot be NULL. */
   required?: boolean | undefined;
   /** As another tool wrote it: a timestamp without the UTC flag. */
@@ -53,7 +55,14 @@ export function evolve(label: string, current: Shape | undefined, wanted: Shape)
     }
     const inUse = old?.inUse || column.inUse;
     const hashedWith = column.hashedWith ?? old?.hashedWith;
-    columns.set(column.name.toLowerCase(), { ...(old ?? column), type: column.type, inUse, hashedWith });
+    const hasLargeArrays = old?.hasLargeArrays || column.hasLargeArrays;
+    columns.set(column.name.toLowerCase(), {
+      ...(old ?? column),
+      type: column.type,
+      inUse,
+      hashedWith,
+      hasLargeArrays,
+    });
   }
   if (columns.size > MAX_COLUMNS) {
     const problem = `${label} would have ${columns.size} columns, and Fabric shows at most ${MAX_COLUMNS}.`;

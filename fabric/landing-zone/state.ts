@@ -29,6 +29,7 @@ const tableSchema = z.object({
       type: columnType,
       inUse: z.boolean().optional(),
       hashedWith: z.string().optional(),
+      hasLargeArrays: z.boolean().optional(),
       required: z.boolean().optional(),
       withoutZone: z.boolean().optional(),
     }),

@@ -1,6 +1,6 @@
 /** Rows that may be changes, as a format or a source hands them to a mirror. */
 import type { Batch, SourceColumn } from "../../core/batch/batch.js";
-import type { Column } from "../../core/column-types.js";
+import type { MirroredColumn } from "../../core/mirror/shape.js";
 import type { Spelling } from "../../core/values/cell.js";
 
 export interface ChangeColumn extends SourceColumn {
@@ -8,6 +8,8 @@ export interface ChangeColumn extends SourceColumn {
   awaitsType?: boolean | undefined;
   /** In sparse rows: a schema gave its type, which was not merely found from values. */
   isStated?: boolean | undefined;
+  /** For the table to remember: see `MirroredColumn`. */
+  hasLargeArrays?: boolean | undefined;
 }
 
 /** Without `operations`, a column such as `TS_OPERATION` may tell them: see core/mirror/change-columns.ts. */
@@ -41,7 +43,7 @@ export interface TargetTable {
   key: string[];
   isKeyDeclared: boolean;
   /** The columns as declared, and the table's. */
-  columns: Column[];
+  columns: MirroredColumn[];
   /** By the source's name: its values are never stored. */
   omits(column: string): boolean;
   /** The first set replaces the table, or fills one that was emptied, so it should hold all the rows. */

@@ -112,6 +112,31 @@ describe("Debezium", () => {
     payload,
   });
 
+  it.each([
+    [
+      "with schemas",
+      (message) => typed({ id: { type: "int32" }, v: { type: "array", items: { type: "float" } } }, message),
+    ],
+    ["without", (message) => message],
+  ])("does not erase an array for the NULL of a later run, %s", async (label, wrapped) => {
+    const table = `vectors_${label.length}`;
+    const change = (op, id, v, before) => wrapped({ ...event(op, { id, v }, before), source: { ...source, lsn: id } });
+    const large = Array(200).fill(0.5);
+    await stream(table, [change("c", 1, [0.5]), change("c", 2, [0.5])], { key: ["id"], rename: { v: "vector" } });
+    const again = (...messages) => stream(table, messages, { key: ["id"], rename: { v: "vector" } });
+    await again(change("u", 1, null));
+    await again(change("u", 2, large));
+    for (const messages of [
+      [change("u", 2, null)],
+      [wrapped({ ...event("d", null, { id: 2 }), source: { ...source, lsn: 9 } }), change("c", 9, null)],
+    ])
+      expect((await failure(again(...messages))).message).toMatch(/NULL in "v".*REPLICA IDENTITY FULL/);
+    await again(change("c", 3, null), change("u", 3, null));
+    expect((await all(table)).map(([, v]) => v)).toEqual([null, JSON.stringify(large), null]);
+    await again(change("u", 2, null, { id: 2, v: large }));
+    expect((await all(table))[1][1]).toBeNull();
+  });
+
   it("knows each spelling of the placeholder, in each shape of message", async () => {
     const bytes = [...Buffer.from(LOST)];
     const point = Buffer.alloc(21, 1);

@@ -7,10 +7,10 @@ import { textOf } from "../../../core/values/convert.js";
 import { type RecordChange, recordBatch } from "../change-records.js";
 import type { ChangeBatch, TargetTable } from "../change-rows.js";
 import { ColumnDecoder } from "./columns.js";
+import { LargeArrays } from "./large-arrays.js";
 import { Placeholder, SEND_WHOLE_ROWS } from "./placeholder.js";
 import { RecentRows } from "./recent-rows.js";
 import { changesNoRow, isEnvelope, isFromMongoDb, isRow, type Row, unflatten, unwrap } from "./shapes.js";
-import { type FieldSchema, hasPlaceholder } from "./values.js";
 
 export interface DebeziumMessage {
   /** As `parseJson` gives them, with or without their schemas. A null value is a tombstone. */
@@ -28,8 +28,6 @@ const OPERATIONS = new Map<unknown, RecordChange["operation"]>([
   ["u", "update"],
   ["d", "delete"],
 ]);
-/** PostgreSQL moves values out of a row from about 2,000 bytes, which is this many of the widest numbers. */
-const LARGE_ARRAY = 125;
 
 /** Make one for each reading of a source, and give it that source's messages in order. */
 export class DebeziumDecoder {
@@ -38,6 +36,7 @@ export class DebeziumDecoder {
   private skipped = 0;
   private readonly columns: ColumnDecoder;
   private readonly placeholder: Placeholder;
+  private readonly largeArrays: LargeArrays;
   private readonly recent = new RecentRows();
   private sourceTable: string | undefined;
   private keyFields: string[] | undefined;
@@ -48,6 +47,7 @@ export class DebeziumDecoder {
     private readonly table: TargetTable,
   ) {
     this.columns = new ColumnDecoder(settings, table);
+    this.largeArrays = new LargeArrays(table);
     this.placeholder = new Placeholder(settings.placeholder);
   }
 
@@ -55,7 +55,9 @@ export class DebeziumDecoder {
   decode(messages: DebeziumMessage[], label: string, unit: string): ChangeBatch | undefined {
     const changes: RecordChange[] = [];
     for (const message of messages) this.add(changes, message, () => `${label}, ${unit} ${message.at}`);
-    return changes.length > 0 ? recordBatch(changes, { label, unit, types: this.columns.types }) : undefined;
+    if (changes.length === 0) return undefined;
+    const batch = recordBatch(changes, { label, unit, types: this.columns.types });
+    return { ...batch, columns: batch.columns.map((column) => this.largeArrays.marked(column)) };
   }
 
   /** How many messages changed no row, since this was last asked. */
@@ -106,7 +108,13 @@ export class DebeziumDecoder {
     const formerId = before && keyFields.every((name) => (before[name] ?? null) !== null) ? idOf(before) : id;
     const former = this.recent.get(envelope.op === "c" && logPlace ? logPlace : formerId);
     const row = this.completed(this.columns.withoutOmitted(image), [before, former], where);
-    if (former && !before && logPlace && envelope.op !== "r") refuseDoubtfulNull(row, former, fields, where);
+    if (logPlace) this.largeArrays.see(row);
+    const hadValues = envelope.op === "u" || (envelope.op === "c" && former !== undefined);
+    const doubtful = logPlace && hadValues && !before ? this.largeArrays.doubtfulNull(row, former, fields) : undefined;
+    if (doubtful !== undefined) {
+      const reason = `has NULL in ${excerpt(doubtful)}, as it would if a large array there were unchanged`;
+      throw refusal(where, reason, SEND_WHOLE_ROWS);
+    }
     if (before && formerId !== id) push("delete", keyOnly(before));
     if (keyFields.length > 0) this.recent.set(id, row);
     push(operation, row);
@@ -182,20 +190,6 @@ function envelopeOf(payload: unknown, where: Where): Row {
     throw refusal(where, "is from Debezium's MongoDB connector, whose documents are not read", remedy);
   }
   return isEnvelope(payload) ? payload : unflatten(payload);
-}
-
-/** For arrays of some types, PostgreSQL's connector has no placeholder, and sends NULL for an unchanged value. */
-function refuseDoubtfulNull(row: Row, former: Row, fields: FieldSchema[] | undefined, where: Where): void {
-  for (const field of fields ?? []) {
-    const name = String(field.field);
-    const was = former[name];
-    if (row[name] !== null || !Array.isArray(was) || was.length < LARGE_ARRAY || hasPlaceholder(field)) continue;
-    throw refusal(
-      where,
-      `has NULL in ${excerpt(name)}, as it would if that large array were unchanged`,
-      SEND_WHOLE_ROWS,
-    );
-  }
 }
 
 function refusal(where: Where, reason: string, remedy: string): FabdestError {

@@ -146,7 +146,14 @@ export class Conformer {
     for (const { name } of this.source.sparse ? [] : absent) {
       if (findColumn(this.shape.columns, name) < 0) requireColumn({ label, columns: bound }, name, "declared column");
     }
-    const used = bound.map(({ name, type }) => ({ name, type, inUse: true, hashedWith: rules.hashKeyOf(name) }));
+    const large = columns.filter(({ hasLargeArrays }) => hasLargeArrays);
+    const used = bound.map(({ name, type }) => ({
+      name,
+      type,
+      inUse: true,
+      hashedWith: rules.hashKeyOf(name),
+      hasLargeArrays: findColumn(large, rules.sourceName(name)) >= 0 || undefined,
+    }));
     const before = this.shape;
     const after = evolve(table, { ...before, key }, { key, columns: [...used, ...absent] });
     // A new array of columns starts a new file.

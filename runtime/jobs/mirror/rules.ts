@@ -1,5 +1,5 @@
 /** A mirror's `omit`, `hash`, `rename` and `userColumn`, as they bear on its table. */
-import { type Column, formatColumnType, parseColumnType } from "../../../core/column-types.js";
+import { formatColumnType, parseColumnType } from "../../../core/column-types.js";
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import type { Manifest } from "../../../core/manifest/index.js";
 import { hasTimestampedName, type MirrorSettings } from "../../../core/manifest/mirror.js";
@@ -7,7 +7,7 @@ import type { PostgresCapture } from "../../../core/manifest/postgres.js";
 import type { RowRuleSettings } from "../../../core/manifest/privacy.js";
 import { findColumn } from "../../../core/mapping/names.js";
 import { mirroredTableName } from "../../../core/mirror/naming.js";
-import { REBUILD, type Shape } from "../../../core/mirror/shape.js";
+import { type MirroredColumn, REBUILD, type Shape } from "../../../core/mirror/shape.js";
 import { displayTableName, type TableName } from "../../../core/names.js";
 import { type ColumnRule, ColumnRules } from "../../../core/privacy/column-rules.js";
 import { HASH_TYPE, hasherOf } from "../../../core/privacy/hash.js";
@@ -97,13 +97,13 @@ export class TableRules {
   }
 
   /** The table's columns under the source's names. Of a hashed one, only a declaration tells the source's type. */
-  inSource(columns: Column[]): Column[] {
+  inSource(columns: MirroredColumn[]): MirroredColumn[] {
     const declared = Object.entries(this.declaredTypes).map(([name, type]) => ({ name: this.sourceName(name), type }));
-    return columns.flatMap(({ name: stored, type }) => {
+    return columns.flatMap(({ name: stored, type, hasLargeArrays }) => {
       const name = this.sourceName(stored);
-      if (this.ruleOf(stored).action !== "hash") return [{ name, type }];
+      if (this.ruleOf(stored).action !== "hash") return [{ name, type, hasLargeArrays }];
       const own = declared[findColumn(declared, name)];
-      return own ? [{ name, type: parseColumnType(own.type) }] : [];
+      return own ? [{ name, type: parseColumnType(own.type), hasLargeArrays }] : [];
     });
   }
 

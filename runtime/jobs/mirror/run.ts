@@ -92,11 +92,15 @@ export function readRequest(
   const { settings } = rules;
   const { key, columns: declared } = declaredShape(settings, table);
   const undeclared = (table?.columns ?? []).filter((old) => !declared.some(({ name }) => name === old.name));
+  const withRecord = declared.map((column) => ({
+    ...table?.columns.find(({ name }) => name === column.name),
+    ...column,
+  }));
   const positions = (!rebuilding && table?.positions) || {};
   return {
     positions,
     key: key.map((name) => rules.sourceName(name)),
-    columns: rules.inSource([...declared, ...undeclared]),
+    columns: rules.inSource([...withRecord, ...undeclared]),
     omits: (column) => rules.ofColumns.rules.ruleFor(column).action === "omit",
     rebuilding,
     signal,
