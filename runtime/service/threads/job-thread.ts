@@ -52,8 +52,8 @@ export class JobThread {
       resourceLimits: {
         // Reaching this can abort the whole process, so the pool's own check must come well before it.
         maxOldGenerationSizeMb: megabytes * 4,
-        // As in Node 20. Node 24 would let short-lived objects take 190 MB in each thread.
-        maxYoungGenerationSizeMb: 48,
+        // Jobs make few objects. Node 20 would let them take 48 MB in each thread, and Node 24 190 MB.
+        maxYoungGenerationSizeMb: 12,
       },
     });
     this.channel = new Channel(this.worker, this.mainCalls());
