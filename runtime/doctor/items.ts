@@ -12,6 +12,9 @@ import { encodeRowGroups, parquetFile } from "../../fabric/parquet/writer.js";
 import { ensureTable } from "../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../fabric/sql/database.js";
 import { copyInto, dropTable, quoteTable } from "../../fabric/sql/render.js";
+import { isFenceTable } from "../../fabric/warehouse/fences.js";
+import { LEDGER, readPositions } from "../../fabric/warehouse/ledger.js";
+import { listOwnTables } from "../../fabric/warehouse/own-schema.js";
 import { newStageName } from "../../fabric/warehouse/stage-names.js";
 import type { RuntimeContext } from "../context.js";
 import { mirrorStatus } from "../jobs/mirror/status.js";
@@ -66,6 +69,14 @@ function checkCopy(checks: Checks, sql: SqlDatabase, table: TableName, url: stri
   });
 }
 
+/** Fences are made only after the ledger. With them, no load makes a new ledger, as it would forget what was loaded. */
+async function checkLedger(sql: SqlDatabase): Promise<string> {
+  const tables = await listOwnTables(sql);
+  if (!tables.some((name) => name === LEDGER.table || isFenceTable(name))) return "The first load makes it.";
+  await readPositions(sql, DEFAULT_SCHEMA, [probeName()]);
+  return "It can be read.";
+}
+
 export async function checkWarehouse(
   checks: Checks,
   fabric: FabricClient,
@@ -79,6 +90,7 @@ export async function checkWarehouse(
     await sql.query("SELECT 1 AS one");
     return `Logged in to ${address.database} on ${address.host}.`;
   });
+  if (isLoggedIn) await checks.run("ledger", () => checkLedger(sql));
   // Not in a transaction that is rolled back: open DDL would block everyone's reads of the catalog.
   const table = { schema: DEFAULT_SCHEMA, table: probeName() };
   const hasTable =

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { createItem, itemPath, provisionedItem } from "../../fabric/control/items.js";
 import { openMirroringDefinition } from "../../fabric/control/mirroring.js";
-import { doctor } from "../../runtime/index.js";
+import { doctor, runOnce } from "../../runtime/index.js";
 import { fabdest, jsonLines, useLocal } from "../support/local.js";
 import { administrator, newStack, syncOf, unique } from "./harness.js";
 
@@ -218,6 +218,19 @@ describe("the doctor", () => {
     const { faults, text } = await diagnose();
     expect(faults).toEqual(["warehouse local / tidying up: REQUEST_FAILED"]);
     await local.execute(`DROP TABLE ${/dbo\.\w+/.exec(text)[0]}`);
+  });
+
+  it("names a ledger that is gone, with the statement after which loads work again", async () => {
+    const syncs = { crm: syncOf(local.file("crm.csv", "id\n1\n"), unique("t")) };
+    const load = async () => (await runOnce(local.connect({ syncs, events: {} })))[0].failure?.code;
+    await local.execute("CREATE SCHEMA fabdest");
+    expect((await diagnose()).faults).toEqual([]);
+    expect(await load()).toBeUndefined();
+    await local.execute("DROP TABLE fabdest.ledger_v1");
+    const { faults, text } = await diagnose();
+    expect([faults, await load()]).toEqual([["warehouse local / ledger: STATE_UNREADABLE"], "STATE_UNREADABLE"]);
+    await local.execute(/CREATE TABLE .*/s.exec(text)[0]);
+    expect([(await diagnose()).faults, await load()]).toEqual([[], undefined]);
   });
 
   it("names a Kafka broker that hangs up", async () => {
