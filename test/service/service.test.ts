@@ -257,6 +257,23 @@ describe("changed outputs", () => {
     expect(await run.send(["late"])).toBe(401);
   });
 
+  it("give a job that has run already its new settings at its next run", async () => {
+    const table = unique("t");
+    const sync = syncOf(local.file(`${table}.csv`, "id\n1\n"), table);
+    const stack = newStack(local, { syncs: { crm: { ...sync, constants: { origin: "before" } } } });
+    // With one thread, the next run comes to the thread that has the job open.
+    const run = await startRun(stack, { args: ["--port", "0", "--job-threads", "1"] });
+    const rowsAfterRun = (count) =>
+      until(async () => (await run.metric('runs_total{kind="sync",name="crm",outcome="succeeded"')) === count).then(
+        () => rowsOf(table),
+      );
+    expect(await rowsAfterRun(1)).toEqual([{ id: "1", origin: "before" }]);
+    stack.write({ syncs: { crm: { ...sync, constants: { origin: "after" } } } });
+    await run.logged(/^Took on/);
+    run.child.kill("SIGUSR2");
+    expect(await rowsAfterRun(2)).toEqual([{ id: "1", origin: "after" }]);
+  });
+
   it("bring a rotated secret, with which a failing job runs again", async () => {
     const admin = administrator(local);
     const { objectId, keyId, identity } = await admin.newPrincipal();
