@@ -11,6 +11,9 @@ export function positiveInteger(text: string): number {
   return Number(text);
 }
 
+export const isPostgres = (path: string | undefined): path is `postgres${string}` =>
+  /^postgres(ql)?:\/\//.test(path ?? "");
+
 /** The flags that were given. Spread them over settings to override those. */
 export function given<T extends object>(flags: T): Partial<T> {
   return Object.fromEntries(Object.entries(flags).filter(([, value]) => value !== undefined)) as Partial<T>;

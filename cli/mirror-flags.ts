@@ -1,8 +1,9 @@
 /** The flags by which `mirror` and `verify` name a table and read its source. */
 import { type Command, Option } from "commander";
+import type { DebeziumSettings } from "../core/manifest/debezium.js";
 import type { MirrorInput } from "../core/manifest/mirror.js";
 import type { Runtime } from "../runtime/connect.js";
-import { addNames, given, positiveInteger } from "./arguments.js";
+import { addNames, given, isPostgres, positiveInteger } from "./arguments.js";
 import { type RuleOptions, rulesOf, withRuleOptions } from "./rule-options.js";
 import { fileFormatOf, type SourceOptions } from "./source-options.js";
 
@@ -29,8 +30,12 @@ export interface MirrorFlags extends SourceOptions, RuleOptions {
   json?: boolean;
 }
 
-export const isPostgres = (path: string | undefined): path is `postgres${string}` =>
-  /^postgres(ql)?:\/\//.test(path ?? "");
+type Debezium = Partial<DebeziumSettings> | undefined;
+
+function debeziumOf(options: MirrorFlags, declared: Debezium): Debezium {
+  const flags = given({ sourceTable: options.debeziumTable, decimals: options.debeziumDecimals });
+  return options.debezium || Object.keys(flags).length > 0 ? { ...declared, ...flags } : declared;
+}
 
 async function sourceOf(
   runtime: Runtime,
@@ -40,19 +45,18 @@ async function sourceOf(
 ): Promise<MirrorInput["source"]> {
   const files = declared?.kind === "file" || declared?.kind === "folder" ? declared : undefined;
   if (path === undefined && (declared?.kind === "kafka" || declared?.kind === "odp")) {
-    return { ...declared, ...given({ cutFractions: options.cutFractions }) };
+    const debezium = declared.kind === "kafka" ? debeziumOf(options, declared.debezium) : undefined;
+    return { ...declared, ...given({ cutFractions: options.cutFractions, debezium }) };
   }
   if (isPostgres(path) || (path === undefined && !files)) return declared;
-  const messages = given({ sourceTable: options.debeziumTable, decimals: options.debeziumDecimals });
-  const isDebezium = options.debezium || Object.keys(messages).length > 0;
-  const debezium = isDebezium ? { ...files?.debezium, ...messages } : files?.debezium;
-  const format = { ...fileFormatOf(files ?? {}), ...fileFormatOf(options), debezium };
+  const debezium = debeziumOf(options, files?.debezium);
+  const format = { ...fileFormatOf({ ...files, null: files?.nulls }), ...fileFormatOf(options), debezium };
   const at = path ?? (files?.path as string);
   const { folderAt } = await import("../runtime/io/listing.js");
   const declaredFolder = files?.kind === "folder" ? files : undefined;
   const location = { path: at, ...given({ store: files?.store }) };
   const folder = path === undefined ? declaredFolder : await folderAt(location, { context: runtime });
-  if (!folder) return { ...format, ...location, kind: "file" };
+  if (!folder) return { ...(files?.kind === "file" && files), ...format, ...location, kind: "file" };
   const choices = given({ order: options.order, parts: options.parts });
   return { ...declaredFolder, ...folder, ...format, ...choices, kind: "folder" };
 }

@@ -2,7 +2,7 @@
 import { type Command, Option } from "commander";
 import { FabdestError } from "../core/errors.js";
 import type { FabricModel, ModelSource } from "../core/manifest/models.js";
-import { given } from "./arguments.js";
+import { given, isPostgres } from "./arguments.js";
 
 export interface ModelOptions {
   query?: string;
@@ -33,9 +33,7 @@ function refuse(problem: string, remedy: string): never {
 function serverOf(source: string | undefined, { from, fromItem }: ModelOptions): { kind: string } | undefined {
   if (from && source !== undefined) refuse("--from names the source already.", "Give it no file or URL.");
   if (from) return { kind: "fabric", ...given({ on: from, item: fromItem }) };
-  const kind = /^postgres(ql)?:\/\//.test(source ?? "")
-    ? "postgres"
-    : /^(sqlserver|mssql):\/\//.test(source ?? "") && "sqlserver";
+  const kind = isPostgres(source) ? "postgres" : /^(sqlserver|mssql):\/\//.test(source ?? "") && "sqlserver";
   return kind ? { kind, ...{ url: source } } : undefined;
 }
 

@@ -3,7 +3,8 @@ import { displayCountOf } from "../../core/display.js";
 import type { MirrorInput } from "../../core/manifest/mirror.js";
 import type { Runtime } from "../../runtime/connect.js";
 import type { Difference, VerifyResult } from "../../runtime/jobs/mirror/verify/index.js";
-import { isPostgres, type MirrorFlags, mirrorSettings, withMirrorFlags } from "../mirror-flags.js";
+import { isPostgres } from "../arguments.js";
+import { type MirrorFlags, mirrorSettings, withMirrorFlags } from "../mirror-flags.js";
 import { withSourceOptions } from "../source-options.js";
 import { type TargetOptions, withRuntime, withTargetOptions } from "../target-options.js";
 

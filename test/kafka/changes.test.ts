@@ -127,6 +127,32 @@ describe.skipIf(!kafkaJars)("a Debezium topic as a mirror's source", () => {
     expect(await names()).toEqual(["2 b", "3 c", "4 d"]);
   });
 
+  test("of several tables takes the flag that its refusal names", async () => {
+    const { produce, command, names } = await setUp();
+    await produce(
+      change(1, "a"),
+      change(2, "b", { value: change(2, "b").value.replace('"table":"t"', '"table":"u"') }),
+    );
+    const publish = (...flags) => command("mirror", "--name", "shop", ...flags);
+    expect(await publish()).toMatchObject({ status: 1, stderr: expect.stringContaining("--debezium-table") });
+    expect(await publish("--debezium-table", "u")).toMatchObject({ status: 0 });
+    expect(await names()).toEqual(["2 b"]);
+  });
+
+  test("is verified against the whole topic, and not once retention has taken its start", async () => {
+    const { topic, produce, run, command, names } = await setUp();
+    const verify = (...flags) => command("verify", "--name", "shop", ...flags);
+    await produce(change(1, "a"), change(2, "b"), change(1, "A"), change(2), tombstone(2));
+    await run();
+    expect(await verify()).toMatchObject({ status: 0, stdout: expect.stringContaining("equals its source: 1 row") });
+    await produce(change(3, "c"));
+    expect(await verify()).toMatchObject({ status: 1, stdout: expect.stringContaining("1 missing, 0 extra") });
+    expect(await run()).toMatchObject({ upserts: 1 });
+    await kafka.deleteBefore(topic, 5);
+    expect(await verify("--repair")).toMatchObject({ status: 1, stderr: expect.stringContaining("no full extract") });
+    expect(await names()).toEqual(["1 A", "3 c"]);
+  });
+
   test("names the offset of a message that is not JSON, and publishes nothing", async () => {
     const { table, produce, run } = await setUp();
     await produce(change(1, "a"), { value: Buffer.from([0, 0, 0, 0, 9, 2]) });

@@ -7,7 +7,8 @@ import { expect, it } from "vitest";
 import { vectorOf } from "../../core/batch/builder.js";
 import { parseColumnType } from "../../core/column-types.js";
 import { encodeRowGroups, parquetFile } from "../../fabric/parquet/writer.js";
-import { root, useLocal } from "../support/local.js";
+import { mirroring } from "../mirror/support.js";
+import { fabdest, root, useLocal } from "../support/local.js";
 
 const local = useLocal();
 const sync = (path, table, flags, options = {}) =>
@@ -46,6 +47,22 @@ it("passes every flag on to the reader", async () => {
   expect(await local.query("SELECT * FROM dbo.flags")).toEqual([
     { id: "1", "a:b": "1.234", day: "2026-03-04", note: '"é' },
   ]);
+});
+
+it.each(["file", "folder"])("reads a file by the settings of its declared mirror of a %s", async (kind) => {
+  const path = local.file(`nulls_${kind}.csv`, "id,note\n1,n/a\n");
+  const source = { kind, path: kind === "file" ? path : local.scratch, nulls: ["n/a"] };
+  const mirrors = { notes: { table: `nulls_${kind}`, key: ["id"], source } };
+  const outputs = local.file("outputs.json", JSON.stringify({ ...local.manifest, mirrors }));
+  const args = ["mirror", ...(kind === "file" ? [] : [path]), "--name", "notes", "--wait", "--outputs", outputs];
+  expect(await fabdest([...args, "--state-dir", local.scratch])).toMatchObject({ status: 0 });
+  expect(await mirroring(local).rows(`nulls_${kind}`)).toEqual([{ id: "1", note: null }]);
+});
+
+it("mirrors JSON rows whose columns are named as a Kafka record's parts", async () => {
+  const { send, rows } = mirroring(local);
+  await send("consumed", '{"topic":"a","offset":1}\n', { extension: "jsonl", key: ["topic"] });
+  expect(await rows("consumed")).toEqual([{ topic: "a", offset: "1" }]);
 });
 
 it.each([

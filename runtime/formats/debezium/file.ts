@@ -23,7 +23,8 @@ class MessageReader {
     const [start, end, at] = [starts[index] as number, ends[index] as number, lines[index] as number];
     const isBare = BARE.test(bytes.toString("latin1", start, start + 12));
     if (isBare || !this.isRecord(bytes, start, end)) return { value: this.parser.parse(bytes, start, end), at };
-    return { key: this.part("key"), value: this.part("value") ?? this.part("payload"), at };
+    const value = this.part("value");
+    return { key: this.part("key"), value: value === undefined ? this.part("payload") : value, at };
   }
 
   private isRecord(bytes: Buffer, start: number, end: number): boolean {
@@ -59,7 +60,8 @@ export async function holdsDebezium(input: Input, encoding: string | undefined):
         if (!changesNoRow(unwrap(value).payload)) {
           return isDebeziumValue(value) || (isRow(value) && ("__op" in value || "__deleted" in value));
         }
-        hasMessages = true;
+        // A record with no value at all may be a plain row, whose columns are named `key` or `topic`.
+        hasMessages ||= value !== undefined;
       } catch {
         return false;
       }
