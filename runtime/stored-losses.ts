@@ -1,17 +1,16 @@
 /** A stream's recent discards and rejections as its warehouse has them, whichever process or command loaded them. */
 import { DISCARDS_TABLE, REJECTED_TABLE } from "../core/events/names.js";
 import { pick } from "../core/manifest/index.js";
-import { hasSqlNumber } from "../fabric/sql/errors.js";
+import { hasSqlNumber, NO_SUCH_OBJECT } from "../fabric/sql/errors.js";
 import { quoteTable } from "../fabric/sql/render.js";
 import type { RuntimeContext } from "./context.js";
 import { type Discards, LOSS_LASTS_MS, type Losses } from "./problems.js";
 
-const INVALID_OBJECT = 208;
 const MAX_COLUMNS = 100;
 
 /** For `catch`: a table is made by the first load that needs it. */
 export function noRowsIfAbsent(error: unknown): never[] {
-  if (hasSqlNumber(error, INVALID_OBJECT)) return [];
+  if (hasSqlNumber(error, NO_SUCH_OBJECT)) return [];
   throw error;
 }
 

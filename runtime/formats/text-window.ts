@@ -10,7 +10,7 @@ import { type Input, unreadable } from "../io/input.js";
 import { ENCODING_REMEDY } from "./text.js";
 
 /** Of one line, CSV row or JSON record. It is twice what Fabric holds in one value. */
-export const MAX_RECORD_BYTES = 32_000_000;
+const MAX_RECORD_BYTES = 32_000_000;
 /** After the text, so that a scanner may end its last line and read whole words. */
 const SPARE_BYTES = 16;
 const LINE_FEED = 10;

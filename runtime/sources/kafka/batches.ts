@@ -11,7 +11,7 @@ export interface Message {
   format: string | undefined;
 }
 
-export interface Batch {
+export interface RecordBatch {
   /** The offset after the batch. Compaction may have removed any of its messages. */
   next: number;
   messages: Message[];
@@ -99,7 +99,7 @@ export function nextOffset({ bytes }: Fetched): number | undefined {
 }
 
 /** Decompresses one batch at a time, so that memory does not depend on how well the messages compress. */
-export async function* decodeBatches({ bytes, aborted }: Fetched): AsyncGenerator<Batch> {
+export async function* decodeBatches({ bytes, aborted }: Fetched): AsyncGenerator<RecordBatch> {
   const upcoming = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset);
   const aborting = new Set<bigint>();
   for (const batch of wholeBatches(bytes)) {

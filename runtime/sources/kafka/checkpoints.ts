@@ -5,8 +5,9 @@
 import { parseColumnType } from "../../../core/column-types.js";
 import type { TableName } from "../../../core/names.js";
 import { Occasional } from "../../../core/occasional.js";
+import { DAY_MS } from "../../../core/schedule.js";
 import { ensureTable } from "../../../fabric/sql/catalog.js";
-import { quoteTable, quoteText } from "../../../fabric/sql/render.js";
+import { MAX_VALUES_ROWS, quoteTable, quoteText } from "../../../fabric/sql/render.js";
 import { OWN_SCHEMA } from "../../../fabric/warehouse/own-schema.js";
 import type { Warehouse } from "../../../fabric/warehouse/warehouse.js";
 import type { Mark } from "./topic.js";
@@ -28,8 +29,6 @@ const OF_STREAM = "c.target_schema = @schema AND c.topic = @topic";
 const IS_PASSED =
   `EXISTS (SELECT 1 FROM ${TABLE} AS later WHERE later.target_schema = c.target_schema AND later.topic = c.topic ` +
   "AND later.topic_id = c.topic_id AND later.partition_number = c.partition_number AND later.[position] > c.[position])";
-const DAY_MS = 86_400_000;
-const ROWS_IN_AN_INSERT = 1000;
 
 export interface Checkpoint extends Mark {
   /** The topic's id and the stream's generation. */
@@ -81,7 +80,7 @@ export class Checkpoints {
         `${lost}, CAST(@now AS datetime2(6)))`,
     );
     while (rows.length > 0) {
-      const values = rows.splice(0, ROWS_IN_AN_INSERT).join(", ");
+      const values = rows.splice(0, MAX_VALUES_ROWS).join(", ");
       await sql.execute(`INSERT INTO ${TABLE} VALUES ${values}`, { ...this.names, now: sqlTime(Date.now()) });
     }
   }

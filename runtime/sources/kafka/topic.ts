@@ -4,7 +4,7 @@ import { FabdestError, messageOf } from "../../../core/errors.js";
 import type { Log } from "../../../core/log.js";
 import type { KafkaTopic } from "../../../core/manifest/kafka.js";
 import { type RetryContext, retry } from "../../../fabric/retry.js";
-import { type Batch, decodeBatches, type Message, nextOffset } from "./batches.js";
+import { decodeBatches, type Message, nextOffset, type RecordBatch } from "./batches.js";
 import { answerIn } from "./errors.js";
 import type { FullBroker, TopicOffsets } from "./kafkajs.js";
 import { Link } from "./link.js";
@@ -149,7 +149,7 @@ export class Topic {
     return retry(this.retrying, () => this.inTurn(() => this.link.useLeader(partition, attempt)));
   }
 
-  private async *batches(fetched: Fetched, { partition, offset }: Place): AsyncGenerator<Batch> {
+  private async *batches(fetched: Fetched, { partition, offset }: Place): AsyncGenerator<RecordBatch> {
     try {
       yield* decodeBatches(fetched);
     } catch (cause) {

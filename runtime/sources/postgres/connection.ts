@@ -13,7 +13,7 @@ export function fixSpellings(scope: "LOCAL" | "SESSION"): string {
 }
 
 /** In any other form, part of the password could be taken for a host or database, and be repeated in an error. */
-export function readPostgresUrl(setting: SecretSetting): string {
+function readPostgresUrl(setting: SecretSetting): string {
   const url = readSecret(setting, process.env).trim();
   if (/^postgres(?:ql)?:\/\/[^/?#]*(?:\/[^?@]*)?(?:\?(?:[^@]*|(?:[^=@&]+=[^&]*&?)+))?$/.test(url)) return url;
   const remedy = "Write postgres://user:password@host:port/database, and percent-encode / ? # and @ in the password.";
