@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { writeRetired } from "../../fabric/deployment/retired.js";
 import { listDiscards, restoreDiscards } from "../../runtime/jobs/events/discards.js";
-import { jsonLines, useLocal } from "../support/local.js";
+import { jsonLines, startFabdest, useLocal } from "../support/local.js";
 import { newStream, toLines, track } from "./support.js";
 
 const local = useLocal();
@@ -64,6 +65,19 @@ test("a narrower type, a column under a rule and a table of something else are r
   const hashing = stream.connect({ hash: ["v"] });
   await expect(restore(stream, { type: "varchar(max)" }, hashing)).rejects.toThrow(/omits or hashes/);
   expect((await stream.types("paid")).v).toBe("bigint");
+});
+
+test("the command refuses a column that a deployment has dropped, and does not bring it back", async () => {
+  const stream = await withValues([1, "x"]);
+  const sql = await stream.runtime.fabric.sql(local.manifest.warehouses.local.sql);
+  await writeRetired(sql, { schema: stream.name, table: "paid" }, { columns: [{ name: "v" }] });
+  await stream.query("ALTER TABLE $.paid DROP COLUMN v");
+  const outputs = local.file("outputs.json", JSON.stringify(stream.runtime.manifest));
+  const args = ["discards", "restore", "--table=paid", "--column=v", "--type=varchar(max)", "--outputs", outputs];
+  const { status, stderr } = await startFabdest(args).done;
+  expect([status, stderr]).toEqual([1, expect.stringContaining("was dropped or renamed by a deployment")]);
+  expect(await stream.types("paid")).not.toHaveProperty("v");
+  expect(await stream.discards()).toMatchObject([{ column_name: "v", column_value: "x" }]);
 });
 
 test("an address that was discarded before maskIp is restored as its network", async () => {

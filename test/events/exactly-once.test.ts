@@ -57,6 +57,21 @@ test("a table that fails holds back no other, and catches up by itself", async (
   await server.close();
 });
 
+test("a table with a row filter is refused, and catches up once the filter is gone", async () => {
+  const stream = newStream(local, { skipTracksTable: false });
+  await stream.load([track({ n: 1 })]);
+  await stream.query(
+    "CREATE FUNCTION $.f(@n bigint) RETURNS TABLE WITH SCHEMABINDING AS RETURN SELECT 1 AS ok WHERE @n > 1",
+  );
+  await stream.query("CREATE SECURITY POLICY $.p ADD FILTER PREDICATE $.f(n) ON $.paid");
+  const events = [track({ n: 2 })];
+  await expect(stream.load(events)).rejects.toMatchObject({ code: "ROW_FILTER" });
+  await stream.query("DROP SECURITY POLICY $.p");
+  expect([await stream.column("paid", "n"), (await stream.column("tracks", "id")).length]).toEqual([["1"], 2]);
+  await stream.load(events);
+  expect([await stream.column("paid", "n"), (await stream.column("tracks", "id")).length]).toEqual([["1", "2"], 2]);
+});
+
 test("events that wait through a paused capacity load after it", async () => {
   const stream = newStream(local);
   const server = await stream.serve();
