@@ -4,7 +4,7 @@
  * They are put on the list first, so nothing brings them back. Rows then go in an order in which each step's ids can
  * still be found from the rows of later steps. So a run that is killed anywhere is finished by the next.
  */
-import { displayCount } from "../core/display.js";
+import { displayCount, displayCountOf } from "../core/display.js";
 import { FabdestError, failureOf } from "../core/errors.js";
 import { type Hasher, hasherOf } from "../core/privacy/hash.js";
 import { findPeople, type Link, type People } from "../core/privacy/people.js";
@@ -34,7 +34,9 @@ export interface Receipt {
   users: number;
   /** Those of them that an event table had rows of. */
   usersWithEvents: number;
-  /** Their other ids, and those that were left alone as someone else has used them too. */
+  /** The places, from 1, of the given ids that matched no row anywhere. */
+  unmatched: number[];
+  /** The users' other ids, and those that were left alone as someone else has used them too. */
   aliases: number;
   anonymousIds: number;
   sharedIds: number;
@@ -46,9 +48,12 @@ export interface Receipt {
 
 const MAX_USERS = 100_000;
 const MAX_ALIAS_DEPTH = 50;
+const PLACES_SHOWN = 20;
+
+const trimmed = (id: string): string => String(id).trim();
 
 function checkedIds(given: string[]): string[] {
-  const ids = [...new Set(given.map((id) => String(id).trim()))];
+  const ids = [...new Set(given.map(trimmed))];
   if (ids.length === 0 || ids.includes(""))
     throw new FabdestError(
       "SETTINGS_INVALID",
@@ -63,11 +68,16 @@ function checkedIds(given: string[]): string[] {
   );
 }
 
+/** Each id as it is, and as a hashed column holds it. */
+function spellingsOf(ids: Iterable<string>, hasher: Hasher): string[] {
+  return [...new Set([...ids].flatMap((id) => (id ? [id, hasher.of(id)] : [])))];
+}
+
+const isAmong = (ids: Set<string>, id: string, hasher: Hasher): boolean => ids.has(id) || ids.has(hasher.of(id));
+
 /** Three rounds over the tables, and one over `aliases` for each step of the longest chain. */
 async function findLinks(streams: StreamTables[], ids: string[], hasher: Hasher): Promise<Link[]> {
-  const spelled = (some: Iterable<string>): string[] => [
-    ...new Set([...some].flatMap((id) => (id ? [id, hasher.of(id)] : []))),
-  ];
+  const spelled = (some: Iterable<string>): string[] => spellingsOf(some, hasher);
   const ask = async (...asked: Parameters<StreamTables["links"]>): Promise<Link[]> => {
     const found: Link[][] = [];
     for (const stream of streams) found.push(await stream.links(...asked));
@@ -91,12 +101,15 @@ async function findLinks(streams: StreamTables[], ids: string[], hasher: Hasher)
 }
 
 /** Earlier runs may have removed the rows that showed an id to be theirs, so the list is asked too. */
-function erasedAmong(people: People, hasher: Hasher, listed: ErasedUsers): Erased {
+function erasedAmong(people: People, hasher: Hasher, listed: ErasedUsers, onMatch: (id: string) => void): Erased {
   const [users, anonymous] = [new Set(people.userIds), new Set(people.anonymousIds)];
-  const isIn = (ids: Set<string>, id: string): boolean => ids.has(id) || ids.has(hasher.of(id));
   return {
-    hasUser: (id) => isIn(users, id) || listed.hasUser(id),
-    hasAnonymous: (id) => isIn(anonymous, id) || listed.hasAnonymous(id),
+    hasUser(id) {
+      if (!isAmong(users, id, hasher)) return listed.hasUser(id);
+      onMatch(id);
+      return true;
+    },
+    hasAnonymous: (id) => isAmong(anonymous, id, hasher) || listed.hasAnonymous(id),
   };
 }
 
@@ -118,7 +131,7 @@ function addToList(context: RuntimeContext, entries: People["entries"]): Promise
   });
 }
 
-/** A job that fails does not keep the users in the others. */
+/** If one job fails, the users are still erased from the others before the failure is thrown. */
 async function eraseFromRowJobs(context: RuntimeContext, erasure: Erasure): Promise<ErasedRows[]> {
   const jobs = [
     ...Object.keys(context.manifest.syncs).map((name) => ({ name, eraseFrom: eraseFromSync })),
@@ -139,6 +152,17 @@ async function eraseFromRowJobs(context: RuntimeContext, erasure: Erasure): Prom
   const { code, problem, remedy } = failureOf(cause);
   const lead = `The erasure is not complete in ${failed.map(({ name }) => name).join(", ")}.`;
   throw new FabdestError(code, `${lead} ${problem}`, `${remedy} Then erase again.`, { cause });
+}
+
+/** It names places and not ids, as no id may reach a log. */
+function warnOfUnmatched({ log }: RuntimeContext, places: number[], given: number): void {
+  if (places.length === 0) return;
+  const shown = `${places.slice(0, PLACES_SHOWN).join(", ")}${places.length > PLACES_SHOWN ? " and more" : ""}`;
+  log.warn(
+    { unmatched: places.length },
+    `${displayCount(places.length)} of ${displayCountOf(given, "id")} matched no row (number ${shown}, in the order given). ` +
+      "Check the spelling and the case, unless that user was erased before.",
+  );
 }
 
 /**
@@ -178,7 +202,16 @@ export async function erase(context: RuntimeContext, userIds: string[], options:
   );
   await keepOut(people);
 
-  const erased = erasedAmong(people, hasher, await ErasedUsers.read(context));
+  const withEvents = new Set(links.map(({ user }) => user));
+  const withoutEvents = ids.filter((id) => !isAmong(withEvents, id, hasher));
+  const matched = new Set(withEvents);
+  const onMatch = (id: string): void => void matched.add(id.trimEnd());
+  // An id may be known only as the `previous_id` of an alias.
+  for (const stream of streams) {
+    for (const { other } of await stream.links(["alias"], "other", spellingsOf(withoutEvents, hasher))) onMatch(other);
+  }
+
+  const erased = erasedAmong(people, hasher, await ErasedUsers.read(context), onMatch);
   const removed: ErasedRows[] = [];
   const lakehouses = new Map(
     distinct.flatMap(({ warehouse: { staging } }) => (staging ? [[staging.files.address.id, staging.files]] : [])),
@@ -187,16 +220,18 @@ export async function erase(context: RuntimeContext, userIds: string[], options:
   for (const stream of streams) await stream.removeAnonymousRows(people);
   for (const { stream } of distinct) removed.push(await eraseRejected(context, stream, erased, run));
   for (const stream of streams) await stream.removeUserRows(people);
-  removed.push(...(await eraseFromRowJobs(context, { ...run, ids: people.userIds })));
+  removed.push(...(await eraseFromRowJobs(context, { ...run, ids: people.userIds, onMatch })));
   for (const stream of streams) await stream.removeAliases(people);
   if (!run.dryRun) await loadWaiting(context, run.signal);
 
-  const withEvents = new Set(links.map(({ user }) => user));
+  const unmatched = userIds.flatMap((id, at) => (isAmong(matched, trimmed(id), hasher) ? [] : at + 1));
+  warnOfUnmatched(context, unmatched, userIds.length);
   return {
     dryRun: run.dryRun,
     at: new Date().toISOString(),
     users: ids.length,
-    usersWithEvents: ids.filter((id) => withEvents.has(id) || withEvents.has(hasher.of(id))).length,
+    usersWithEvents: ids.length - withoutEvents.length,
+    unmatched,
     ...people.counts,
     removed: [...streams.flatMap((stream) => stream.erased), ...removed].filter(({ rows }) => rows > 0),
     notCovered: [...Object.entries(manifest.syncs), ...Object.entries(manifest.mirrors)].flatMap(([name, job]) =>

@@ -6,6 +6,8 @@ export interface Erasure {
   /** Counts, and changes nothing. */
   dryRun: boolean;
   signal: AbortSignal | undefined;
+  /** Hears each of `ids` that a row has, at least once. */
+  onMatch?: ((id: string) => void) | undefined;
 }
 
 export interface ErasedRows {

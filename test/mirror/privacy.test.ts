@@ -153,6 +153,15 @@ describe("erasing from a mirror", () => {
     expect(await rows("shop1")).toEqual([{ id: "2", user: "ann" }]);
   });
 
+  it("refuses a user column that no table of the mirror has", async () => {
+    await send("typo", "id,user\n1,ann\n");
+    const source = { kind: "postgres", url: { env: "UNUSED" }, tables: ["dbo.typo*"] };
+    for (const settings of [{ table: "typo" }, { source }]) {
+      const runtime = local.connect({ mirrors: { typo: { ...settings, userColumn: "usr" } } });
+      expect(await refusal(erase("typo", "ann", runtime, true))).toMatch(/has the user column "usr"/);
+    }
+  });
+
   it("stops a run that read the list before it", async () => {
     const settings = declared("raced");
     const slow = interrupted(

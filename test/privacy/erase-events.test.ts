@@ -1,5 +1,6 @@
 import { describe, expect, it, vi } from "vitest";
-import { erase } from "../../runtime/index.js";
+import { silentLog } from "../../core/log.js";
+import { erase, mirrorChanges, sync } from "../../runtime/index.js";
 import { newStream, track } from "../events/support.js";
 import { useLocal } from "../support/local.js";
 
@@ -43,6 +44,7 @@ async function contentOf(stream) {
   };
 }
 
+const OLD_STAGE = "stage_1_000000000000_1_000000000000";
 const STAYING = ["stays-1", "stays-2", "stays-3", "stays-4"];
 const ERASED = { tracks: STAYING, paid: STAYING, others: [], discards: ["stays-4"], rejected: ["stays-5"] };
 
@@ -82,6 +84,17 @@ describe("erasing a user from a stream", () => {
     expect((await erase(stream.runtime, ["ann"])).removed).toEqual([]);
   });
 
+  it("counts without deleting a kept file that a crash left damaged", async () => {
+    const stream = newStream(local);
+    const files = await stream.runtime.fabric.oneLake(local.manifest.warehouses.local.staging);
+    const path = `Files/fabdest/kept/${OLD_STAGE}/part.parquet`;
+    await files.upload(path, [Buffer.from("PAR1 and no more than that")]);
+    await erase(stream.runtime, ["someone"], { dryRun: true });
+    expect(await files.stat(path)).toBeDefined();
+    await erase(stream.runtime, ["someone"]);
+    expect(await files.stat(path)).toBeUndefined();
+  });
+
   it("is not undone by a load that had read the list before", async () => {
     const stream = await loaded("eve");
     await local.control.inject({ service: "sql", match: "^COPY INTO", effect: { kind: "delay", ms: 3000 } });
@@ -115,4 +128,31 @@ describe("erasing a user from a stream", () => {
     expect(many.length).toBeLessThan(one.length * 1.5);
     expect(JSON.stringify([one, many])).not.toContain("canary");
   });
+});
+
+it("the receipt and a warning say which ids matched nothing, wherever the others are", async () => {
+  const stream = newStream(local);
+  const job = (table, more) => ({ table, key: ["id"], userColumn: "id", ...more });
+  const syncs = { w: job("w", { mode: "add", hash: ["id"] }), l: job("l", { mode: "add", on: "lakehouse" }) };
+  const warnings = [];
+  const runtime = local.connect(
+    { events: stream.runtime.manifest.events, syncs, mirrors: { m: job("m") } },
+    { log: { ...silentLog, warn: (_, message) => warnings.push(message) } },
+  );
+  await stream.load([
+    track({}, { userId: "in-events" }),
+    { type: "alias", userId: "kim", previousId: "in-aliases" },
+    { type: "unknown", userId: "in-rejected" },
+  ]);
+  for (const [name, target] of Object.entries(syncs))
+    await sync(runtime, { ...target, source: { kind: "objects", rows: [{ id: `in-${name}` }] } });
+  await mirrorChanges(runtime, "m", [{ row: { id: "in-m" } }]);
+
+  const ids = ["in-events", "IN-EVENTS", "in-aliases", "in-rejected", "in-w", "in-l", "in-m", "in-nothing"];
+  for (const dryRun of [true, false]) {
+    warnings.length = 0;
+    expect((await erase(runtime, ids, { dryRun })).unmatched).toEqual([2, 8]);
+    expect(warnings).toEqual([expect.stringContaining("2 of 8 ids matched no row (number 2, 8,")]);
+    expect(warnings[0]).not.toMatch(/in-/i);
+  }
 });

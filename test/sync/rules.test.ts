@@ -70,6 +70,16 @@ describe.each(["copy", "lakehouse"])("by %s", (route) => {
   });
 });
 
+test("an erasure finds a GUID that is given in capitals, as SQL clients show it", async () => {
+  const [target, id] = [tableOn(local, "copy"), "6F9619FF-8B86-D011-B42D-00C04FC964FF"];
+  await target.sync("add", [{ id: 1, user: id }], { columns: { user: "uniqueidentifier" } });
+  const runtime = local.connect({
+    syncs: { s: { table: target.table, key: ["id"], mode: "add", userColumn: "user" } },
+  });
+  expect(await eraseFromSync(runtime, "s", { ids: [id], dryRun: false })).toMatchObject([{ rows: 1 }]);
+  expect(await target.count()).toBe(0);
+});
+
 test("an omitted cursor works, and its value is not in the ledger", async () => {
   const [name, target] = [newTable(), tableOn(local, "copy", { omit: ["born"] })];
   await local.execute(

@@ -1,5 +1,6 @@
 /** Removes erased users' rows from a mirror's tables, and the landing-zone files that held them. */
 import type { Vector } from "../../../core/batch/vector.js";
+import { excerpt, FabdestError } from "../../../core/errors.js";
 import { pick } from "../../../core/manifest/index.js";
 import type { MirrorSettings } from "../../../core/manifest/mirror.js";
 import { findColumn } from "../../../core/mapping/names.js";
@@ -17,11 +18,15 @@ import type { ErasedRows, Erasure } from "../../privacy/erasure.js";
 import { cannotErase } from "./guards.js";
 import { capturedAmong, TableRules } from "./rules.js";
 import { openTable } from "./run.js";
+import { hasRows } from "./stage.js";
 import { waitUntilApplied, writtenTables } from "./status.js";
 import { Corrections, isAsSeen } from "./stored/corrections.js";
 import { scanTable } from "./stored/scan.js";
 
-/** A change that comes between the scan and the deletes may give a row to another user. A busy table always has one. */
+/**
+ * A change between the scan and the deletes may give a row to another user, so the scan is repeated. A busy table is
+ * never still, so after this many attempts the deletes go ahead.
+ */
 const ATTEMPTS_ON_A_STILL_TABLE = 3;
 
 /** The endpoint takes no staged table, so the ids are looked for here, and never sent. */
@@ -29,10 +34,11 @@ async function findRows(
   store: TableStore,
   table: TableState,
   place: number,
-  ids: Set<string>,
+  erasure: Erasure,
   found: Corrections,
 ): Promise<void> {
   const { columns } = table;
+  const ids = new Set(erasure.ids.map((id) => id.trimEnd()));
   await scanTable(store, {
     columns,
     selected: [...new Set([...fabricKey(table), columns[place]?.name as string])],
@@ -41,7 +47,9 @@ async function findRows(
       // The scan gives all text as varchar.
       const users = (vectors[place] as Vector).with({}, columns[place]?.type);
       for (let at = 0; at < users.length; at++) {
-        if (userIdsAt(users, at).some((id) => ids.has(id))) found.deletes.add({ vectors, at });
+        const matched = userIdsAt(users, at).filter((id) => ids.has(id));
+        if (matched.length > 0) found.deletes.add({ vectors, at });
+        for (const id of matched) erasure.onMatch?.(id);
       }
     },
   });
@@ -64,7 +72,13 @@ async function publishDeletes(
   });
 }
 
-async function eraseOnce(store: TableStore, userColumn: string, erasure: Erasure, attempt: number): Promise<number> {
+/** Gives the number of rows, or undefined for a table that has rows but no such column. */
+async function eraseOnce(
+  store: TableStore,
+  userColumn: string,
+  erasure: Erasure,
+  attempt: number,
+): Promise<number | undefined> {
   const { dryRun, signal } = erasure;
   // A run that has not seen the new list loses to this commit, and what it has staged goes.
   const table = dryRun
@@ -72,12 +86,12 @@ async function eraseOnce(store: TableStore, userColumn: string, erasure: Erasure
     : await commit(store, { files: [], sweeps: true, decide: (current) => current ?? "dropped" });
   if (typeof table !== "object" || !table.folder || table.nextFile === 1) return 0;
   const place = findColumn(table.columns, userColumn);
-  if (place < 0) return 0;
+  if (place < 0) return hasRows(table) ? undefined : 0;
   await waitUntilApplied(store, { signal });
   const key = fabricKey(table);
   const found = new Corrections({ key, columns: table.columns });
   try {
-    await findRows(store, table, place, new Set(erasure.ids.map((id) => id.trimEnd())), found);
+    await findRows(store, table, place, erasure, found);
     if (found.count > 0 && key.length === 0) throw cannotErase(store.label);
     if (dryRun) return found.count;
     const mayChangeHands =
@@ -105,12 +119,17 @@ export async function eraseFromMirror(context: RuntimeContext, name: string, era
   const [, settings] = pick(context.manifest.mirrors, name, "mirror");
   if (settings.userColumn === undefined) return [];
   const erased: ErasedRows[] = [];
+  let lacking = 0;
   for (const store of await tablesOf(context, name, settings)) {
     const userColumn = (await TableRules.open(context, store, settings)).settings.userColumn as string;
     const rows = await retryConflicts(context.fabric.retryContext, (attempt) =>
       eraseOnce(store, userColumn, erasure, attempt),
     );
-    erased.push({ on: "mirror", table: store.label, rows });
+    if (rows === undefined) lacking++;
+    erased.push({ on: "mirror", table: store.label, rows: rows ?? 0 });
   }
-  return erased;
+  // Some of a PostgreSQL mirror's tables may lack the column. If all do, a mistyped name would pass for an erasure.
+  if (lacking === 0 || lacking < erased.length) return erased;
+  const problem = `No loaded table of the mirror ${name} has the user column ${excerpt(settings.userColumn)}.`;
+  throw new FabdestError("SETTINGS_INVALID", problem, "Correct its userColumn, or load the table that has it.");
 }

@@ -37,13 +37,14 @@ function idsIn({ columns, vectors }: Batch): (name: string, row: number) => stri
 }
 
 class KeptFiles {
-  /** Of their events. A discard has nothing else to tell whose it is. */
+  /** The ids of the erased users' events. A discard has nothing else to tell whose it is. */
   private readonly eventIds = new Set<string>();
 
   constructor(
     private readonly files: OneLakeItem,
     private readonly erased: Erased,
     private readonly access: Access,
+    private readonly dryRun: boolean,
   ) {}
 
   async list(): Promise<KeptFile[]> {
@@ -127,7 +128,7 @@ class KeptFiles {
     } catch (error) {
       // A load that crashed during its upload left the start of a file.
       if (!hasCode(error, "SOURCE_UNREADABLE") || !isAbandonedStage(stage)) throw error;
-      await this.files.remove(path);
+      if (!this.dryRun) await this.files.remove(path);
       return 0;
     } finally {
       await snapshot.close();
@@ -141,7 +142,7 @@ export async function eraseKeptFiles(
   erased: Erased,
   { dryRun, signal }: Pick<Erasure, "dryRun" | "signal">,
 ): Promise<ErasedRows> {
-  const kept = new KeptFiles(files, erased, { context, signal });
+  const kept = new KeptFiles(files, erased, { context, signal }, dryRun);
   const events: { file: KeptFile; count: number | undefined }[] = [];
   for (const file of await kept.list()) events.push({ file, count: await kept.count(file, false) });
   const discards: typeof events = [];

@@ -1,11 +1,9 @@
-/** The SQL of an erasure. Fabric keeps the text of each statement for 30 days, so the ids are in a stage. */
+/** The SQL of an erasure. The ids are in a stage, from `stageIds`. */
 import { type Column, TEXT } from "../../../../core/column-types.js";
 import { columnFinder, DISCARDS_TABLE } from "../../../../core/events/names.js";
 import type { TableName } from "../../../../core/names.js";
-import { quoteName, quoteTable } from "../../../../fabric/sql/render.js";
+import { EXACT_COLLATION, quoteName, quoteTable } from "../../../../fabric/sql/render.js";
 import { converted } from "../../../../fabric/warehouse/conversions.js";
-
-export const ID_COLUMN: Column = { name: "id", type: TEXT };
 
 /** An event table, with those of its columns that say whose a row is. */
 export interface IdTable {
@@ -29,7 +27,7 @@ export function idTableOf(name: TableName, columns: Column[]): IdTable {
 }
 
 /** Two ids that differ in case are two people, also in a warehouse that ignores case. */
-const exact = (text: string): string => `${text} COLLATE Latin1_General_100_BIN2_UTF8`;
+const exact = (text: string): string => `${text} COLLATE ${EXACT_COLLATION}`;
 
 function textOf({ name, type }: Column): string {
   const column = `e.${quoteName(name)}`;

@@ -1,16 +1,14 @@
 /** One stream's tables during an erasure. */
 import pLimit from "p-limit";
-import { vectorOf } from "../../../../core/batch/builder.js";
-import { TEXT } from "../../../../core/column-types.js";
 import { DISCARDS_TABLE, isEventTable, REJECTED_TABLE } from "../../../../core/events/names.js";
 import { displayTableName, type TableName } from "../../../../core/names.js";
 import type { Link, People } from "../../../../core/privacy/people.js";
 import { readRowFilters, refuseRowFilter } from "../../../../fabric/access/row-filters.js";
 import { readTables } from "../../../../fabric/sql/catalog.js";
 import { fenceOf } from "../../../../fabric/warehouse/fences.js";
-import type { Stages } from "../../../../fabric/warehouse/stages.js";
 import type { Warehouse } from "../../../../fabric/warehouse/warehouse.js";
 import type { ErasedRows, Erasure } from "../../../privacy/erasure.js";
+import { stageIds } from "../../../privacy/staged-ids.js";
 import * as statements from "./statements.js";
 
 type Run = Pick<Erasure, "dryRun" | "signal">;
@@ -65,7 +63,7 @@ export class StreamTables {
     const tables = this.tables.filter((table) => kinds.includes("device") || table.alias);
     if (tables.length === 0 || ids.length === 0) return [];
     return this.warehouse.withStages(async (stages) => {
-      const stage = await staged(stages, ids);
+      const stage = await stageIds(stages, ids);
       const asked = tables.flatMap((table) =>
         kinds.map((kind) => ({ kind, sql: statements.selectLinks(table, kind, end, stage) })),
       );
@@ -90,7 +88,7 @@ export class StreamTables {
   async removeAliases({ userIds }: People): Promise<void> {
     if (this.names.includes(DISCARDS_TABLE)) {
       await this.warehouse.withStages(async (stages) => {
-        const from = statements.fromDiscardedIds(this.schema, await staged(stages, userIds));
+        const from = statements.fromDiscardedIds(this.schema, await stageIds(stages, userIds));
         if ((await this.count(DISCARDS_TABLE, from)) > 0 && !this.run.dryRun)
           await this.warehouse.sql.execute(`DELETE d ${from}`);
       });
@@ -106,7 +104,7 @@ export class StreamTables {
   ): Promise<void> {
     if (ids.length === 0 || tables.length === 0) return;
     await this.warehouse.withStages(async (stages) => {
-      const stage = await staged(stages, ids);
+      const stage = await stageIds(stages, ids);
       const counted = await this.each(tables, async (table) => {
         const condition = conditionOf(table, stage);
         if (!condition || (await this.count(table.name.table, statements.fromRows(table, condition))) === 0) return [];
@@ -154,9 +152,4 @@ export class StreamTables {
     await Promise.allSettled(all);
     return Promise.all(all);
   }
-}
-
-async function staged(stages: Stages, ids: string[]): Promise<TableName> {
-  const batches = [{ vectors: [vectorOf(TEXT, ids)], rowCount: ids.length }];
-  return (await stages.add({ columns: [statements.ID_COLUMN], rows: { batches } })).table;
 }

@@ -22,7 +22,7 @@ import { KeyTable } from "./key-table.js";
 import { openTable, readWritable, withScratchFolder } from "./open-table.js";
 
 /** An id means the one value that is spelled as it is, so `007` is not the number 7. */
-function cellsFor(ids: string[], type: ColumnType): Cell[] {
+function cellsFor(ids: string[], type: ColumnType): NonNullable<Cell>[] {
   const convert = converterFor(type, { decimalMark: "." });
   return ids.flatMap((id) => {
     try {
@@ -36,17 +36,22 @@ function cellsFor(ids: string[], type: ColumnType): Cell[] {
 }
 
 /** Gives a function from a user column's values to the rows of other users. */
-function othersFinder(ids: string[], type: ColumnType): (users: Vector) => Int32Array {
+function othersFinder({ ids, onMatch }: Erasure, type: ColumnType): (users: Vector) => Int32Array {
   const hashed = (vector: Vector): Int32Array => {
     const hashes = new Int32Array(vector.length);
     hashKeys([vector], vector.length, hashes);
     return hashes;
   };
-  const [erased, table] = [vectorOf(type, cellsFor(ids, type)), new KeyTable([type])];
+  const cells = cellsFor(ids, type);
+  const [erased, table] = [vectorOf(type, cells), new KeyTable([type])];
   table.add([erased], hashed(erased), numbersFrom(0, erased.length), () => {});
   return (users) => {
     const [key, hashes] = [[users], hashed(users)];
-    return rowsWhere(users.length, (row) => table.find(key, row, hashes[row] as number) < 0);
+    return rowsWhere(users.length, (row) => {
+      const found = table.find(key, row, hashes[row] as number);
+      if (found >= 0) onMatch?.(formatCell(type, cells[found] as NonNullable<Cell>));
+      return found < 0;
+    });
   };
 }
 
@@ -61,7 +66,7 @@ async function eraseFrom(
   const columns = columnsOf(base.metadata);
   const at = requireColumn({ label: name, columns }, userColumn, "user column");
   const user = columns[at] as DeltaColumn;
-  const othersOf = othersFinder(erasure.ids, user.type);
+  const othersOf = othersFinder(erasure, user.type);
   const rowsIn = async (file: AddFile): Promise<number> => {
     erasure.signal?.throwIfAborted();
     let count = 0;
