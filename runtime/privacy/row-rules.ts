@@ -37,6 +37,11 @@ export function boundBy<Settings extends RowRuleSettings>(declared: RowRuleSetti
   };
 }
 
+export function cannotOmit(column: string): FabdestError {
+  const problem = `The column ${excerpt(column)} identifies rows or their user, so it cannot be omitted.`;
+  return new FabdestError("SETTINGS_INVALID", problem, "Hash it, or narrow the pattern that omits it.");
+}
+
 export class RowRules {
   private plan: Plan<SourceColumn> | undefined;
 
@@ -93,9 +98,7 @@ export class RowRules {
     const ruled = given.map((column) => ({ column, ...this.rules.ruleFor(column.name) }));
     const { userColumn } = this.settings;
     for (const needed of [...this.key, ...(userColumn === undefined ? [] : [userColumn])]) {
-      if (ruled[findColumn(ruled, needed)]?.action !== "omit") continue;
-      const problem = `The column ${excerpt(needed)} identifies rows or their user, so it cannot be omitted.`;
-      throw new FabdestError("SETTINGS_INVALID", problem, "Hash it, or narrow the pattern that omits it.");
+      if (ruled[findColumn(ruled, needed)]?.action === "omit") throw cannotOmit(needed);
     }
     const columnOf = ({ column, name, action }: ColumnRule & { column: C }): C =>
       action === "hash" ? { ...column, name, type: HASH_TYPE, looksLike: undefined } : { ...column, name };

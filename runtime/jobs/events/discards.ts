@@ -55,7 +55,7 @@ export interface Restored {
   left: number;
 }
 
-/** Loads rest on the types of these. */
+/** Loads rely on the types of these columns, so a restore never changes them. */
 const FIXED_COLUMNS = /^(id|uuid_ts|received_at|sent_at|(original_)?timestamp)$/i;
 const WHY_NOT_WIDENED = {
   overtaken: "another process has just given it a third type",

@@ -11,7 +11,7 @@ import { Loader } from "./load/load.js";
 import { type Stream, sourceOf } from "./settings.js";
 import type { EventStream } from "./stream.js";
 
-/** Of queued requests in one load. It bounds the scratch file, which takes about a third of it. */
+/** The most that one load takes from the queue. Its scratch file grows to about a third of this. */
 const LOAD_BYTES = 2 ** 31;
 /** Small enough to need no scratch file, so that a full disk can still be emptied. */
 const SMALL_LOAD_BYTES = 1 * 2 ** 20;

@@ -114,7 +114,7 @@ export function refuseOtherKind(label: string, { history }: MirrorSettings, tabl
   throw refused(`${label} keeps ${kind}.`, `${flag} --history (history), or use another table.`);
 }
 
-/** Files that follow another tool's ways fit only the table that it made. */
+/** Files staged with another tool's required columns or zoneless times do not fit a table that was rebuilt since. */
 export function refuseIfWrittenDifferently(table: string, { columns }: Shape): void {
   if (!columns.some(({ required, withoutZone }) => required || withoutZone)) return;
   throw new FabdestError("WRITER_FENCED", `${table} was rebuilt during this run.`, "Nothing was published. Run again.");

@@ -29,7 +29,7 @@ export function resolve(
 }
 
 const SCHEDULED_SETTLE_SECONDS = 5;
-/** After a PostgreSQL table's load has failed. */
+/** How long the service waits before it tries a PostgreSQL table's failed load again. */
 const SCHEDULED_REST_SECONDS = 900;
 
 export async function sourceOf(

@@ -14,7 +14,7 @@ import { HASH_TYPE, hasherOf } from "../../../core/privacy/hash.js";
 import type { TableStore } from "../../../fabric/landing-zone/store.js";
 import type { RuntimeContext } from "../../context.js";
 import { ErasedUsers } from "../../privacy/erased-list.js";
-import { boundBy, RowRules } from "../../privacy/row-rules.js";
+import { boundBy, cannotOmit, RowRules } from "../../privacy/row-rules.js";
 import { selectTables } from "../../sources/postgres/selection.js";
 
 function writes({ mirroredDatabases }: Manifest, name: string, mirror: MirrorSettings, store: TableStore): boolean {
@@ -109,9 +109,7 @@ export class TableRules {
 
   refuseOmitted(key: string[]): void {
     const name = [...key, this.settings.userColumn ?? []].flat().find((each) => this.ruleOf(each).action === "omit");
-    if (name === undefined) return;
-    const problem = `The column ${excerpt(name)} identifies rows or their user, so it cannot be omitted.`;
-    throw new FabdestError("SETTINGS_INVALID", problem, "Hash it, or narrow the pattern that omits it.");
+    if (name !== undefined) throw cannotOmit(name);
   }
 
   /** A key that is hashed differently would double its rows, and a plain value would spoil a hashed column. */

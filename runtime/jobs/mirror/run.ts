@@ -54,6 +54,11 @@ export interface MirrorResult extends Counts {
   applied: boolean;
 }
 
+export function emptyResult(table: string): MirrorResult {
+  const counts = { upserts: 0, deletes: 0, skipped: 0, files: 0, repeats: 0 };
+  return { table, ...counts, rebuilt: false, replaced: [], applied: false };
+}
+
 function addTo(result: MirrorResult, { counts, files, rebuilt, replaced }: Outcome & { kind: "published" }): void {
   result.upserts += counts.upserts;
   result.deletes += counts.deletes;
@@ -67,7 +72,7 @@ function addTo(result: MirrorResult, { counts, files, rebuilt, replaced }: Outco
   }
 }
 
-/** A source that decides by what the table holds, as a folder does, gets more than the others need. */
+/** Adds the table's state and settings, for a source that decides by them, as a folder does. */
 export interface JobRequest extends ReadRequest, Pick<Publication, "store" | "settings" | "rules" | "table" | "again"> {
   mode: Publication["mode"] | "verify";
 }
@@ -120,12 +125,11 @@ export async function runChangeSource(
   const store = await openTable(context, given, options);
   const rules = await TableRules.open(context, store, given, name);
   const { settings } = rules;
-  const counts = { upserts: 0, deletes: 0, skipped: 0, files: 0, repeats: 0 };
-  const result: MirrorResult = { table: store.label, ...counts, rebuilt: false, replaced: [], applied: false };
+  const result = emptyResult(store.label);
   const takesCopies = settings.source?.kind === "folder" && settings.source.copies === "publish";
   const again = options.again ? "all" : takesCopies ? "copies" : "none";
 
-  /** Where another writer gets ahead, the source must start again. It gives false if it had published before that. */
+  /** If another writer gets ahead, the source must start again: this gives false after a publish, and throws a conflict before one. */
   const readOnce = async (): Promise<boolean> => {
     const dropping = options.rebuild === true && !result.rebuilt;
     const { table, state } = await settle(store, { dropping, nextFile });

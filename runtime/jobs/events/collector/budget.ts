@@ -1,7 +1,7 @@
 /** The one bound on the memory that requests hold, from their first byte until they are answered. */
 import { Refusal } from "./refusals.js";
 
-export const BUDGET_BYTES = 64 * 2 ** 20;
+const BUDGET_BYTES = 64 * 2 ** 20;
 /** What a request takes apart from its body: its headers, and the objects that serve it. */
 const REQUEST_BYTES = 16 * 1024;
 /** A body that has been arriving for this long gives way when others need its room. */

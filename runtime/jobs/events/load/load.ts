@@ -42,13 +42,16 @@ export interface LoadSummary extends EventCounts {
 /** A further pass is needed when a table refuses rows or a type, or another process got to it first. */
 const MAX_PASSES = 10;
 
-/** A table must not pass an event that it refused before that is kept, and `users` dates its traits by `identifies`. */
+/**
+ * The tables that must commit first. A refused event must be in the rejected ones before its table moves past it, and
+ * `users` dates its traits by `identifies`.
+ */
 function tablesBefore(table: string, { refused }: PassState): string[] {
   const refuses = table !== REJECTED_TABLE && (refused.get(table)?.size ?? 0) > 0;
   return [...(refuses ? [REJECTED_TABLE] : []), ...(table === "users" ? ["identifies"] : [])];
 }
 
-/** Files that are kept may have arrived after an erasure looked for its users in them. */
+/** Removes this pass's kept files if an erasure ran meanwhile, as it may have missed them. */
 async function dropIfErased({ staging }: Warehouse, { tables }: Stages, { erased }: PassState): Promise<void> {
   await erased.verify().catch(async (error: unknown) => {
     if (!hasCode(error, "WRITER_FENCED")) throw error;
@@ -62,7 +65,7 @@ export class Loader {
   readonly failed: Map<string, unknown> = new Map();
   private readonly violations = new ViolationCounts();
   private readonly findings: PassState["findings"] = new Map();
-  /** Of what is not a table, such as a view. */
+  /** Names that no table can take, as a view or another object has them. */
   private readonly takenNames = new Set<string>();
 
   constructor(

@@ -30,7 +30,7 @@ function fixedVector({ type }: Column, width: number, from: DataView, starts: In
 
 /** Each `add` gives the open row its one value for a column. */
 export class RowLog {
-  /** The open one. */
+  /** The index of the row that is being written. */
   row = -1;
   private readonly sink = new ByteSink();
   /** From where a value of the open row was scanned to where it lies in the sink. */

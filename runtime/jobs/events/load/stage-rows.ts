@@ -14,7 +14,7 @@ import type { ScratchFile } from "../../../io/scratch.js";
 import { RowLog } from "./row-log.js";
 import { IN_TRACKS, MESSAGE_ID, ROW_ORDER, ROW_TABLE } from "./staged-sql.js";
 
-/** What the stage's own four leave. */
+/** Four of a stage's columns are its own: see `staged-sql.ts`. */
 export const MAX_STAGED_VALUES = MAX_COLUMNS - 4;
 /** Encoding goes column by column, once this much is there: little enough to be still in the processor's cache. */
 const BATCH_BYTES = 256 * 1024;

@@ -6,7 +6,7 @@ import type { Cell } from "../../../../core/values/cell.js";
 import { ScratchFile } from "../../../io/scratch.js";
 import { type StagedColumn, StageRows } from "./stage-rows.js";
 
-/** Each stage costs two statements and an upload. Each table reads its whole stage, so one for all would cost more. */
+/** A trade: each stage costs two statements and an upload, but each table scans the whole of its stage. */
 const TABLES_PER_STAGE = 16;
 const USUAL_STAGES = 8;
 /** Each stage that is being uploaded holds one row group in memory. */
@@ -22,7 +22,7 @@ export const STAGED_DISCARD_COLUMNS: Column[] = [
 export class Staging {
   private readonly scratch = new ScratchFile();
   private readonly stages: StageRows[] = [];
-  /** Those of all tables. */
+  /** The discards of all tables share one stage. */
   readonly discards: StageRows = new StageRows(this.scratch);
   private readonly discardColumns = STAGED_DISCARD_COLUMNS.map(
     ({ name, type }) => this.discards.column(name, name, type) as StagedColumn,

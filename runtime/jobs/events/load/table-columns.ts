@@ -31,7 +31,7 @@ export interface Slot {
 export class TableColumns {
   /** By name, in the order of their first values. */
   readonly slots: Map<string, Slot> = new Map();
-  /** That of the last field with each tag. It saves most look-ups by name. */
+  /** A cache: the slot last used for each field's tag. It saves most look-ups by name. */
   private readonly slotsByTag = new Array<Slot | undefined>(FIELD_TAGS).fill(undefined);
   private readonly findStored: (name: string) => CatalogColumn | undefined;
   private width: number;

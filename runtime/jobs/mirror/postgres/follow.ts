@@ -12,7 +12,7 @@ import { Router } from "./router.js";
 import { attempt, type Position, publishSet, type Run, type Tracked } from "./run.js";
 
 const ROUND_BYTES = 2 ** 28;
-/** Below this, the memory of several tables' files does not count. */
+/** A round below this size needs little memory, so its tables are published side by side. */
 const SMALL_ROUND_BYTES = 2 ** 23;
 const WAL_SEGMENT_BYTES = 2 ** 24;
 

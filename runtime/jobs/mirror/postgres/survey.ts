@@ -18,6 +18,7 @@ import {
 import { harmOfPublishing, obstacleTo } from "../../../sources/postgres/readiness.js";
 import { type Selected, selectTables } from "../../../sources/postgres/selection.js";
 import { unusedDeclarations } from "../../../sources/postgres/table.js";
+import { emptyResult } from "../run.js";
 import { driftBetween, newPartitions } from "./drift.js";
 import type { LiveRecord } from "./ownership.js";
 import { chosenTypes, mistypedRule, planTable, refuseLostRule } from "./plan.js";
@@ -35,8 +36,7 @@ export function problemWith({ server, settings }: Run, catalog: CatalogTable): F
 
 function tracking(catalog: CatalogTable, isNamed: boolean): Tracked {
   const name = displayTableName(catalog);
-  const counts = { upserts: 0, deletes: 0, skipped: 0, files: 0, repeats: 0 };
-  const result = { table: name, ...counts, rebuilt: false, replaced: [], applied: false };
+  const result = emptyResult(name);
   return {
     name,
     catalog,
