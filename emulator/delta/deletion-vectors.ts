@@ -15,6 +15,7 @@ export const descriptorSchema = z.object({
 });
 export type Descriptor = z.infer<typeof descriptorSchema>;
 
+const FORMAT_VERSION = 1;
 const DIGITS = [..."0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"];
 
 function z85ToHex(text: string): string {
@@ -34,7 +35,11 @@ async function storedBytes(vector: Descriptor, localPath: (path: string) => stri
   const file = await readFile(localPath(`${text.slice(0, -20)}/deletion_vector_${uuid}.bin`));
   const start = (vector.offset ?? 0) + 4;
   const bytes = file.subarray(start, start + file.readInt32BE(start - 4));
-  if (bytes.length !== sizeInBytes || crc32(bytes) !== file.readUInt32BE(start + sizeInBytes)) {
+  if (
+    file[0] !== FORMAT_VERSION ||
+    bytes.length !== sizeInBytes ||
+    crc32(bytes) !== file.readUInt32BE(start + sizeInBytes)
+  ) {
     throw new Error("a deletion vector is damaged");
   }
   return bytes;

@@ -117,6 +117,10 @@ export async function readSnapshot(transaction: EndpointTransaction, logFiles: s
   if (unknown || protocol.minReaderVersion > 3) {
     throw new Error(`the emulator lacks its reader feature ${unknown ?? `version ${protocol.minReaderVersion}`}`);
   }
+  const hasVectors = [...files.values()].some(({ deletionVector }) => deletionVector);
+  if (hasVectors && !protocol.readerFeatures?.includes("deletionVectors")) {
+    throw new Error("it has a deletion vector, and its protocol lacks that feature");
+  }
   return { tableId: metaData.id, fields: fieldsOf(metaData), files };
 }
 

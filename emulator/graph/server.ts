@@ -10,6 +10,7 @@ import { applicationRoutes, applicationView } from "./applications.js";
 import { federatedCredentialRoutes, passwordRoutes } from "./credentials.js";
 import { groupRoutes, userView } from "./groups.js";
 import { found, keyAsSegment, LIST_PARAMETERS, list, NO_CONTENT, select, type View } from "./odata.js";
+import { requireOwner } from "./owners.js";
 import { principalRoutes, principalView } from "./principals.js";
 
 const dialect: Dialect = {
@@ -91,13 +92,13 @@ function deletedItemRoutes(route: Route, tenant: Tenant): void {
   route(`GET ${path}/:id?$select`, (call) => ({ body: select(view(deletedOf(call)), call) }));
 
   route(`POST ${path}/:id/restore`, (call) => {
-    const object = deletedOf(call);
+    const object = requireOwner(tenant, call, deletedOf(call));
     object.deletedAtMs = undefined;
     return { body: view(object) };
   });
 
   route(`DELETE ${path}/:id`, (call) => {
-    const object = deletedOf(call);
+    const object = requireOwner(tenant, call, deletedOf(call));
     state.applications = state.applications.filter((other) => other !== object);
     state.servicePrincipals = state.servicePrincipals.filter((other) => other !== object);
     return NO_CONTENT;

@@ -84,7 +84,8 @@ export interface Permission {
   id: number;
   databaseId: string;
   name: "SELECT" | "UNMASK";
-  state: "GRANT" | "GRANT_WITH_GRANT_OPTION" | "DENY";
+  /** `REVOKE` excepts a column from the grantee's right on its table. */
+  state: "GRANT" | "GRANT_WITH_GRANT_OPTION" | "DENY" | "REVOKE";
   granteeId: number;
   scope: "DATABASE" | "SCHEMA" | "OBJECT_OR_COLUMN";
   /** The schema's or the object's id, and the column's or 0. */

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from "vitest";
-import { type Client, useEngine, warehouse } from "./sql-harness.js";
+import { type Client, lakehouse, useEngine, warehouse } from "./sql-harness.js";
 
 const { connect, engine } = useEngine();
 let admin: Client;
@@ -33,6 +33,14 @@ describe("rights", () => {
     expect(await analyst.rows("SELECT * FROM sys.database_permissions")).toEqual([]);
   });
 
+  test("revoking a column excepts it from its table's right, until that is given again", async () => {
+    await admin.run("GRANT SELECT ON crm.people TO r; REVOKE SELECT ON crm.people (phone) FROM r");
+    expect(await analyst.error("SELECT phone FROM crm.people")).toBe(230);
+    expect(await admin.value("SELECT state_desc FROM sys.database_permissions WHERE minor_id > 0")).toBe("REVOKE");
+    await admin.run("GRANT SELECT ON crm.people TO r");
+    expect(await analyst.error("SELECT phone FROM crm.people")).toBeUndefined();
+  });
+
   test("a view reads its tables whatever the rights on them, under their masks, and keeps its grants when altered", async () => {
     await admin.run("CREATE VIEW v AS SELECT id, email FROM crm.people WHERE id = 1");
     await admin.run("DENY SELECT ON SCHEMA::crm TO r; GRANT SELECT ON v TO r");
@@ -52,6 +60,7 @@ describe("rights", () => {
     await service.run("CREATE ROLE other; GRANT SELECT TO other; ALTER ROLE other ADD MEMBER analyst");
     expect(await service.error("ALTER ROLE other ADD MEMBER [ann@example.com]")).toBe(33134);
     expect(await viewer.error("GRANT UNMASK TO r")).toBe(229);
+    expect(await (await connect(lakehouse, "service")).error("CREATE ROLE other")).toBe(15247);
   });
 });
 
@@ -122,6 +131,9 @@ test.each([
   ["CREATE VIEW v AS SELECT id FROM crm.people ORDER BY id", 1033],
   ["CREATE VIEW v AS SELECT 1", 4511],
   ["CREATE VIEW v AS SELECT id, id FROM crm.people", 4506],
+  ["CREATE TABLE #t (a int); EXEC('CREATE VIEW v AS SELECT a FROM #t')", 4508],
+  ["GRANT SELECT ON other.crm.people TO r", 166],
+  ["GRANT SELECT (id) TO r", 156],
   ["CREATE VIEW crm.people AS SELECT 1 AS a", 2714],
   ["CREATE TABLE t (a int NULL MASKED WITH (FUNCTION = 'default()'))", 102],
   ["ALTER TABLE crm.people ALTER COLUMN born ADD MASKED WITH (FUNCTION = 'datetime(\"Y\")')", 16002],
@@ -130,4 +142,9 @@ test.each([
   ["EXECUTE AS USER = 'analyst'", 15868],
 ])("%s gives %i", async (statement, number) => {
   expect(await admin.error(statement)).toBe(number);
+});
+
+test("a view has at most 1,024 columns", async () => {
+  const columns = Array.from({ length: 1025 }, (_, index) => `1 AS c${index}`);
+  expect(await admin.error(`CREATE VIEW v AS SELECT ${columns}`)).toBe(4505);
 });

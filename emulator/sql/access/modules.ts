@@ -11,6 +11,8 @@ import { cannotFind } from "./roles.js";
 
 type Statement<Kind> = Extract<AccessStatement, { kind: Kind }>;
 
+const mostViewColumns = 1024;
+
 function findObject({ schema = "dbo", name }: ObjectName, { translation }: Context): SchemaObject | undefined {
   return translation.catalog.object(translation.environment.database, schema, name);
 }
@@ -70,6 +72,7 @@ function viewColumns(
       4511,
       `Create View failed because no column name was specified for column ${names.indexOf("") + 1}.`,
     );
+  if (names.length > mostViewColumns) throw new SqlError(4505, `A view has at most ${mostViewColumns} columns.`);
   const repeated = firstRepeated(names, collation);
   if (repeated) throw new SqlError(4506, `Column name '${repeated}' is specified more than once in the view.`);
   let { lastColumnId } = old;

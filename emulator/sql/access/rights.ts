@@ -2,7 +2,7 @@
 import type { Catalog, Column, Namespace, Permission, Principal, SchemaObject } from "../catalog.js";
 import type { Caller, SqlDatabase } from "../contract.js";
 
-export const PUBLIC_ID = 0;
+const PUBLIC_ID = 0;
 const DATA_READER_ID = 16390;
 
 /** What every new database has. */
@@ -63,11 +63,13 @@ export function rightsOn(catalog: Catalog, database: SqlDatabase, object: Schema
   );
   const readsAll = standing === "readData" || ids.has(DATA_READER_ID);
   return (permission, column) => {
-    const rules = held.filter(({ name, minorId }) => name === permission && [0, column.id].includes(minorId));
+    const named = held.filter(({ name, minorId }) => name === permission && [0, column.id].includes(minorId));
+    const excepted = named.filter(({ state }) => state === "REVOKE").map(({ granteeId }) => granteeId);
+    const rules = named.filter(({ scope, granteeId }) => scope !== "OBJECT_OR_COLUMN" || !excepted.includes(granteeId));
     const grants = rules.filter(({ state }) => state !== "DENY");
-    const isExcepted = ({ scope, minorId }: Permission): boolean =>
+    const isOverruled = ({ scope, minorId }: Permission): boolean =>
       scope === "OBJECT_OR_COLUMN" && minorId === 0 && grants.some((grant) => grant.minorId !== 0);
-    if (rules.some((rule) => rule.state === "DENY" && !isExcepted(rule))) return false;
+    if (rules.some((rule) => rule.state === "DENY" && !isOverruled(rule))) return false;
     return grants.length > 0 || (permission === "SELECT" && readsAll);
   };
 }

@@ -131,7 +131,8 @@ export function changePermission(statement: Statement<"permission">, context: Co
       throw new SqlError(4611, "To revoke or deny grantable privileges, specify the CASCADE option.");
     }
     for (const entry of replaced) catalog.remove(database, entry);
-    if (state === "REVOKE") continue;
+    const exceptsColumn = target.minorId !== 0 && onObject.some(({ minorId }) => minorId === 0);
+    if (state === "REVOKE" && !exceptsColumn) continue;
     const ids = { id: context.transaction.newObjectId(), databaseId: database.id, granteeId: principal.id };
     catalog.put(database, { kind: "permission", ...ids, name, state, ...target });
   }

@@ -18,10 +18,13 @@ const RUNNERS: {
   permission: changePermission,
 };
 
-/** These work on the endpoint of a lakehouse or a mirrored database too. */
+/** These work on a read-only endpoint too, where a service principal is reported to make no role and no policy. */
 export function runAccessStatement(statement: AccessStatement, context: Context): void {
-  const { database } = context.translation.environment;
+  const { database, caller } = context.translation.environment;
   requirePermission(context, { database }, "CONTROL", database.name);
+  if (database.kind !== "warehouse" && !caller.isPerson && ["createRole", "createPolicy"].includes(statement.kind)) {
+    throw new SqlError(15247, "User does not have permission to perform this action.");
+  }
   RUNNERS[statement.kind](statement as never, context);
 }
 

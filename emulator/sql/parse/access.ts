@@ -1,7 +1,7 @@
 /** Views, roles, rights and row filters. */
 import { SqlError } from "../contract.js";
 import { notEmulated, unsupported } from "../errors.js";
-import type { AccessStatement, Declaration, ModuleBody, Securable } from "./ast.js";
+import type { AccessStatement, Declaration, ModuleBody, ObjectName, Securable } from "./ast.js";
 import type { Cursor } from "./cursor.js";
 import { parseCommonTables, parseQuery } from "./query.js";
 
@@ -9,6 +9,13 @@ import { parseCommonTables, parseQuery } from "./query.js";
 export function atModule(cursor: Cursor): boolean {
   const kind = cursor.peek(cursor.at("CREATE", "OR", "ALTER") ? 3 : 1).key;
   return ["CREATE", "ALTER"].includes(cursor.peek().key) && ["VIEW", "FUNCTION"].includes(kind);
+}
+
+/** These statements reach only the session's own database. */
+function localName(cursor: Cursor): ObjectName {
+  const name = cursor.objectName();
+  if (name.database !== undefined) throw new SqlError(166, "The database name cannot be a prefix here.", 15);
+  return name;
 }
 
 function parseBody(cursor: Cursor): Pick<ModuleBody, "commonTables" | "query"> {
@@ -23,8 +30,7 @@ function parseBody(cursor: Cursor): Pick<ModuleBody, "commonTables" | "query"> {
 export function parseModule(cursor: Cursor, definition: string): AccessStatement & { kind: "defineModule" } {
   const mode = cursor.accept("CREATE", "OR", "ALTER") ? "either" : cursor.expectOneOf("CREATE", "ALTER");
   const isView = cursor.expectOneOf("VIEW", "FUNCTION") === "VIEW";
-  const name = cursor.objectName();
-  if (name.database !== undefined) throw new SqlError(166, "The database name cannot be a prefix here.", 15);
+  const name = localName(cursor);
   const parameter = (): Declaration => {
     const variable = cursor.take("variable");
     cursor.accept("AS");
@@ -42,10 +48,11 @@ export function parseModule(cursor: Cursor, definition: string): AccessStatement
 }
 
 function parseSecurable(cursor: Cursor, listed: string[] | undefined): Securable {
+  if (listed && (!cursor.at("ON") || cursor.at("ON", "SCHEMA", "::"))) throw cursor.unexpected();
   if (!cursor.accept("ON")) return { kind: "database" };
   if (cursor.accept("SCHEMA", "::")) return { kind: "schema", name: cursor.name() };
   cursor.accept("OBJECT", "::");
-  return { kind: "object", name: cursor.objectName(), columns: listed ?? cursor.optionalNames() };
+  return { kind: "object", name: localName(cursor), columns: listed ?? cursor.optionalNames() };
 }
 
 function parsePermission(cursor: Cursor): AccessStatement {
@@ -70,13 +77,13 @@ function parseState(cursor: Cursor): boolean | undefined {
 }
 
 function parsePolicy(cursor: Cursor): AccessStatement {
-  const name = cursor.objectName();
+  const name = localName(cursor);
   cursor.expect("ADD");
   if (cursor.at("BLOCK")) throw unsupported("BLOCK PREDICATE");
   cursor.expect("FILTER", "PREDICATE");
-  const [predicate, columns] = [cursor.objectName(), cursor.names()];
+  const [predicate, columns] = [localName(cursor), cursor.names()];
   cursor.expect("ON");
-  const table = cursor.objectName();
+  const table = localName(cursor);
   if (cursor.at(",")) throw notEmulated("A security policy with several predicates");
   return { kind: "createPolicy", name, predicate, columns, table, isEnabled: parseState(cursor) ?? true };
 }
@@ -96,11 +103,11 @@ export function parseAccessStatement(cursor: Cursor): AccessStatement | undefine
   }
   if (cursor.accept("CREATE", "SECURITY", "POLICY")) return parsePolicy(cursor);
   if (cursor.accept("ALTER", "SECURITY", "POLICY")) {
-    const [name, isEnabled] = [cursor.objectName(), parseState(cursor)];
+    const [name, isEnabled] = [localName(cursor), parseState(cursor)];
     if (isEnabled === undefined) throw notEmulated("Changing a security policy's predicates");
     return { kind: "switchPolicy", name, isEnabled };
   }
   const dropped = { view: ["VIEW"], function: ["FUNCTION"], policy: ["SECURITY", "POLICY"] };
   const type = (["view", "function", "policy"] as const).find((each) => cursor.accept("DROP", ...dropped[each]));
-  return type && { kind: "dropModule", type, ifExists: cursor.accept("IF", "EXISTS"), name: cursor.objectName() };
+  return type && { kind: "dropModule", type, ifExists: cursor.accept("IF", "EXISTS"), name: localName(cursor) };
 }

@@ -213,7 +213,6 @@ const views: Record<string, (contents: Contents) => Relation> = {
       is_nullable: [bit, ({ column }) => column.nullable],
       is_identity: [bit, ({ column }) => column.identity === true],
       is_computed: [bit, () => false],
-      is_masked: [bit, ({ column }) => column.mask !== undefined],
     }),
   "sys.types": (contents) =>
     view(contents, [...systemTypeIds], {

@@ -110,6 +110,8 @@ export class Translation {
 
   locate(name: ObjectName): Location | undefined {
     const isTemporary = name.name.startsWith(temporaryPrefix);
+    if (isTemporary && this.moduleDepth > 0)
+      throw new SqlError(4508, "A view or a function cannot read a #temp table.");
     const database = isTemporary ? this.environment.temporary : this.databaseOf(name);
     const schema = isTemporary ? "dbo" : (name.schema ?? "dbo");
     return database && { database, schema, table: this.catalog.table(database, schema, name.name) };
