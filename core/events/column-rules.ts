@@ -25,8 +25,10 @@ const SAME_VALUE = new Map([
   ["context_passed_ip", ["context_ip"]],
   ["request_ip", ["context_request_ip", "context_ip"]],
 ]);
-/** `5.6.0.1` is not an address there. */
-const VERSION = /version|build/;
+const VERSION = /(?<!con)version|build(?!ing|er)/;
+const ADDRESS = /(?:^|_)ip(?:s|v[46])?(?:_|$)|addr/;
+/** In such a column `5.6.0.1` is a version, and no IP address. */
+const holdsVersion = (column: string): boolean => VERSION.test(column) && !ADDRESS.test(column);
 const SNAKE: NameStyle = { blendo: false, escapesReserved: true };
 /** An event chooses its own style, which must not take it out from under a rule. */
 const STYLES: NameStyle[] = [SNAKE, { blendo: false, escapesReserved: false }, { blendo: true, escapesReserved: true }];
@@ -61,7 +63,7 @@ export class EventColumnRules {
 
   ofColumn(column: string): Action {
     const actions = [column, ...(SAME_VALUE.get(column) ?? [])].map((name) => this.rules.ruleFor(name).action);
-    return strictest([...actions, this.settings.maskIp && !VERSION.test(column) ? "mask" : "keep"]);
+    return strictest([...actions, this.settings.maskIp && !holdsVersion(column) ? "mask" : "keep"]);
   }
 
   ofStandard(column: string): Action {
