@@ -17,3 +17,9 @@ export type JobSection = (typeof JOB_SECTIONS)[number];
 export function jobProperty(section: JobSection, name: string): string {
   return z.core.toDotPath([section, name]);
 }
+
+/** The name in a `jobProperty`, which quotes one that is not a plain word: `mirrors["sap-orders"]`. */
+export function jobNameIn(section: JobSection, property: string): string {
+  const name = property.slice(section.length + 1);
+  return property.endsWith("]") ? (JSON.parse(name.slice(0, -1)) as string) : name;
+}

@@ -37,7 +37,7 @@ export const LISTS = {
 } as const;
 type List = keyof typeof LISTS;
 
-export function rightsIn(list: List, entries: string[], grantee: string): Right[] {
+function rightsIn(list: List, entries: string[], grantee: string): Right[] {
   return entries.flatMap(parseSecurables).map((securable) => ({ ...securable, ...LISTS[list], grantee }));
 }
 
@@ -46,7 +46,7 @@ export function declaredRights(role: RoleDeclaration): Right[] {
 }
 
 /** Such as `DENY SELECT crm.people(ssn)`. */
-export function describeRight(right: Right): string {
+function describeRight(right: Right): string {
   return `${right.state} ${right.permission} ${formatSecurable(right)}`;
 }
 
@@ -61,10 +61,11 @@ export function planRights(held: Right[], wanted: Right[], fold: (name: string) 
   // A statement about a table replaces what was said of its columns, so that is said again.
   const tableOf = (right: Right): string =>
     fold(`${right.permission} ${formatSecurable({ ...right, column: undefined })}`);
-  const reset = new Set([...surplus, ...missing].filter(({ column }) => column === undefined).map(tableOf));
-  const given = wanted.filter(
-    (right) => missing.includes(right) || (right.column !== undefined && reset.has(tableOf(right))),
-  );
+  const onTables = (rights: Right[]): string[] => rights.filter(({ column }) => column === undefined).map(tableOf);
+  // Revoking a column excepts it from the role's right on its table, until that right is said again.
+  const excepted = surplus.map(tableOf).filter((table) => onTables(wanted).includes(table));
+  const reset = new Set([...onTables([...surplus, ...missing]), ...excepted]);
+  const given = wanted.filter((right) => missing.includes(right) || reset.has(tableOf(right)));
   return [...surplus.map(revokeRight), ...giveRights(given)];
 }
 

@@ -1,7 +1,7 @@
 /** A new `omit` or `hash` covers only what is loaded from then on. This says what is stored already, and how to clear it. */
 import { FabdestError } from "../../core/errors.js";
 import { schemaName } from "../../core/events/names.js";
-import type { JobSection } from "../../core/manifest/deployment.js";
+import { type JobSection, jobNameIn } from "../../core/manifest/deployment.js";
 import { mirrorSchema } from "../../core/manifest/mirror.js";
 import { mirroredTableName } from "../../core/mirror/naming.js";
 import { displayTableName, parseTableName, type TableName } from "../../core/names.js";
@@ -46,7 +46,7 @@ async function storageOf(section: JobSection, job: Job, deployer: Deployer): Pro
   if (section === "syncs") return { database, tables: parseTableName(String(job.table)) };
   const mirror = mirrorSchema.parse(pickKeys(job, Object.keys(mirrorSchema.shape)));
   const naming = {
-    name: job.job.replace(/^mirrors\./, ""),
+    name: jobNameIn(section, job.job),
     defaultSchema: item.properties?.defaultSchema ?? undefined,
   };
   return { database, tables: mirror.source?.kind === "postgres" ? {} : mirroredTableName(mirror, naming) };

@@ -4,10 +4,12 @@ import { describe, expect, test } from "vitest";
 import { parseColumnType } from "../../core/column-types.js";
 import { FabdestError } from "../../core/errors.js";
 import { endpointsSchema } from "../../core/manifest/connection.js";
+import { jobNameIn, jobProperty } from "../../core/manifest/deployment.js";
 import { widensInPlace } from "../../core/mapping/widening.js";
 import { parseTableName } from "../../core/names.js";
 import { getItem } from "../../fabric/control/items.js";
 import { admits, withGroup, withoutGroup } from "../../fabric/control/tenant-settings.js";
+import { declaredRights, planRights } from "../../provider/access/role-plan.js";
 import { providerFor } from "../../provider/host.js";
 import { checkSqlHost } from "../../provider/tables/connection.js";
 
@@ -105,4 +107,21 @@ describe("an item that answers 404, on a capacity that the deployer cannot see,"
   test("is gone where it is not listed and its neighbour answers", async () => {
     expect(await find({ ...listing(other), "/workspaces/w/lakehouses/b": other })).toBeUndefined();
   });
+});
+
+test.each([
+  ["grant", "deny", "GRANT"],
+  ["deny", "grant", "DENY"],
+])("a table's %s is said again once a column's %s is revoked", (onTable, onColumn, verb) => {
+  const role = { name: "r", grant: [], deny: [], unmask: [], [onTable]: ["crm.people"] };
+  const held = declaredRights({ ...role, [onColumn]: ["crm.people(ssn)"] });
+  expect(planRights(held, declaredRights(role), String)).toEqual([
+    "REVOKE SELECT ON OBJECT::[crm].[people] ([ssn]) FROM [r]",
+    `${verb} SELECT ON OBJECT::[crm].[people] TO [r]`,
+  ]);
+  expect(planRights(held, held, String)).toEqual([]);
+});
+
+test.each(["orders", "sap-orders", 'a."b"]', "2026"])("the property of the job %s gives its name back", (name) => {
+  expect(jobNameIn("mirrors", jobProperty("mirrors", name))).toBe(name);
 });
