@@ -15,7 +15,7 @@ import { VectorConverter } from "./vector-converter.js";
 const NULL_LIKE = /^(?:\\N|null|none|nil|nan|nat|<?n\/?a>?|-?inf(?:inity)?|#.+|-+)$/i;
 
 /** `where` names the source, the line and the column. */
-export function valueInvalid(where: string, value: unknown, error: UnfitValue): FabdestError {
+function valueInvalid(where: string, value: unknown, error: UnfitValue): FabdestError {
   let text: string;
   try {
     text = textOf(value);

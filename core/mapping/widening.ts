@@ -1,10 +1,11 @@
 /** Which type holds which, and what a column may widen to. */
+
 import { type ColumnType, INSTANT, parquetColumnType, sameColumnType, TEXT } from "../column-types.js";
+import { MAX_PRECISION } from "../values/type-finder.js";
 
 const INTEGER_DIGITS: Partial<Record<ColumnType["name"], number>> = { smallint: 5, int: 10, bigint: 19 };
 /** Delta widens no whole number to a decimal with fewer. */
 const LEAST_WHOLE_DIGITS = 10;
-const MAX_PRECISION = 38;
 
 export const isNumberType = ({ name }: ColumnType): boolean =>
   name in INTEGER_DIGITS || name === "decimal" || name === "real" || name === "float";

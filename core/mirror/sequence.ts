@@ -14,7 +14,7 @@ const FRACTION_DIGITS = 9;
 const GROUPED = /^\d{1,3}(?:[.,'’\s]\d{3})+$/;
 
 /** Comparable, and exact at any length. Undefined for text that is no number. */
-export function sequenceValue(text: string | undefined = ""): bigint | undefined {
+function sequenceValue(text: string | undefined = ""): bigint | undefined {
   if (/^0x[\da-f]+$/i.test(text)) return BigInt(text);
   const digits = GROUPED.test(text) ? text.replace(/\D/g, "") : text;
   const [, whole, fraction = ""] = /^(\d+)(?:[.,](\d*))?$/.exec(digits) ?? [];

@@ -21,7 +21,7 @@ export const MAGIC: Buffer = Buffer.from("PAR1");
 const ROW_GROUP_BYTES = 16 * 2 ** 20;
 const ROW_GROUP_ROWS = 1_000_000;
 /** Fabric reads files of 100 MB to 1 GB best. */
-export const FILE_BYTES = 256 * 2 ** 20;
+const FILE_BYTES = 256 * 2 ** 20;
 
 /** Asking for a row group overwrites the pages of the last. */
 export async function* encodeRowGroups(columns: ParquetColumn[], batches: Stream<Vectors>): AsyncGenerator<RowGroup> {

@@ -30,6 +30,11 @@ export function cast(expression: string, type: ColumnType): string {
   return `CAST(${expression} AS ${formatColumnType(type)})`;
 }
 
+/** NULL where the value does not fit. */
+export function tryCast(expression: string, type: ColumnType): string {
+  return `TRY_${cast(expression, type)}`;
+}
+
 export interface ColumnDefinition extends Column {
   /** Default true. */
   nullable?: boolean;

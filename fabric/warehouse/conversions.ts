@@ -1,12 +1,11 @@
 /** SQL that gives a stored value as another type. CAST alone would cut a float to six digits, and round in silence. */
 import { type ColumnType, TEXT } from "../../core/column-types.js";
-import { cast } from "../sql/render.js";
+import { cast, tryCast } from "../sql/render.js";
 
 const SHORT_TEXT: ColumnType = { name: "varchar", length: 60 };
 /** A float with more decimals than this is written with an exponent. */
 const MAX_FLOAT_DECIMALS = 24;
 
-const tryCast = (value: string, type: ColumnType): string => `TRY_${cast(value, type)}`;
 const trimEnd = (text: string, char: string): string =>
   `REPLACE(RTRIM(REPLACE(${text}, '${char}', ' ')), ' ', '${char}')`;
 

@@ -1,6 +1,8 @@
 /** Refuses at preview a job that would otherwise fail only in the running container. */
+
 import { posix } from "node:path";
 import { excerpt, FabdestError } from "../../core/errors.js";
+import type { JobSection } from "../../core/manifest/deployment.js";
 import { isSecretProperty } from "../../core/manifest/secrets.js";
 import { parseStorePath, type StoreSettings, shownPath } from "../../core/manifest/stores.js";
 
@@ -49,13 +51,10 @@ function remedyFor(path: string, store: StoreSettings, { folders, storageAccount
   return `Give the host \`storageAccounts: { ${name}: ID }\`, with the account's or the container's Azure id.`;
 }
 
-export type JobGroup = "events" | "syncs" | "mirrors";
-export const JOB_GROUPS: JobGroup[] = ["events", "syncs", "mirrors"];
-
-export function checkJob(group: JobGroup, name: string, settings: object, host: HostFacts): void {
+export function checkJob(section: JobSection, name: string, settings: object, host: HostFacts): void {
   checkVariables(settings, host);
   const { kafka, source = {} } = settings as { kafka?: object; source?: { path?: unknown; store?: StoreSettings } };
-  if (group === "events" && !kafka && host.maxReplicas > 1) {
+  if (section === "events" && !kafka && host.maxReplicas > 1) {
     const problem = `The stream ${name} uses the disk spool, which is for one replica.`;
     refuse(problem, "Give it an EventHubsQueue's `kafka`, or leave out `maxReplicas`.");
   }

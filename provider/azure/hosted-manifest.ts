@@ -1,10 +1,12 @@
 /** What of a manifest can run on Container Apps, and how it gets there. */
+
 import { FabdestError } from "../../core/errors.js";
+import { JOB_SECTIONS } from "../../core/manifest/deployment.js";
 import { parseSettings } from "../../core/manifest/fields.js";
 import { type ManifestInput, manifestSchema } from "../../core/manifest/index.js";
 import { packOutputs } from "../../core/manifest/packed.js";
 import { sameText } from "../../fabric/control/named.js";
-import { checkJob, checkVariables, type HostFacts, JOB_GROUPS, refuse } from "./hosted-jobs.js";
+import { checkJob, checkVariables, type HostFacts, refuse } from "./hosted-jobs.js";
 
 /** Key Vault's limit for one value. */
 const MAX_SECRET_BYTES = 25_000;
@@ -27,8 +29,8 @@ function hostedIdentity({ identity }: ManifestInput, clientId: string): Manifest
 export function hostedManifest(manifest: ManifestInput, host: HostFacts & { clientId: string }): ManifestInput {
   parseSettings(manifestSchema, manifest, "the host's `manifest`");
   checkVariables(manifest.identity, host);
-  for (const group of JOB_GROUPS)
-    for (const [name, settings] of Object.entries(manifest[group] ?? {})) checkJob(group, name, settings, host);
+  for (const section of JOB_SECTIONS)
+    for (const [name, settings] of Object.entries(manifest[section] ?? {})) checkJob(section, name, settings, host);
   return { ...manifest, identity: hostedIdentity(manifest, host.clientId) };
 }
 

@@ -1,12 +1,13 @@
 import { UserAssignedIdentity } from "@pulumi/azure-native/managedidentity/index.js";
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
+import { JOB_SECTIONS } from "../../core/manifest/deployment.js";
 import type { ManifestInput } from "../../core/manifest/index.js";
 import { declaredJobsOf } from "../destination/declared-jobs.js";
 import { createVault, grant, type HostIdentity } from "./access.js";
 import { type AppSettings, createApp, RESERVED_VARIABLES, STATE_DIR } from "./container-app.js";
 import { attachSpool, createEnvironment, createSpool, type SpoolLocation } from "./environment.js";
-import { checkJob, type HostFacts, JOB_GROUPS } from "./hosted-jobs.js";
+import { checkJob, type HostFacts } from "./hosted-jobs.js";
 import { hostedManifest } from "./hosted-manifest.js";
 import { createNetwork, type Network } from "./network.js";
 import { inputField, type PlacementArgs, parseArgs, place, placementSchema } from "./placement.js";
@@ -81,9 +82,9 @@ const schema = placementSchema
 /** The manifest is unknown in a preview that changes it, but a job's own settings are mostly known. */
 function checkDeclaredJobs(manifest: object, facts: HostFacts): pulumi.Output<unknown> {
   const jobs = declaredJobsOf(manifest);
-  const checks = JOB_GROUPS.flatMap((group) =>
-    Object.entries<object>(jobs?.[group] ?? {}).map(([name, job]) =>
-      pulumi.output(job).apply((settings) => checkJob(group, name, settings, facts)),
+  const checks = JOB_SECTIONS.flatMap((section) =>
+    Object.entries<object>(jobs?.[section] ?? {}).map(([name, job]) =>
+      pulumi.output(job).apply((settings) => checkJob(section, name, settings, facts)),
     ),
   );
   return pulumi.unsecret(pulumi.all(checks));

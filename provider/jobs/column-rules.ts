@@ -24,7 +24,7 @@ export function eventActionsOf({ omit = [], hash = [], rename = {} }: Rules): (c
 }
 
 /** Text that has room for a hash stays as it is declared, so that a new rule needs no copy of the table. */
-export function typeForHash(declared: string): string {
+function typeForHash(declared: string): string {
   const type = columnTypeField.safeParse(declared).success ? parseColumnType(declared) : undefined;
   const hasRoom = type?.name === "varchar" && (type.length === "max" || type.length >= 64);
   return hasRoom ? declared : formatColumnType(HASH_TYPE);

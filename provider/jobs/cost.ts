@@ -55,7 +55,7 @@ export function estimate(jobs: SqlJob[]): Estimate {
 }
 
 /** Undefined for a SKU that is not known here. A trial is as large as a P1. */
-export function capacityUnits(sku: string): number | undefined {
+function capacityUnits(sku: string): number | undefined {
   const [, family, size] = /^(FT|F|P)(\d+)$/i.exec(sku.replace(/^Trial.*/i, "FT1")) ?? [];
   if (!family) return undefined;
   return family.toUpperCase() === "F" ? Number(size) : 64 * 2 ** (Number(size) - 1);

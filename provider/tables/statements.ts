@@ -39,8 +39,7 @@ export function addKey(table: TableName, { kind, columns }: Key): Step {
 
 /** CAST cuts and rounds in silence, so a value must come back from the new type exactly as it went in. */
 function changesValue(column: string, from: ColumnType, to: ColumnType): string {
-  const tryCast = (value: string, type: ColumnType): string => `TRY_${sql.cast(value, type)}`;
-  const back = tryCast(tryCast(column, to), from);
+  const back = sql.tryCast(sql.tryCast(column, to), from);
   // Comparison ignores trailing blanks.
   const length = "length" in from ? ` OR DATALENGTH(${back}) <> DATALENGTH(${column})` : "";
   return `${column} IS NOT NULL AND (${back} IS NULL OR ${back} <> ${column}${length})`;
