@@ -159,7 +159,9 @@ export const mirrorFromKafka: MakeJob = async (world, dice) => {
 
 /** The same requests as to the spool, for a stream of its own. */
 export const eventsThroughKafka: MakeJob = async (world, dice) => {
-  const kafka = await (await world.kafka()).createTopic({ partitions: 2 });
+  const topic = await (await world.kafka()).createTopic({ partitions: 2 });
+  // A killed process keeps its partitions for this long, and the next one must get them before its drain ends.
+  const kafka = { ...topic, sessionTimeoutSeconds: 6 };
   const [stream] = Object.values(world.manifest.events);
   const outputs = world.outputsWith("queued", { events: { queued: { ...stream, namespace: "queued", kafka } } });
   const query = (sql: string, on: string) => world.query(sql.replaceAll("FROM events.", "FROM queued."), on);
