@@ -28,6 +28,7 @@ async function printReceipt(receipt: Receipt): Promise<void> {
       ["in", "table", "rows"],
       removed.map(({ on, table, rows }) => [on, table, displayCount(rows)]),
     );
+  if (receipt.unmatched.length > 0) printLine(`Ids that matched no row: ${displayCount(receipt.unmatched.length)}.`);
   if (notCovered.length > 0) printLine(`Not covered, as they have no userColumn: ${notCovered.join(", ")}.`);
   if (dryRun) return printLine("Events that wait to be loaded are not counted. They are erased too.");
   printLine("They stay out until `fabdest erase --lift`. These copies remain:");

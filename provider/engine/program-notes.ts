@@ -5,6 +5,7 @@
 import {
   appendFileSync,
   existsSync,
+  lstatSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -14,6 +15,7 @@ import {
 } from "node:fs";
 import { tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
+import { FabdestError } from "../../core/errors.js";
 import { digest } from "./digest.js";
 
 export interface Note {
@@ -29,9 +31,18 @@ const fileOf = (engineAddress: string, stack: string): string =>
   join(folder(), digest(engineAddress.split(":").at(-1), stack));
 const begun = new Set<string>();
 
+/** Anyone may have made it first, or a link in its place. */
+function refuseForeignFolder(): void {
+  const found = lstatSync(folder());
+  if (found.isDirectory() && found.uid === (process.getuid?.() ?? found.uid)) return;
+  const remedy = "Remove it, or name another temporary folder in TMPDIR.";
+  throw new FabdestError("SCRATCH_UNAVAILABLE", `${folder()} is not a folder of this user's own.`, remedy);
+}
+
 /** Neither process learns when the update ends, so a later program removes the file. */
 function begin(file: string): void {
   mkdirSync(folder(), { recursive: true, mode: 0o700 });
+  refuseForeignFolder();
   for (const path of readdirSync(folder()).map((name) => join(folder(), name))) {
     const modifiedMs = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
     if (Date.now() - modifiedMs > KEPT_MS) rmSync(path, { force: true });

@@ -1,15 +1,14 @@
 /** Rows from a program. */
 import { setImmediate } from "node:timers/promises";
-import type { Batch, SourceColumn, Vectors } from "../../core/batch/batch.js";
+import type { Batch, SourceColumn } from "../../core/batch/batch.js";
 import { constantVector } from "../../core/batch/builder.js";
 import { ValuesBuilder } from "../../core/batch/values.js";
 import { parseColumnType, TEXT } from "../../core/column-types.js";
 import { excerpt } from "../../core/errors.js";
 import { checkColumnNames } from "../../core/mapping/names.js";
 import { UnfitValue, valueUnreadable } from "../../core/values/cell.js";
-import { held } from "../formats/held.js";
 import { RecordColumns } from "../formats/records.js";
-import { ScratchFile } from "../io/scratch.js";
+import { HeldBatches } from "../io/held-batches.js";
 import type { ObjectSource, RowSource, SourceOptions } from "./source.js";
 
 const LABEL = "the rows";
@@ -17,12 +16,15 @@ const BATCH_ROWS = 2048;
 const BATCH_BYTES = 2 ** 20;
 const UNKNOWN_REMEDY = "Add it to `columns`, or leave it out of the row.";
 
+/** It has a vector for each column so far. */
+type EarlyBatch = Omit<Batch, "columns">;
+
 /** Each value is copied as it comes, since the program may change its objects afterwards. */
 async function* vectorsOf(
   { rows: records, columns: declared }: ObjectSource,
   columns: RecordColumns,
   { signal, onProgress }: SourceOptions,
-): AsyncGenerator<Vectors> {
+): AsyncGenerator<EarlyBatch> {
   const builders: ValuesBuilder[] = [];
   let [done, rowCount] = [0, 0];
   const isFullWith = (record: object): boolean => {
@@ -42,12 +44,13 @@ async function* vectorsOf(
     if (!declared) columns.seeTypes(row);
     return ++rowCount >= BATCH_ROWS || bytes >= BATCH_BYTES;
   };
-  async function* taken(): AsyncGenerator<Vectors> {
+  async function* taken(): AsyncGenerator<EarlyBatch> {
     // Rows that are ready at once would otherwise hold up the event loop, and with it the upload.
     await setImmediate();
     signal?.throwIfAborted();
     onProgress?.({ done, total: undefined, unit: "rows" });
-    yield { rowCount, vectors: builders.map((builder) => builder.vector()) };
+    const origins = { unit: "row", at: done - rowCount + 1 };
+    yield { rowCount, origins, vectors: builders.map((builder) => builder.vector()) };
     for (const builder of builders) builder.clear();
     rowCount = 0;
   }
@@ -61,12 +64,10 @@ async function* vectorsOf(
 }
 
 /** A column that first came after a batch is NULL in it. */
-async function* asBatches(all: AsyncIterable<Vectors>, columns: SourceColumn[]): AsyncGenerator<Batch> {
-  let at = 1;
-  for await (const { vectors, rowCount } of all) {
+async function* asBatches(all: AsyncIterable<EarlyBatch>, columns: SourceColumn[]): AsyncGenerator<Batch> {
+  for await (const { vectors, rowCount, origins } of all) {
     const padded = columns.map((_, index) => vectors[index] ?? constantVector(TEXT, null, rowCount));
-    yield { columns, vectors: padded, rowCount, origins: { unit: "row", at } };
-    at += rowCount;
+    yield { columns, vectors: padded, rowCount, origins };
   }
 }
 
@@ -92,13 +93,14 @@ export async function openObjects(settings: ObjectSource, options: SourceOptions
       close: async () => void (await all.return(undefined)),
     };
   }
-  const file = new ScratchFile();
+  const held = new HeldBatches();
   try {
-    const again = await held(all, file, options.signal);
+    for await (const batch of all) held.add(batch);
     const columns = found.close(UNKNOWN_REMEDY);
-    return { ...source, columns, batches: asBatches(again, columns), close: async () => file.close() };
+    const batches = asBatches(held.read(columns, options.signal), columns);
+    return { ...source, columns, batches, close: async () => held.close() };
   } catch (error) {
-    file.close();
+    held.close();
     throw error;
   }
 }

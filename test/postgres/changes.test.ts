@@ -91,7 +91,7 @@ describe.skipIf(!initdb)("PostgreSQL's changes", () => {
     await db.expectSame("long", "swap");
   });
 
-  it("spools a large transaction, and publishes a backlog in rounds", async () => {
+  it("holds a large transaction, and publishes a backlog in rounds", async () => {
     await db.sql("CREATE TABLE a (id int PRIMARY KEY, v text); CREATE TABLE b (id int PRIMARY KEY)");
     await db.run();
     await db.sql("INSERT INTO a SELECT i, repeat('x', 100) FROM generate_series(1, 15000) i; INSERT INTO b VALUES (0)");

@@ -6,6 +6,17 @@ const local = useLocal();
 const csv = (text) => ({ kind: "file", path: local.file(`${newTable()}.csv`, text) });
 
 describe.each(ROUTES)("by %s", (route) => {
+  test.each([
+    ["uniqueidentifier", "0a1b2c3d-0000-4000-8000-00000000000a", "0A1B2C3D-0000-4000-8000-00000000000A"],
+    ["time(6)", "13:05", "1:05 PM"],
+  ])("a key may be a %s, however it is spelled", async (type, first, second) => {
+    const table = tableOn(local, route);
+    const rows = [first, second].map((id, v) => ({ id, v }));
+    const settings = { columns: { id: type } };
+    expect(await table.sync("upsert", rows, settings)).toMatchObject({ inserted: 1, repeated: 1 });
+    expect(await table.sync("upsert", rows.slice(0, 1), settings)).toMatchObject({ inserted: 0, updated: 1 });
+  });
+
   test("every type keeps its exact values, also in a row that is rewritten beside them", async () => {
     const columns = {
       id: "bigint",

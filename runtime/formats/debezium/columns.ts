@@ -76,7 +76,8 @@ export class ColumnDecoder {
 
   private decodeBySchema(field: FieldSchema): Decode | undefined {
     const { items = field } = field;
-    const id = `${field.type} ${items.type} ${items.name} ${items.parameters?.scale} ${field.field}`;
+    const size = `${items.parameters?.["connect.decimal.precision"]} ${items.parameters?.scale}`;
+    const id = `${field.type} ${items.type} ${items.name} ${size} ${field.field}`;
     if (!this.bySchema.has(id)) {
       const name = String(field.field);
       const inTable = this.typeInTable(name);

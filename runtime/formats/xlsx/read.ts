@@ -6,9 +6,9 @@ import type { FileFormat } from "../../../core/manifest/sources.js";
 import { batchOfRows } from "../../../core/mapping/rows.js";
 import { valueUnreadable } from "../../../core/values/cell.js";
 import { isBlankText, textOf } from "../../../core/values/convert.js";
+import { HeldBatches } from "../../io/held-batches.js";
 import { type InputOptions, peek, unreadable } from "../../io/input.js";
 import type { Snapshot } from "../../io/snapshot.js";
-import { held } from "../held.js";
 import type { Rows } from "../rows.js";
 import { chooseHeader, type NamedField, nameFields, SAMPLE_ROWS, type TextRow } from "../table/header.js";
 import { withoutTotalRow } from "../table/total-row.js";
@@ -148,13 +148,11 @@ export async function readXlsx(snapshot: Snapshot, format: FileFormat, options: 
     last = batchOf(waiting);
     yield last;
   }
-  async function* kept(): AsyncGenerator<Batch> {
-    for await (const batch of withoutTotalRow({ columns, batches: batches() }, label, format).batches) {
-      if (batch === last) see(waiting[0]?.cells ?? []);
-      yield batch;
-    }
+  const held = new HeldBatches(snapshot.scratchFile());
+  for await (const batch of withoutTotalRow({ columns, batches: batches() }, label, format).batches) {
+    if (batch === last) see(waiting[0]?.cells ?? []);
+    held.add(batch);
   }
-  const again = await held(kept(), snapshot.scratchFile(), signal);
   if (reader.lowestMerge && reader.lowestMerge.lastRow > header.row.number) {
     const problem = `${label}: the cells ${reader.lowestMerge.range} are merged, so only the first of those rows has their value.`;
     throw unreadable(problem, "Unmerge them, and fill the value down.");
@@ -166,5 +164,5 @@ export async function readXlsx(snapshot: Snapshot, format: FileFormat, options: 
     const message = `${label}, column ${excerpt(column.name)}: Excel keeps 15 digits of a number. If these are ids, enter them again as text.`;
     options.context?.log.warn({ column: column.name }, message);
   }
-  return { columns, batches: again };
+  return { columns, batches: held.read(columns, signal) };
 }

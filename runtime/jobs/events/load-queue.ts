@@ -50,10 +50,10 @@ interface Reach {
 /** Loads from the front of the partitions, and gives how far it got in each. */
 async function loadSome(loader: Loader, stream: EventStream, waiting: Partition[], maxBytes: number): Promise<Reach[]> {
   const partitions = waiting.slice(0, LOAD_PARTITIONS);
-  let firstPass: Reach[] | undefined;
+  const passes: Reach[][] = [];
   async function* read(): AsyncGenerator<InputRecord[]> {
     const reached: Reach[] = [];
-    firstPass ??= reached;
+    passes.push(reached);
     let bytes = 0;
     for (const partition of partitions) {
       const reach = { partition, position: partition.start, isWhole: false };
@@ -69,7 +69,9 @@ async function loadSome(loader: Loader, stream: EventStream, waiting: Partition[
     }
   }
   await loader.load({ writers: partitions.map(({ writer }) => writer), read });
-  return firstPass ?? [];
+  // Where a segment has grown, the bound on bytes may end one pass earlier than another.
+  const lastOf = (reached: Reach[]): number => reached.at(-1)?.position ?? 0;
+  return passes.sort((a, b) => a.length - b.length || lastOf(a) - lastOf(b))[0] ?? [];
 }
 
 /** Records are released only when every table has them. Until then each run reads them again for those that lack them. */

@@ -7,7 +7,7 @@ import type { Column } from "../../../core/column-types.js";
 import type { PostgresModel } from "../../../core/manifest/models.js";
 import { checkColumnNames } from "../../../core/mapping/names.js";
 import { batchOfRows } from "../../../core/mapping/rows.js";
-import { HeldBatches } from "../held-batches.js";
+import { HeldBatches } from "../../io/held-batches.js";
 import { isTime, type Model, type Range } from "../models/model.js";
 import { DecimalFinder } from "../models/unconstrained-numeric.js";
 import type { RowSource, SourceOptions } from "../source.js";

@@ -40,12 +40,12 @@ SELECT COUNT_BIG(*) AS [keys], COUNT_BIG(NULLIF(matches, 0)) AS matchedKeys,
   COUNT_BIG(NULLIF(changes, 0)) AS changedKeys, SUM(matches) AS matchedRows, 0 AS heldRows
 FROM (SELECT COUNT_BIG(t.fabdest_found) AS matches,
   COUNT_BIG(CASE WHEN 1 = 0 THEN t.fabdest_found END) AS changes
-  FROM (SELECT * FROM (SELECT [id], [email], [audience], fabdest_ordinal, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM [fabdest].[stage]) AS ranked WHERE fabdest_rank = 1) AS s
+  FROM (SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM (SELECT [id], [email], [audience], fabdest_ordinal FROM [fabdest].[stage]) AS typed) AS ranked WHERE fabdest_rank = 1) AS s
   LEFT JOIN (SELECT 1 AS fabdest_found, [id], [audience] FROM [crm].[members]) AS t ON t.[id] = s.[id] AND t.[audience] = s.[audience]
   GROUP BY s.fabdest_ordinal) AS perKey
 
 MERGE INTO [crm].[members] AS t
-USING (SELECT * FROM (SELECT [id], [email], [audience], fabdest_ordinal, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM [fabdest].[stage]) AS ranked WHERE fabdest_rank = 1) AS s
+USING (SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM (SELECT [id], [email], [audience], fabdest_ordinal FROM [fabdest].[stage]) AS typed) AS ranked WHERE fabdest_rank = 1) AS s
 ON t.[id] = s.[id] AND t.[audience] = s.[audience]
 WHEN NOT MATCHED THEN INSERT ([id], [email], [audience]) VALUES (s.[id], s.[email], s.[audience]);
 
@@ -79,7 +79,7 @@ FROM (SELECT COUNT_BIG(t.fabdest_found) AS matches,
   COUNT_BIG(CASE WHEN t.[email] <> s.[email] COLLATE Latin1_General_100_BIN2_UTF8 OR COALESCE(DATALENGTH(t.[email]), -1) <> COALESCE(DATALENGTH(s.[email]), -1)
     OR s.[score] IS NOT NULL
     OR t.[audience] <> s.[audience] COLLATE Latin1_General_100_BIN2_UTF8 OR COALESCE(DATALENGTH(t.[audience]), -1) <> COALESCE(DATALENGTH(s.[audience]), -1) THEN t.fabdest_found END) AS changes
-  FROM (SELECT * FROM (SELECT [id], [email], [score], [audience], fabdest_ordinal, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM [fabdest].[stage]) AS ranked WHERE fabdest_rank = 1) AS s
+  FROM (SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM (SELECT [id], [email], [score], [audience], fabdest_ordinal FROM [fabdest].[stage]) AS typed) AS ranked WHERE fabdest_rank = 1) AS s
   LEFT JOIN (SELECT 1 AS fabdest_found, [id], [email], [audience] FROM [crm].[members]) AS t ON t.[id] = s.[id] AND t.[audience] = s.[audience]
   GROUP BY s.fabdest_ordinal) AS perKey
 
@@ -105,12 +105,12 @@ FROM (SELECT COUNT_BIG(t.fabdest_found) AS matches,
   COUNT_BIG(CASE WHEN t.[email] <> s.[email] COLLATE Latin1_General_100_BIN2_UTF8 OR COALESCE(DATALENGTH(t.[email]), -1) <> COALESCE(DATALENGTH(s.[email]), -1)
     OR t.[score] <> s.[score] OR (t.[score] IS NULL AND s.[score] IS NOT NULL) OR (t.[score] IS NOT NULL AND s.[score] IS NULL)
     OR t.[audience] <> s.[audience] COLLATE Latin1_General_100_BIN2_UTF8 OR COALESCE(DATALENGTH(t.[audience]), -1) <> COALESCE(DATALENGTH(s.[audience]), -1) THEN t.fabdest_found END) AS changes
-  FROM (SELECT * FROM (SELECT [id], [email], [score], [audience], fabdest_ordinal, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM [fabdest].[stage]) AS ranked WHERE fabdest_rank = 1) AS s
+  FROM (SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM (SELECT [id], [email], [score], [audience], fabdest_ordinal FROM [fabdest].[stage]) AS typed) AS ranked WHERE fabdest_rank = 1) AS s
   LEFT JOIN (SELECT 1 AS fabdest_found, [id], [email], [score], [audience] FROM [crm].[members]) AS t ON t.[id] = s.[id] AND t.[audience] = s.[audience]
   GROUP BY s.fabdest_ordinal) AS perKey
 
 MERGE INTO [crm].[members] AS t
-USING (SELECT * FROM (SELECT [id], [email], [score], [audience], fabdest_ordinal, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM [fabdest].[stage]) AS ranked WHERE fabdest_rank = 1) AS s
+USING (SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM (SELECT [id], [email], [score], [audience], fabdest_ordinal FROM [fabdest].[stage]) AS typed) AS ranked WHERE fabdest_rank = 1) AS s
 ON t.[id] = s.[id] AND t.[audience] = s.[audience]
 WHEN MATCHED AND (t.[email] <> s.[email] COLLATE Latin1_General_100_BIN2_UTF8 OR COALESCE(DATALENGTH(t.[email]), -1) <> COALESCE(DATALENGTH(s.[email]), -1)
     OR t.[score] <> s.[score] OR (t.[score] IS NULL AND s.[score] IS NOT NULL) OR (t.[score] IS NOT NULL AND s.[score] IS NULL)
@@ -153,12 +153,12 @@ SELECT COUNT_BIG(*) AS [keys], COUNT_BIG(NULLIF(matches, 0)) AS matchedKeys,
   COUNT_BIG(NULLIF(changes, 0)) AS changedKeys, SUM(matches) AS matchedRows, 0 AS heldRows
 FROM (SELECT COUNT_BIG(t.fabdest_found) AS matches,
   COUNT_BIG(CASE WHEN 1 = 0 THEN t.fabdest_found END) AS changes
-  FROM (SELECT * FROM (SELECT [id], [audience], fabdest_ordinal, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM [fabdest].[stage]) AS ranked WHERE fabdest_rank = 1) AS s
+  FROM (SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM (SELECT [id], [audience], fabdest_ordinal FROM [fabdest].[stage]) AS typed) AS ranked WHERE fabdest_rank = 1) AS s
   LEFT JOIN (SELECT 1 AS fabdest_found, [id], [audience] FROM [crm].[members]) AS t ON t.[id] = s.[id] AND t.[audience] = s.[audience]
   GROUP BY s.fabdest_ordinal) AS perKey
 
 MERGE INTO [crm].[members] AS t
-USING (SELECT * FROM (SELECT [id], [audience], fabdest_ordinal, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM [fabdest].[stage]) AS ranked WHERE fabdest_rank = 1) AS s
+USING (SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY [id], [audience] ORDER BY fabdest_ordinal DESC) AS fabdest_rank FROM (SELECT [id], [audience], fabdest_ordinal FROM [fabdest].[stage]) AS typed) AS ranked WHERE fabdest_rank = 1) AS s
 ON t.[id] = s.[id] AND t.[audience] = s.[audience]
 WHEN MATCHED THEN DELETE;
 

@@ -16,11 +16,11 @@ const ROUND_BYTES = 2 ** 28;
 const SMALL_ROUND_BYTES = 2 ** 23;
 const WAL_SEGMENT_BYTES = 2 ** 24;
 
-async function publishChanges(run: Run, tracked: Tracked, { spool, reached }: Router): Promise<void> {
+async function publishChanges(run: Run, tracked: Tracked, { held, reached }: Router): Promise<void> {
   const { standing, catalog } = tracked;
   if (standing.kind !== "following") return;
   const { table, version, newPartitions } = standing;
-  if (!spool.has(catalog.oid) && isDeepStrictEqual(version, standing.position.table)) return;
+  if (!held.has(catalog.oid) && isDeepStrictEqual(version, standing.position.table)) return;
   const through = laterLsn(standing.through, reached);
   const position: Position = { ...standing.position, through: formatLsn(through), table: version };
   const database = { url: run.source.url, signal: run.options.signal };
@@ -28,7 +28,7 @@ async function publishChanges(run: Run, tracked: Tracked, { spool, reached }: Ro
     const set = {
       label: table.label,
       isExtract: false,
-      open: () => changeRows(table, changedRows(database, table, spool.read(catalog.oid), newPartitions)),
+      open: () => changeRows(table, changedRows(database, table, held.read(catalog.oid), newPartitions)),
       positions: () => ({ postgres: position }),
     };
     await publishSet(run, tracked, standing, set, { after: standing.position });
@@ -43,10 +43,10 @@ async function publishChanges(run: Run, tracked: Tracked, { spool, reached }: Ro
   }
 }
 
-/** It returns or throws only once nothing reads the spool any more. */
+/** It returns or throws only once nothing reads the held messages any more. */
 async function publishRound(run: Run, tables: Tracked[], router: Router): Promise<void> {
   const failures: unknown[] = [];
-  await pLimit(router.spool.size < SMALL_ROUND_BYTES ? 4 : 1).map(tables, async (tracked) => {
+  await pLimit(router.held.size < SMALL_ROUND_BYTES ? 4 : 1).map(tables, async (tracked) => {
     if (failures.length === 0)
       await publishChanges(run, tracked, router).catch((error: unknown) => failures.push(error));
   });
@@ -85,7 +85,7 @@ export async function follow(run: Run, tables: Tracked[], start: LiveRecord, pre
     do {
       if (!router.isAtPresent) await stream.read(router);
       await publishRound(run, tables, router);
-      router.emptySpool();
+      router.dropHeld();
       if (router.reached > saved && !tables.some(({ standing }) => standing.kind === "held")) {
         const followed = tables.flatMap(({ name, standing }) =>
           standing.kind === "following" ? [[name, standing.position.loadedAt]] : [],
@@ -96,6 +96,6 @@ export async function follow(run: Run, tables: Tracked[], start: LiveRecord, pre
       stream.acknowledge(saved);
     } while (!router.isAtPresent);
     await untilConfirmed(run, saved);
-  }).finally(() => router.spool.close());
+  }).finally(() => router.held.close());
   if (saved > parseLsn(start.through)) await releaseWal(run, saved);
 }

@@ -1,8 +1,9 @@
-/** Sorts a slot's messages into the spool, by table, and notes the tables that only a new load can put right. */
+/** Sorts a slot's messages by table, and notes the tables that only a new load can put right. */
+
+import { HeldMessages } from "../../../sources/postgres/held-messages.js";
 import { type Lsn, laterLsn } from "../../../sources/postgres/lsn.js";
 import * as log from "../../../sources/postgres/pgoutput.js";
 import type { Present } from "../../../sources/postgres/slot.js";
-import { Spool } from "../../../sources/postgres/spool.js";
 import { MESSAGE_AT, type StreamReader } from "../../../sources/postgres/stream.js";
 import { driftInLog } from "./drift.js";
 import type { Following, Tracked } from "./run.js";
@@ -11,7 +12,7 @@ interface Route {
   tracked: Tracked;
   /** Of its last relation message, which holds until the next. */
   drift: string | undefined;
-  /** The begin of the last transaction that the spool has of it. */
+  /** The begin of the last transaction that is held of it. */
   begin: Buffer | undefined;
 }
 
@@ -21,7 +22,7 @@ interface Transaction {
 }
 
 export class Router implements StreamReader {
-  spool: Spool = new Spool();
+  held: HeldMessages = new HeldMessages();
   private readonly routes: Map<number, Route>;
   private transaction: Transaction | undefined;
   private isStopped = false;
@@ -44,9 +45,9 @@ export class Router implements StreamReader {
     return this.isStopped || this.reached >= this.present.lsn;
   }
 
-  emptySpool(): void {
-    this.spool.close();
-    this.spool = new Spool();
+  dropHeld(): void {
+    this.held.close();
+    this.held = new HeldMessages();
   }
 
   onProgress(lsn: Lsn): boolean {
@@ -64,7 +65,7 @@ export class Router implements StreamReader {
     } else if (kind === log.BEGIN) return this.begin(frame);
     else if (kind === log.COMMIT) {
       [this.transaction, this.justDescribed] = [undefined, undefined];
-      return this.onProgress(log.endLsnIn(frame, MESSAGE_AT)) || this.spool.size >= this.roundBytes;
+      return this.onProgress(log.endLsnIn(frame, MESSAGE_AT)) || this.held.size >= this.roundBytes;
     }
     return false;
   }
@@ -116,8 +117,8 @@ export class Router implements StreamReader {
       return;
     }
     const { begin } = this.transaction as Transaction;
-    if (route.begin !== begin) this.spool.add(oid, begin, 0);
+    if (route.begin !== begin) this.held.add(oid, begin, 0);
     route.begin = begin;
-    this.spool.add(oid, frame, MESSAGE_AT);
+    this.held.add(oid, frame, MESSAGE_AT);
   }
 }

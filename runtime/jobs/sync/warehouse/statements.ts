@@ -33,9 +33,10 @@ function latestRows({ plan, stage }: Staged): string {
     const [value, name] = [stagedValue(column), quoteName(column.name)];
     return value === name ? name : `${value} AS ${name}`;
   });
-  const keys = plan.columns.filter(({ isKey }) => isKey).map(stagedValue);
+  const keys = plan.columns.filter(({ isKey }) => isKey).map(({ name }) => quoteName(name));
   const rank = `ROW_NUMBER() OVER (PARTITION BY ${keys.join(", ")} ORDER BY ${ORDINAL} DESC) AS ${RANK}`;
-  const ranked = `SELECT ${values.join(", ")}, ${ORDINAL}, ${rank} FROM ${quoteTable(stage)}`;
+  const typed = `SELECT ${values.join(", ")}, ${ORDINAL} FROM ${quoteTable(stage)}`;
+  const ranked = `SELECT *, ${rank} FROM (${typed}) AS typed`;
   return `(SELECT * FROM (${ranked}) AS ranked WHERE ${RANK} = 1) AS s`;
 }
 

@@ -13,7 +13,7 @@ import type { SqlRunner } from "../../../../fabric/sql/session.js";
 import type { Stages } from "../../../../fabric/warehouse/stages.js";
 import { keepsEveryValue } from "../../../../fabric/warehouse/widen.js";
 import type { RuntimeContext } from "../../../context.js";
-import { HeldBatches } from "../../../sources/held-batches.js";
+import { HeldBatches } from "../../../io/held-batches.js";
 import type { RowSource } from "../../../sources/source.js";
 import { type Comparison, changesRows, countsOf, EFFECTS, NO_MATCHES } from "../modes.js";
 import { hintTypes, missingColumns, type Plan, planSync, type TableColumn } from "../plan.js";

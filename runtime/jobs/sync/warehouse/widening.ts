@@ -4,7 +4,7 @@ import type { ColumnType } from "../../../../core/column-types.js";
 import { holds, widerTypes } from "../../../../core/mapping/widening.js";
 import type { SqlRunner } from "../../../../fabric/sql/session.js";
 import { keepsEveryValue } from "../../../../fabric/warehouse/widen.js";
-import type { HeldBatches } from "../../../sources/held-batches.js";
+import type { HeldBatches } from "../../../io/held-batches.js";
 import type { RowSource } from "../../../sources/source.js";
 import type { Plan, PlannedColumn } from "../plan.js";
 import { fitTest } from "../rows.js";

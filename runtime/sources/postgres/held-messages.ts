@@ -10,7 +10,7 @@ interface Queue {
   newest: ByteSink;
 }
 
-export class Spool {
+export class HeldMessages {
   size = 0;
   private readonly file = new ScratchFile();
   private readonly queues = new Map<number, Queue>();
