@@ -65,11 +65,12 @@ export class LocalFabric {
   }
 }
 
-export async function withFabric<T>(work: (fabric: LocalFabric) => Promise<T>): Promise<T> {
+/** `apart` keeps it off the runtime's disk and behind it for the processor, as the real one is on other machines. */
+export async function withFabric<T>(work: (fabric: LocalFabric) => Promise<T>, { apart = false } = {}): Promise<T> {
   const scratch = mkdtempSync(join(tmpdir(), "fabdest-bench-"));
-  const dir = join(scratch, "fabric");
-  const [node = "", ...args] = [...FABDEST, "emulator", "--local", dir];
-  const child = spawn(node, args, { stdio: ["ignore", "pipe", "inherit"] });
+  const dir = mkdtempSync(join(apart ? "/dev/shm" : scratch, "fabdest-fabric-"));
+  const [program = "", ...args] = [...(apart ? ["nice", "-n", "19"] : []), ...FABDEST, "emulator", "--local", dir];
+  const child = spawn(program, args, { stdio: ["ignore", "pipe", "inherit"] });
   const ended = once(child, "close");
   try {
     await Promise.race([once(child.stdout, "data"), ended]);
@@ -79,6 +80,6 @@ export async function withFabric<T>(work: (fabric: LocalFabric) => Promise<T>): 
   } finally {
     child.kill("SIGKILL");
     await ended;
-    rmSync(scratch, { recursive: true, force: true });
+    for (const folder of [dir, scratch]) rmSync(folder, { recursive: true, force: true });
   }
 }

@@ -148,30 +148,33 @@ async function throughKafka(count: number): Promise<Result> {
 /** Requests leave on a timetable and are timed from it, so a stall counts against every request that it holds up. */
 function latency(count: number): Promise<Result> {
   const [file, later] = [eventFile(count), eventFile(Math.ceil(count / 200) * BATCH_EVENTS, "usual", "later")];
-  return withFabric(async (fabric) => {
-    const answers: Promise<number>[] = [];
-    let sent = count;
-    const usage = await serve(fabric, async (service) => {
-      await service.postAll(file);
-      service.runNow();
-      const loaded = service.loaded(count).then(() => true);
-      let dueMs = performance.now();
-      for await (const body of bodiesOf(later)) {
-        dueMs += (1000 * BATCH_EVENTS) / EVENTS_PER_SECOND;
-        const startMs = dueMs;
-        if (await Promise.race([loaded, sleep(Math.max(startMs - performance.now() + 1, 0))])) break;
-        answers.push(service.post(body).then(() => performance.now() - startMs));
-        sent += BATCH_EVENTS;
-      }
-      await Promise.all([...answers, loaded]);
-      service.runNow();
-      await service.loaded(sent);
-    });
-    const times = await Promise.all(answers);
-    const [p50, p99] = [0.5, 0.99].map((share) => percentile(times, share).toFixed(1));
-    const { peakMegabytes } = await checked(fabric, sent, usage);
-    return { peakMegabytes, note: `p50 ${p50} ms, p99 ${p99} ms, of ${times.length} requests` };
-  });
+  return withFabric(
+    async (fabric) => {
+      const answers: Promise<number>[] = [];
+      let sent = count;
+      const usage = await serve(fabric, async (service) => {
+        await service.postAll(file);
+        service.runNow();
+        const loaded = service.loaded(count).then(() => true);
+        let dueMs = performance.now();
+        for await (const body of bodiesOf(later)) {
+          dueMs += (1000 * BATCH_EVENTS) / EVENTS_PER_SECOND;
+          const startMs = dueMs;
+          if (await Promise.race([loaded, sleep(Math.max(startMs - performance.now() + 1, 0))])) break;
+          answers.push(service.post(body).then(() => performance.now() - startMs));
+          sent += BATCH_EVENTS;
+        }
+        await Promise.all([...answers, loaded]);
+        service.runNow();
+        await service.loaded(sent);
+      });
+      const times = await Promise.all(answers);
+      const [p50, p99] = [0.5, 0.99].map((share) => percentile(times, share).toFixed(1));
+      const { peakMegabytes } = await checked(fabric, sent, usage);
+      return { peakMegabytes, note: `p50 ${p50} ms, p99 ${p99} ms, of ${times.length} requests` };
+    },
+    { apart: true },
+  );
 }
 
 /** As browsers send them: each event is a request to the path of its type. The senders share the machine. */
