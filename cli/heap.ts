@@ -4,7 +4,7 @@ import { setFlagsFromString } from "node:v8";
 const START_UP_CPU_MICROS = 1_000_000;
 const LOOK_EVERY_MS = 100;
 /** How far a heap may grow between two full collections. The service has a heap for each thread, so each gets less. */
-const [GROWTH_PERCENT, SERVICE_GROWTH_PERCENT] = [100, 45];
+const [GROWTH_PERCENT, SERVICE_GROWTH_PERCENT] = [100, 30];
 
 /**
  * V8 counts buffers against its heap's limit. With a small heap and a steady flow of Parquet pages it would mark the

@@ -79,7 +79,10 @@ try {
 const [{ loaded }] = await local.query(`SELECT COUNT(*) AS loaded FROM ${stack.namespace}.tracks`);
 await local.close();
 
-/** Each figure between loads, in that quarter of the time. The first quarter is for warming up. */
+/**
+ * Each figure between loads, in that quarter of the time. The first quarter is for warming up. The spool counts at its
+ * fullest, as between loads it holds the events of one minute or of two, by whether any came during the last load.
+ */
 function quarter(index) {
   const part = samples.slice((samples.length * index) / 4, (samples.length * (index + 1)) / 4);
   return Object.fromEntries(
@@ -87,7 +90,7 @@ function quarter(index) {
       name,
       percentile(
         part.map((each) => each[name]),
-        0.25,
+        name === "stateKilobytes" ? 1 : 0.25,
       ),
     ]),
   );
