@@ -117,6 +117,14 @@ describe("a closing row of totals", () => {
     },
   );
 
+  it.each(["Total,15", "Grand total", ",Summe,15"])("may stop short, as %s does, but only at the end", async (row) => {
+    const short = `id,name,amount,note\n1,a,5,x\n2,b,10,y\n${row}\n`;
+    await expect(csv(short, {}, {})).rejects.toThrow(/line 4: .*--total-row skip/);
+    expect((await csv(`${short}\n`, { totalRow: "skip" }, {})).rows.map(([id]) => id)).toEqual(["1", "2"]);
+    await expect(csv(short, { totalRow: "keep" }, {})).rejects.toThrow(/line 4: the row has/);
+    await expect(csv(`${short}3,c,1,z\n`, { totalRow: "skip" }, {})).rejects.toThrow(/line 4: the row has/);
+  });
+
   it("is no other row, wherever a batch ends", async () => {
     const { rows, places } = await csv(`a,b\n${"Total,1\n".repeat(20_000)}Total Wine,2\n`, {}, {});
     expect([rows.length, new Set(places).size, new Set(rows.map(String)).size]).toEqual([20_001, 20_001, 2]);

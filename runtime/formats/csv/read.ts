@@ -57,7 +57,7 @@ export async function readCsv(input: Input, format: FileFormat, expectedColumns:
   }
   const { delimiter } = structure.dialect;
   const isDoubted = format.quotes === undefined && format.escape === undefined && SELDOM_QUOTED.includes(delimiter);
-  const table = header && new CsvTable(cursor, header, isDoubted ? delimiter : undefined);
+  const table = header && new CsvTable(cursor, header, isDoubted ? delimiter : undefined, format.totalRow === "keep");
   async function* batches(): AsyncGenerator<Batch> {
     try {
       do for (let batch = table?.nextBatch(); batch; batch = table?.nextBatch()) yield batch;

@@ -7,6 +7,7 @@ import type { FabdestError } from "../../../core/errors.js";
 import { unreadable } from "../../io/input.js";
 import { Grid } from "../grid.js";
 import type { NamedField, TextRow } from "../table/header.js";
+import { isTotalRow } from "../table/total-row.js";
 import { type CsvCursor, NO_QUOTES_REMEDY } from "./cursor.js";
 import { textRow } from "./structure.js";
 
@@ -29,12 +30,15 @@ export class CsvTable {
   private readonly firstName: { index: number; bytes: Buffer };
   /** Set by the first row, as some programs end each row but the header with a delimiter. */
   private width: number | undefined;
+  /** The refusal of a short row of totals, which holds only if another row follows it. */
+  private unlessLast: FabdestError | undefined;
 
   /** `doubtedDelimiter` is that of a file whose quotes may be plain text. */
   constructor(
     private readonly cursor: CsvCursor,
     private readonly header: Header,
     private readonly doubtedDelimiter: string | undefined,
+    private readonly keepsTotalRow: boolean,
   ) {
     const { fields, named } = header;
     this.columns = named.map(({ name }) => ({ name }));
@@ -62,6 +66,7 @@ export class CsvTable {
   private admits(row: number): boolean {
     const { scanner } = this.cursor;
     if (this.isBlank(row, 0) && this.isEmpty(row)) return false;
+    if (this.unlessLast) throw this.unlessLast;
     if (this.mayBeHeader(row) && this.repeatsHeader(row))
       throw this.refusal("the header is repeated.", "Remove that line.");
     if (scanner.innerBreaks > 0 && this.doubtedDelimiter) this.checkNotJoined(row, this.doubtedDelimiter);
@@ -128,7 +133,10 @@ export class CsvTable {
     const { fields, named, line } = this.header;
     const fits =
       width === fields.length ? fieldCount <= width && fieldCount > (named.at(-1)?.field ?? 0) : fieldCount === width;
-    if (!fits) throw this.ragged(fieldCount, width);
+    if (!fits) {
+      this.unlessLast = this.ragged(fieldCount, width);
+      if (!this.padAsTotalRow(row)) throw this.unlessLast;
+    }
     for (const field of this.unnamed) {
       if (field >= fieldCount || this.isBlank(row, field)) continue;
       const problem = `field ${field + 1} has a value, but no name in the header on line ${line}.`;
@@ -138,6 +146,19 @@ export class CsvTable {
       );
     }
     if (hasValueBeyondGrid) throw this.ragged(fieldCount, fields.length);
+  }
+
+  /** Whoever types a row of totals stops after its last number. It is then refused or left out as any other. */
+  private padAsTotalRow(row: number): boolean {
+    const { starts, ends, validity, width, height } = this.grid;
+    const { fieldCount } = this.cursor.scanner;
+    const texts = this.textsOf(row);
+    const isTotal = isTotalRow(this.header.named.map(({ field }) => texts[field] ?? null));
+    if (this.keepsTotalRow || fieldCount > width || !isTotal) return false;
+    for (let index = fieldCount * height + row; index < width * height; index += height) {
+      [starts[index], ends[index], validity[index]] = [0, 0, NULL];
+    }
+    return true;
   }
 
   private ragged(fieldCount: number, width: number): FabdestError {

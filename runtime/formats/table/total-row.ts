@@ -3,12 +3,12 @@ import { type Batch, locate, originOf } from "../../../core/batch/batch.js";
 import { vectorOf } from "../../../core/batch/builder.js";
 import { cellAt } from "../../../core/batch/cells.js";
 import { sliceRows } from "../../../core/batch/select.js";
-import { NUMBER, type Vector } from "../../../core/batch/vector.js";
+import { NUMBER } from "../../../core/batch/vector.js";
 import type { FileFormat } from "../../../core/manifest/sources.js";
 import { formatCell } from "../../../core/values/convert.js";
 import { unreadable } from "../../io/input.js";
 import type { Rows } from "../rows.js";
-import { isBlankField, lookOf } from "./header.js";
+import { isBlankField, lookOf, type TextRow } from "./header.js";
 
 /** What Excel, Google Sheets and people call it. */
 const WORDS =
@@ -18,17 +18,20 @@ const LONGEST_LABEL = 200;
 const LABEL = new RegExp(String.raw`^[\s*]*(?:${WORDS})\s*(?:\(.*\)|[:=].*)?[\s*]*$`, "iu");
 
 /** Such a word comes first, and has a number with it or nothing. */
-function isTotalRow({ vectors }: Batch, row: number): boolean {
-  const textAt = (vector: Vector): string | null => {
-    const cell = cellAt(vector, row);
-    return cell === null ? null : formatCell(vector.type, cell);
-  };
-  const first = vectors.findIndex((vector) => !isBlankField(textAt(vector)));
-  const label = first < 0 ? "" : (textAt(vectors[first] as Vector) as string);
+export function isTotalRow(fields: TextRow): boolean {
+  const first = fields.findIndex((field) => !isBlankField(field));
+  const label = fields[first] ?? "";
   if (label.length > LONGEST_LABEL || !LABEL.test(label)) return false;
-  const looks = vectors.slice(first + 1).map((vector) => lookOf(textAt(vector)));
-  const isAlone = vectors.length > 1 && looks.every((look) => look === "blank");
+  const looks = fields.slice(first + 1).map(lookOf);
+  const isAlone = fields.length > 1 && looks.every((look) => look === "blank");
   return isAlone || /\d/.test(label) || looks.includes("number") || looks.includes("year");
+}
+
+function lastTextsOf({ vectors, rowCount }: Batch): TextRow {
+  return vectors.map((vector) => {
+    const cell = cellAt(vector, rowCount - 1);
+    return cell === null ? null : formatCell(vector.type, cell);
+  });
 }
 
 /** In memory of its own. */
@@ -48,7 +51,7 @@ export function withoutTotalRow(rows: Rows, label: string, { totalRow }: Pick<Fi
     for await (const batch of rows.batches) {
       if (batch.rowCount === 0) continue;
       if (held) yield held;
-      held = isTotalRow(batch, batch.rowCount - 1) ? lastRowOf(batch) : undefined;
+      held = isTotalRow(lastTextsOf(batch)) ? lastRowOf(batch) : undefined;
       if (!held) yield batch;
       else if (batch.rowCount > 1) yield sliceRows(batch, 0, batch.rowCount - 1);
     }
