@@ -15,8 +15,6 @@ export interface Identity {
   /** Of the content after gzip. */
   sha256: Buffer;
   size: number;
-  /** By size: the SHA-256 of the content's start, for each size that was asked for and that the content reaches. */
-  starts: Map<number, Buffer>;
 }
 
 const HEAD_BYTES = 64;
@@ -52,6 +50,7 @@ export class Snapshot {
   readonly modifiedMs: number;
   /** The content after gzip, once it had to be kept. */
   private copy: ScratchFile | undefined;
+  private identity: Identity | "wanted" | undefined;
   private readonly scratchFiles: ScratchFile[] = [];
 
   private constructor(
@@ -109,25 +108,16 @@ export class Snapshot {
     return this.origin.kind === "file" && !this.isCompressed ? this.origin : this.copied({ signal });
   }
 
-  /** Reads it through. The hashes of its starts tell whether it is an earlier content that has grown. */
-  async identify(options: InputOptions = {}, startSizes: number[] = []): Promise<Identity> {
+  /** Spares `identify` a read of its own, where a format reads the content through before it. */
+  identifyAsRead(): void {
+    this.identity ??= "wanted";
+  }
+
+  async identify(options: InputOptions = {}): Promise<Identity> {
+    this.identifyAsRead();
     if (this.isPipe) await this.copied(options);
-    const wanted = [...new Set(startSizes)].sort((a, b) => b - a);
-    const hash = createHash("sha256");
-    const starts = new Map<number, Buffer>();
-    let size = 0;
-    for await (const chunk of this.content(this.isPipe ? { signal: options.signal } : options, false)) {
-      let hashed = 0;
-      for (let next = wanted.at(-1); next !== undefined && next <= size + chunk.length; next = wanted.at(-1)) {
-        hash.update(chunk.subarray(hashed, next - size));
-        hashed = next - size;
-        starts.set(next, hash.copy().digest());
-        wanted.pop();
-      }
-      hash.update(chunk.subarray(hashed));
-      size += chunk.length;
-    }
-    return { sha256: hash.digest(), size, starts };
+    if (this.identity === "wanted") for await (const _ of this.content(options, false));
+    return this.identity as Identity;
   }
 
   /** Throws if it has been replaced, cut or written to since it was opened. Call it last before a commit. */
@@ -153,6 +143,18 @@ export class Snapshot {
   }
 
   private async *content(options: InputOptions, needsCopy: boolean): AsyncGenerator<Buffer> {
+    const hash = this.identity === "wanted" ? createHash("sha256") : undefined;
+    let size = 0;
+    for await (const chunk of this.chunks(options, needsCopy)) {
+      hash?.update(chunk);
+      size += chunk.length;
+      yield chunk;
+    }
+    await this.verify();
+    if (hash) this.identity = { sha256: hash.digest(), size };
+  }
+
+  private async *chunks(options: InputOptions, needsCopy: boolean): AsyncGenerator<Buffer> {
     const { origin } = this;
     if (needsCopy || this.copy) {
       const copy = await this.copied({ signal: options.signal });
@@ -163,6 +165,5 @@ export class Snapshot {
       const chunks = counted(raw, origin.size, options);
       yield* this.isCompressed ? gunzip(chunks, this.label) : chunks;
     }
-    await this.verify();
   }
 }

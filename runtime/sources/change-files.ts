@@ -56,13 +56,19 @@ export function fileSource(settings: ChangeFile, found: SourceFile["found"], opt
     const snapshot = await Snapshot.open(settings, { ...options, settleSeconds: settings.settleSeconds, signal });
     try {
       const { label, name, modifiedMs } = snapshot;
-      const files = [{ name, modifiedMs, found, content: await contentOf(snapshot, signal) }];
+      const file = { name, modifiedMs, found, content: "" };
+      const identify = async (): Promise<void> => {
+        file.content = await contentOf(snapshot, signal);
+      };
+      // A file that cannot be a repeat is read only once.
+      if (request.takesAnyFile && !snapshot.isPipe) snapshot.identifyAsRead();
+      else await identify();
       wasPipe = snapshot.isPipe;
       yield {
         label,
-        files,
+        files: [file],
         open: () => changesIn(settings, snapshot, request, options),
-        verify: () => snapshot.verify(),
+        verify: () => identify().then(() => snapshot.verify()),
       };
       wasPipe = false;
     } finally {

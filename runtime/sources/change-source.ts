@@ -32,6 +32,8 @@ export interface ChangeSet {
 export interface ReadRequest extends TargetTable {
   /** As last published. Empty for a new table, and while `rebuilding`. */
   positions: Positions;
+  /** The table has no file that one could repeat, so a file's `content` is not needed until its set is verified. */
+  takesAnyFile?: boolean | undefined;
   signal: AbortSignal | undefined;
 }
 

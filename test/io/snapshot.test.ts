@@ -24,17 +24,18 @@ async function contentOf({ bytes }) {
 }
 
 describe("a snapshot", () => {
-  it("identifies what it reads, and each of its starts, plain or gzipped", () =>
+  it("identifies what it reads, before or as it is read, plain or gzipped", () =>
     fc.assert(
-      fc.asyncProperty(fc.nat(1_200_000), fc.array(fc.nat(1_300_000)), fc.boolean(), async (size, starts, isGzip) => {
+      fc.asyncProperty(fc.nat(1_200_000), fc.boolean(), fc.boolean(), async (size, isReadFirst, isGzip) => {
         const content = Buffer.alloc(size, "0123456789\n");
         const snapshot = await Snapshot.open({ path: written("any", isGzip ? gzipSync(content) : content) });
-        const asked = [...starts, size];
-        expect(await snapshot.identify({}, asked)).toEqual({
-          sha256: sha256(content),
-          size,
-          starts: new Map(asked.filter((at) => at <= size).map((at) => [at, sha256(content.subarray(0, at))])),
-        });
+        snapshot.identifyAsRead();
+        for await (const _ of snapshot.read().bytes) break;
+        if (isReadFirst) await contentOf(snapshot.read());
+        let readsMore = false;
+        const identity = await snapshot.identify({ onProgress: () => (readsMore = true) });
+        expect(identity).toEqual({ sha256: sha256(content), size });
+        if (isReadFirst) expect(readsMore).toBe(false);
         expect((await contentOf(snapshot.read())).equals(content)).toBe(true);
         const tail = Buffer.alloc(20);
         const length = await (await snapshot.ranges()).read(tail, Math.max(size - 7, 0));

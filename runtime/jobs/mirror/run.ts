@@ -104,6 +104,7 @@ export function readRequest(
   const positions = (!rebuilding && table?.positions) || {};
   return {
     positions,
+    takesAnyFile: rebuilding || !table?.files.length,
     key: key.map((name) => rules.sourceName(name)),
     columns: rules.inSource([...withRecord, ...undeclared]),
     omits: (column) => rules.ofColumns.rules.ruleFor(column).action === "omit",
