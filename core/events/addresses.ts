@@ -1,8 +1,8 @@
 /** IP addresses, cut to their network: /24, or /48 for version 6. */
 
-const V4 = /^((?:::ffff:)?(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3})(?:25[0-5]|2[0-4]\d|1?\d?\d)(?::\d{1,5})?$/i;
-/** With brackets and a port, or with a zone. */
-const V6 = /^\[?([\da-f]{0,4}:[\da-f:.]{2,40})(?:%[\w.]+)?(?:\](?::\d{1,5})?)?$/i;
+const V4 = /^((?:::ffff:)?(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3})(?:25[0-5]|2[0-4]\d|1?\d?\d)(?::\d{1,5}|\/32)?$/i;
+/** With brackets and a port, with a zone, or as PostgreSQL writes one host. */
+const V6 = /^\[?([\da-f]{0,4}:[\da-f:.]{2,40})(?:%[\w.]+)?(?:\](?::\d{1,5})?|\/128)?$/i;
 const LIST_LENGTH = 1000;
 
 function networkOf(address: string): string | undefined {
@@ -19,9 +19,9 @@ function networkOf(address: string): string | undefined {
   return new URL(`http://[${groups.slice(0, 3).join(":")}::]`).hostname.slice(1, -1);
 }
 
-/** For one address, or a list such as a proxy's `X-Forwarded-For`. Undefined for any other text. */
+/** For one address, or a list such as a proxy's `X-Forwarded-For`, which may start with `unknown`. Undefined for any other text. */
 export function maskedAddresses(text: string): string | undefined {
-  if (text.length > LIST_LENGTH || !/^[\d\sa-f[:][\w\s.:,%[\]]*[.:]/i.test(text)) return undefined;
+  if (text.length > LIST_LENGTH || !/^(?:[\d\sa-f[:]|unknown,)[\w\s.:,%[\]]*[.:]/i.test(text)) return undefined;
   const parts = text.split(",").map((part) => part.trim());
   const networks = parts.map(networkOf);
   return networks.some(Boolean) ? networks.map((network, index) => network ?? parts[index]).join(", ") : undefined;

@@ -86,6 +86,9 @@ test.each([
   ["203.0.113.9:443, unknown, ::ffff:10.1.2.3", "203.0.113.0, unknown, ::ffff:10.1.2.0"],
   ["2001:DB8:85a3:8d3::370:7348", "2001:db8:85a3::"],
   ["[2001:db8::1]:443", "2001:db8::"],
+  ["unknown, 203.0.113.9", "unknown, 203.0.113.0"],
+  ["203.0.113.9/32", "203.0.113.0"],
+  ["2001:db8::1/128", "2001:db8::"],
   ["12:30:45", undefined],
   ["1.2.3", undefined],
 ])("%s is cut to %s", (text, network) => expect(maskedAddresses(text)).toBe(network));
