@@ -12,7 +12,7 @@ import type { Endpoints } from "../core/manifest/connection.js";
 import type { ItemAddress } from "../core/manifest/items.js";
 import { ApiError, codeForStatus, hasApiCode, unreachable } from "./failures.js";
 import { sdkRoute } from "./http.js";
-import type { Stream } from "./parquet/writer.js";
+import type { AnyIterable } from "./parquet/writer.js";
 import { isTransientStatus, type RetryContext, retry, retryAfterMs } from "./retry.js";
 import { Slabs } from "./slabs.js";
 import type { Tokens } from "./tokens.js";
@@ -53,7 +53,7 @@ export class OneLakeItem {
   }
 
   /** Not atomic: a crash leaves an empty or short file. Write under a private name, then rename. Gives the size. */
-  async upload(path: string, content: Stream<Uint8Array>): Promise<number> {
+  async upload(path: string, content: AnyIterable<Uint8Array>): Promise<number> {
     await this.call("Creating", path, (file, options) => file.create(options));
     let position = 0;
     const blocks = this.spareBlocks?.deref() ?? [new Slabs(), new Slabs()];

@@ -2,7 +2,7 @@ import { type ErrorCode, FabdestError, messageOf } from "../core/errors.js";
 import { ApiError, codeForStatus } from "./failures.js";
 import { retryAfterMs } from "./retry.js";
 
-interface Refusal {
+interface EntraRefusal {
   code: ErrorCode;
   problem: string;
   remedy: string;
@@ -10,7 +10,7 @@ interface Refusal {
   whileNew?: true;
 }
 
-const REFUSALS: Record<string, Refusal> = {
+const REFUSALS: Record<string, EntraRefusal> = {
   90002: { code: "TENANT_UNKNOWN", problem: "Entra knows no such tenant", remedy: "Check the tenant id." },
   700016: {
     code: "CLIENT_UNKNOWN",

@@ -7,7 +7,7 @@
 import { displayCount, displayCountOf } from "../core/display.js";
 import { FabdestError, failureOf } from "../core/errors.js";
 import { type Hasher, hasherOf } from "../core/privacy/hash.js";
-import { findPeople, type Link, type People } from "../core/privacy/people.js";
+import { findPeople, type IdLink, type People } from "../core/privacy/people.js";
 import type { RuntimeContext } from "./context.js";
 import { eraseKeptFiles } from "./jobs/events/erase/kept-files.js";
 import type { Erased } from "./jobs/events/erase/owners.js";
@@ -76,10 +76,10 @@ function spellingsOf(ids: Iterable<string>, hasher: Hasher): string[] {
 const isAmong = (ids: Set<string>, id: string, hasher: Hasher): boolean => ids.has(id) || ids.has(hasher.of(id));
 
 /** Three rounds over the tables, and one over `aliases` for each step of the longest chain. */
-async function findLinks(streams: StreamTables[], ids: string[], hasher: Hasher): Promise<Link[]> {
+async function findLinks(streams: StreamTables[], ids: string[], hasher: Hasher): Promise<IdLink[]> {
   const spelled = (some: Iterable<string>): string[] => spellingsOf(some, hasher);
-  const ask = async (...asked: Parameters<StreamTables["links"]>): Promise<Link[]> => {
-    const found: Link[][] = [];
+  const ask = async (...asked: Parameters<StreamTables["links"]>): Promise<IdLink[]> => {
+    const found: IdLink[][] = [];
     for (const stream of streams) found.push(await stream.links(...asked));
     return found.flat();
   };

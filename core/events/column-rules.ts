@@ -8,9 +8,10 @@ export type EventRuleSettings = ColumnRuleSettings & { maskIp: boolean };
 
 /** From the mildest to the strictest. */
 const ACTIONS = ["keep", "mask", "hash", "omit"] as const;
-export type Action = (typeof ACTIONS)[number];
+export type RuleAction = (typeof ACTIONS)[number];
 
-const strictest = (actions: Action[]): Action => ACTIONS.findLast((action) => actions.includes(action)) ?? "keep";
+const strictest = (actions: RuleAction[]): RuleAction =>
+  ACTIONS.findLast((action) => actions.includes(action)) ?? "keep";
 
 /** Loads go by these, so no rule touches them. */
 const FIXED = new Set(["received_at", "uuid_ts", "timestamp", "sent_at", "original_timestamp", "event", "event_text"]);
@@ -48,7 +49,7 @@ export function eventRuleProblem({ omit, hash, rename }: ColumnRuleSettings): st
 export class EventColumnRules {
   private readonly rules: ColumnRules;
   /** Without the part's name in front, and with it. */
-  private readonly byPath = [new WeakMap<Path, Action>(), new WeakMap<Path, Action>()] as const;
+  private readonly byPath = [new WeakMap<Path, RuleAction>(), new WeakMap<Path, RuleAction>()] as const;
 
   constructor(private readonly settings: EventRuleSettings) {
     this.rules = new ColumnRules(settings);
@@ -61,25 +62,25 @@ export class EventColumnRules {
     return columnName(stemOf(name), { blendo: false, escapesReserved: false });
   }
 
-  ofColumn(column: string): Action {
+  ofColumn(column: string): RuleAction {
     const actions = [column, ...(SAME_VALUE.get(column) ?? [])].map((name) => this.rules.ruleFor(name).action);
     return strictest([...actions, this.settings.maskIp && !holdsVersion(column) ? "mask" : "keep"]);
   }
 
-  ofStandard(column: string): Action {
+  ofStandard(column: string): RuleAction {
     if (column === "id") return this.rules.ruleFor(column).action === "hash" ? "hash" : "keep";
     return FIXED.has(column) ? "keep" : this.ofColumn(column);
   }
 
   /** A key is under the rule of each column that it could have, and of each object that it is in. */
-  ofPath(path: Path, isPrefixed: boolean): Action {
+  ofPath(path: Path, isPrefixed: boolean): RuleAction {
     const known = this.byPath[isPrefixed ? 1 : 0];
     const action = known.get(path) ?? this.workOut(path, isPrefixed);
     known.set(path, action);
     return action;
   }
 
-  private workOut(path: Path, isPrefixed: boolean): Action {
+  private workOut(path: Path, isPrefixed: boolean): RuleAction {
     if (!path.parent) {
       const name = snakeName(path.name);
       return INSTRUCTIONS.has(name) ? "keep" : this.ofStandard(name === "message_id" ? "id" : name);

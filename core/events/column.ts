@@ -22,7 +22,7 @@ import {
 } from "./values.js";
 
 /** What an earlier pass over the same events found out: the type that a column needs, or that it cannot change. */
-export type Finding = ColumnType | "fixed";
+export type NeededType = ColumnType | "fixed";
 
 export interface Placement {
   /** What the column gets. With a discard, it is as near as the column can hold. */
@@ -94,7 +94,7 @@ export class ColumnPlan {
     readonly stored: ColumnType | undefined,
     isStandard: boolean,
     first: Value,
-    finding?: Finding,
+    finding?: NeededType,
     /** What the stream's tracking plan says, which no value changes. */
     planned?: ColumnType,
   ) {

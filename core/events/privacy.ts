@@ -2,7 +2,7 @@
 import { isStringKind, JSON_ARRAY, JSON_NULL, JSON_OBJECT, JSON_TRUE } from "../json/tape.js";
 import { type Hasher, isHash } from "../privacy/hash.js";
 import { maskedAddresses } from "./addresses.js";
-import { type Action, EventColumnRules, type EventRuleSettings, snakeName } from "./column-rules.js";
+import { EventColumnRules, type EventRuleSettings, type RuleAction, snakeName } from "./column-rules.js";
 import { ABSENT, type EventJson, objectJson } from "./json.js";
 import type { Message } from "./message.js";
 import { type Field, KEY, type Naming, type Path, pathAt } from "./paths.js";
@@ -18,7 +18,7 @@ export const hasHashes = (event: Message): boolean => event.json.kindAt(event.ge
 export class Privacy {
   readonly rules: EventColumnRules;
   private keepsHashes = false;
-  private readonly standardActions = new WeakMap<Naming, Map<Field, Action>>();
+  private readonly standardActions = new WeakMap<Naming, Map<Field, RuleAction>>();
 
   /** There is a hasher where anything is to be hashed. */
   constructor(
@@ -39,7 +39,7 @@ export class Privacy {
   }
 
   /** What takes the text's place, or undefined where it stays. */
-  guardText(action: Action, text: string): string | undefined | typeof OMITTED {
+  guardText(action: RuleAction, text: string): string | undefined | typeof OMITTED {
     if (action === "omit") return OMITTED;
     if (action === "hash") return this.keepsHashes && isHash(text) ? text : (this.hasher as Hasher).of(text);
     return action === "mask" ? maskedAddresses(text) : undefined;
@@ -114,7 +114,7 @@ export class Privacy {
     return typeof text === "string" ? JSON.stringify(text) : json.jsonAt(token);
   }
 
-  private actionsOf(naming: Naming): Map<Field, Action> {
+  private actionsOf(naming: Naming): Map<Field, RuleAction> {
     const known = this.standardActions.get(naming);
     if (known) return known;
     const all = [...naming.standardSources].map(([field, name]) => [field, this.rules.ofStandard(name)] as const);

@@ -35,7 +35,7 @@ const MAX_ID_LENGTH = 8000;
 const ID_KEYS = [KEY.messageId, KEY.userId, KEY.recordId];
 const OPTIONS = ["MICROSOFT_FABRIC", "options"];
 
-interface Layout {
+interface TypeRule {
   /** Undefined where it is named after the event. */
   table: string | undefined;
   /** The parts whose keys name columns as they are. Where two have the same key, the first wins. */
@@ -45,7 +45,7 @@ interface Layout {
 }
 
 const { properties, userProperties, traits, category } = KEY;
-const LAYOUTS = new Map<EventType, Layout>([
+const TYPE_RULES = new Map<EventType, TypeRule>([
   ["track", { table: undefined, plain: [userProperties, properties], prefixed: [traits] }],
   ["identify", { table: "identifies", plain: [traits, userProperties], prefixed: [properties] }],
   ["page", { table: "pages", plain: [properties], prefixed: [category, traits, userProperties] }],
@@ -145,8 +145,8 @@ export class Transform {
     if (isFiltered(event, settings.consent, arrival.source.name)) return "filtered";
     const { type, json } = event;
     if (type instanceof Rejection) return type;
-    const layout = LAYOUTS.get(type);
-    if (!layout) return "filtered";
+    const rule = TYPE_RULES.get(type);
+    if (!rule) return "filtered";
     const problem = problemOf(event, type, arrival);
     if (problem) return new Rejection(problem);
     const bots = settings.sources[arrival.source.name]?.bots ?? "keep";
@@ -159,7 +159,7 @@ export class Transform {
     const naming = event.names.naming(options?.useBlendoCasing === true, !options?.skipReservedKeywordsEscaping);
     row.start(json, json.starts[event.token] as number, json.ends[event.token] as number);
     addStandardColumns(row, naming.standard, event, type, arrival, settings.destinationId);
-    const table = layout.table ?? this.addName(event, type, naming);
+    const table = rule.table ?? this.addName(event, type, naming);
     const addsEvent = type === "screen" && !this.isScreenName(event, naming);
     this.privacy?.start(event);
     this.privacy?.guardStandard(row, naming);
@@ -173,8 +173,8 @@ export class Transform {
     if (isBot) flattener.force(event.names.field("context_is_bot"), true);
     row.sharedCount = row.count;
     const sharedDiscards = row.discards.length;
-    for (const part of layout.plain) flattener.add(event.get(part), naming);
-    for (const part of layout.prefixed) flattener.add(event.get(part), naming.prefixed);
+    for (const part of rule.plain) flattener.add(event.get(part), naming);
+    for (const part of rule.prefixed) flattener.add(event.get(part), naming.prefixed);
     if (addsEvent) flattener.add(event.get(KEY.event), naming.prefixed);
 
     if (flattener.keyCount > MAX_EVENT_KEYS) return new Rejection(`The event has more than ${MAX_EVENT_KEYS} keys.`);

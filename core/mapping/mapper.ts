@@ -44,7 +44,7 @@ export function constantCell(column: Omit<MappedColumn, "from">, constant: Const
 }
 
 /** `deleted` has the rows of which only the key is read. */
-type Step = (batch: Batch, deleted: number[]) => Vector;
+type ColumnMaker = (batch: Batch, deleted: number[]) => Vector;
 
 function deletedRows({ operations, rowCount }: Batch): number[] {
   const rows: number[] = [];
@@ -60,7 +60,7 @@ function withNulls(vector: Vector, rows: number[]): Vector {
   return vector.with({ validity });
 }
 
-function constantStep({ type }: Column, cell: Cell): Step {
+function constantStep({ type }: Column, cell: Cell): ColumnMaker {
   let filled = constantVector(type, cell, 0);
   return ({ rowCount }) => {
     if (rowCount > filled.length) filled = constantVector(type, cell, rowCount * 2);
@@ -70,7 +70,7 @@ function constantStep({ type }: Column, cell: Cell): Step {
 
 /** Make one for each reading of a source: it remembers how each column's numbers were spelled. */
 export class Mapper<C extends MappedColumn = MappedColumn> {
-  private readonly steps: Step[];
+  private readonly steps: ColumnMaker[];
 
   /** It counts in `replaced` the values that the settings had it store as something else. */
   constructor(
@@ -100,7 +100,7 @@ export class Mapper<C extends MappedColumn = MappedColumn> {
     };
   }
 
-  private convertingStep(column: MappedColumn, sourceIndex: number): Step {
+  private convertingStep(column: MappedColumn, sourceIndex: number): ColumnMaker {
     const { name, type, readAs = type, isKey } = column;
     const converter = new VectorConverter(conversionOf({ name, type: readAs, isKey }, this.mapping, this.replaced));
     const isStoredAlike =

@@ -32,7 +32,7 @@ export interface BoundColumn extends Column {
   looksLike?: ColumnType | undefined;
 }
 
-export interface Target {
+export interface BindOptions {
   /** T-SQL types by column name. */
   declared?: Record<string, string> | undefined;
   /** The columns of the table, if it exists. */
@@ -47,7 +47,7 @@ export interface Target {
  */
 export function bindColumns(
   columns: SourceColumn[],
-  { declared = {}, existing = [], names = [] }: Target,
+  { declared = {}, existing = [], names = [] }: BindOptions,
 ): BoundColumn[] {
   const inTable = matchNames(
     columns.map(({ name }) => name),

@@ -11,14 +11,14 @@ import type { Violation } from "./violations.js";
 /** By token: the values that the plan leaves out, and the objects that it keeps whole. */
 export type Treatments = ReadonlyMap<number, "omit" | "whole">;
 
-interface Shape {
+interface PlannedKeys {
   types: Map<string, PropertyType & { name: string }>;
   /** The objects that hold planned keys. */
   parents: Set<string>;
   required: string[];
 }
 
-function shapeOf(properties: PlannedProperties): Shape {
+function shapeOf(properties: PlannedProperties): PlannedKeys {
   const entries = Object.entries(properties);
   return {
     types: new Map(entries.map(([property, { type }]) => [property, { ...propertyType(type), name: type }])),
@@ -50,8 +50,8 @@ function isEmpty(json: EventJson, token: number): boolean {
 export const isSection = (type: EventType | Rejection): type is Section => Object.hasOwn(SECTIONS, type as string);
 
 export class PlanCheck {
-  private readonly tracks: Map<string, Shape>;
-  private readonly others = new Map<Section, Shape>();
+  private readonly tracks: Map<string, PlannedKeys>;
+  private readonly others = new Map<Section, PlannedKeys>();
 
   constructor(
     private readonly plan: Plan,
@@ -76,7 +76,7 @@ export class PlanCheck {
     return unplannedEvents === "omit" ? "filtered" : undefined;
   }
 
-  private checkProperties(event: Message, section: Section, label: string, shape: Shape): Treatments | Rejection {
+  private checkProperties(event: Message, section: Section, label: string, shape: PlannedKeys): Treatments | Rejection {
     const { json } = event;
     const { unplannedProperties, invalidEvents } = this.plan;
     const treatments = new Map<number, "omit" | "whole">();

@@ -2,7 +2,7 @@
 import { type Hasher, isHash } from "./hash.js";
 
 /** A row that names a user beside an earlier id of theirs, or beside a device's anonymous id. */
-export interface Link {
+export interface IdLink {
   kind: "alias" | "device";
   user: string;
   other: string;
@@ -40,7 +40,7 @@ function reach(user: string, aliasesOf: Groups, shared: Set<string>): Set<string
  * `links` must hold every row's link that starts or ends at these users' ids. An id that anyone else has also used is
  * shared, and so is not theirs; nor is what is reached only through it.
  */
-export function findPeople(givenIds: string[], links: Link[], hasher: Hasher): People {
+export function findPeople(givenIds: string[], links: IdLink[], hasher: Hasher): People {
   // A column may have been hashed from some day on, so one id can be stored in both forms.
   const seen = new Set([...givenIds, ...links.flatMap(({ user, other }) => [user, other])]);
   const hashes = new Map([...seen].map((id) => [id, hasher.of(id)]));

@@ -63,7 +63,7 @@ export interface Action {
 }
 
 /** A table at one version. */
-export interface Snapshot {
+export interface DeltaVersion {
   version: number;
   /** Of the checkpoint that it was read from; -1 without one. */
   checkpointVersion: number;
@@ -74,13 +74,13 @@ export interface Snapshot {
   transactions: AppTransaction[];
 }
 
-export function actionsOf(snapshot: Snapshot): Action[] {
+export function actionsOf(latest: DeltaVersion): Action[] {
   return [
-    { protocol: snapshot.protocol },
-    { metaData: snapshot.metadata },
-    ...snapshot.transactions.map((txn) => ({ txn })),
-    ...snapshot.files.map((add) => ({ add })),
-    ...snapshot.tombstones.map((remove) => ({ remove })),
+    { protocol: latest.protocol },
+    { metaData: latest.metadata },
+    ...latest.transactions.map((txn) => ({ txn })),
+    ...latest.files.map((add) => ({ add })),
+    ...latest.tombstones.map((remove) => ({ remove })),
   ];
 }
 
@@ -90,7 +90,11 @@ function identityOf({ path, deletionVector: vector }: FileAction): string {
 }
 
 /** What actions add up to, in the order of the log. Undefined where they do not define a table. */
-export function replay(actions: Iterable<Action>, version: number, checkpointVersion: number): Snapshot | undefined {
+export function replay(
+  actions: Iterable<Action>,
+  version: number,
+  checkpointVersion: number,
+): DeltaVersion | undefined {
   let protocol: Protocol | undefined;
   let metadata: Metadata | undefined;
   const files = new Map<string, AddFile>();

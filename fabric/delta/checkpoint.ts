@@ -9,20 +9,20 @@ import {
 import { nestedParquetFile } from "../parquet/nested.js";
 import type { Action } from "./actions.js";
 
-type Shape = (name: string, repetition?: "OPTIONAL" | "REQUIRED" | "REPEATED") => SchemaElement[];
+type ElementsOf = (name: string, repetition?: "OPTIONAL" | "REQUIRED" | "REPEATED") => SchemaElement[];
 
-function leaf(element: Partial<SchemaElement>): Shape {
+function leaf(element: Partial<SchemaElement>): ElementsOf {
   return (name, repetition_type = "OPTIONAL") => [{ name, repetition_type, ...element }];
 }
 
-function group(children: SchemaElement[][], element: Partial<SchemaElement> = {}): Shape {
+function group(children: SchemaElement[][], element: Partial<SchemaElement> = {}): ElementsOf {
   return (name, repetition_type = "OPTIONAL") => [
     { name, repetition_type, num_children: children.length, ...element },
     ...children.flat(),
   ];
 }
 
-const struct = (fields: Record<string, Shape>): Shape =>
+const struct = (fields: Record<string, ElementsOf>): ElementsOf =>
   group(Object.entries(fields).map(([name, shape]) => shape(name)));
 const text = leaf({ type: "BYTE_ARRAY", converted_type: "UTF8" });
 const int = leaf({ type: "INT32" });

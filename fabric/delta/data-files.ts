@@ -7,7 +7,7 @@ import { takeVector } from "../../core/batch/select.js";
 import type { Vector } from "../../core/batch/vector.js";
 import type { OneLakeItem } from "../onelake.js";
 import { ColumnEncoder } from "../parquet/column-encoder.js";
-import { parquetFile, type RowGroup, type Stream } from "../parquet/writer.js";
+import { type AnyIterable, parquetFile, type RowGroup } from "../parquet/writer.js";
 import { Slabs } from "../slabs.js";
 import type { AddFile } from "./actions.js";
 import { Bounds } from "./bounds.js";
@@ -27,7 +27,7 @@ export interface NewFile {
   add: AddFile;
 }
 
-class OpenFile {
+class GrowingFile {
   readonly groups: RowGroup[] = [];
   readonly bounds: (Bounds | undefined)[];
   private readonly encoders: ColumnEncoder[];
@@ -69,7 +69,7 @@ class OpenFile {
 }
 
 export class DataFileWriter {
-  private readonly open = new Map<string, OpenFile>();
+  private readonly open = new Map<string, GrowingFile>();
   private readonly written: NewFile[] = [];
   /** Those of the last file, for the next. */
   private spareSlabs: Slabs | undefined;
@@ -108,13 +108,13 @@ export class DataFileWriter {
   }
 
   /** Writes a file that has the keys and the partition of the original. Its groups lack the columns that partition the table. */
-  writeCopy(original: AddFile, groups: Stream<RowGroup>): Promise<void> {
+  writeCopy(original: AddFile, groups: AnyIterable<RowGroup>): Promise<void> {
     const bounded = this.dataColumns.filter(({ name }) => this.keys.includes(name));
     return this.writeFile(groups, original.partitionValues, statisticsOf(original, bounded));
   }
 
   private async writeFile(
-    groups: Stream<RowGroup>,
+    groups: AnyIterable<RowGroup>,
     partitionValues: AddFile["partitionValues"],
     stats: string | undefined,
   ): Promise<void> {
@@ -127,12 +127,12 @@ export class DataFileWriter {
     this.written.push({ scratchPath, add });
   }
 
-  private byFile(batch: Vectors): [OpenFile, Vectors][] {
+  private byFile(batch: Vectors): [GrowingFile, Vectors][] {
     const { vectors, rowCount } = batch;
     if (rowCount === 0) return [];
     if (this.partitions.length === 0) return [[this.fileFor(batch, 0), batch]];
     const dividing = this.partitions.map(([at]) => vectors[at] as Vector);
-    const sorted = new Map<OpenFile, number[]>();
+    const sorted = new Map<GrowingFile, number[]>();
     let rows: number[] = [];
     for (let row = 0; row < rowCount; row++) {
       if (row === 0 || !dividing.every((vector) => sameValue(vector, row, vector, row - 1))) {
@@ -148,7 +148,7 @@ export class DataFileWriter {
     ]);
   }
 
-  private fileFor({ vectors }: Vectors, row: number): OpenFile {
+  private fileFor({ vectors }: Vectors, row: number): GrowingFile {
     const values = this.partitions.map(([at, column]) => [
       column.stored.name,
       partitionValue(column, cellAt(vectors[at] as Vector, row)),
@@ -156,7 +156,7 @@ export class DataFileWriter {
     const id = JSON.stringify(values);
     let file = this.open.get(id);
     if (!file) {
-      file = new OpenFile(Object.fromEntries(values), this.dataColumns, this.keys, this.spareSlabs ?? new Slabs());
+      file = new GrowingFile(Object.fromEntries(values), this.dataColumns, this.keys, this.spareSlabs ?? new Slabs());
       this.spareSlabs = undefined;
       this.open.set(id, file);
     }
@@ -164,7 +164,7 @@ export class DataFileWriter {
   }
 
   private async upload(id: string): Promise<void> {
-    const file = this.open.get(id) as OpenFile;
+    const file = this.open.get(id) as GrowingFile;
     this.open.delete(id);
     file.settle(true);
     const stats = formatStatistics(

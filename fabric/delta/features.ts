@@ -1,6 +1,6 @@
 /** A Delta table binds its writers to its features. Those that we cannot honour are refused by name. */
 import { FabdestError } from "../../core/errors.js";
-import type { Snapshot } from "./actions.js";
+import type { DeltaVersion } from "./actions.js";
 import { fieldsOf, MAPPING_MODE } from "./schema.js";
 
 /** Each is honoured, or refused below where the table makes use of it. */
@@ -33,7 +33,7 @@ function refuse(table: string, feature: string, why: string, remedy: string = US
   throw new FabdestError("CHANGE_REFUSED", `${table} uses the Delta feature ${feature}, ${why}.`, remedy);
 }
 
-export function checkWritable(table: string, { protocol, metadata }: Snapshot): void {
+export function checkWritable(table: string, { protocol, metadata }: DeltaVersion): void {
   const { minReaderVersion: reader, minWriterVersion: writer, readerFeatures, writerFeatures } = protocol;
   const settings = metadata.configuration ?? {};
   const unsupported = [
@@ -49,7 +49,7 @@ export function checkWritable(table: string, { protocol, metadata }: Snapshot): 
 }
 
 /** For a commit that updates or deletes rows. */
-export function checkRewritable(table: string, { metadata }: Snapshot): void {
+export function checkRewritable(table: string, { metadata }: DeltaVersion): void {
   const isOn = (setting: string): boolean => metadata.configuration?.[setting]?.toLowerCase() === "true";
   const remedy = (setting: string): string =>
     `Set its property ${setting} to false, or only insert, with --mode insert.`;

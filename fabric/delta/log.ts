@@ -2,7 +2,7 @@
 import pLimit from "p-limit";
 import { FabdestError, messageOf } from "../../core/errors.js";
 import type { OneLakeItem } from "../onelake.js";
-import { type Action, actionsOf, replay, type Snapshot } from "./actions.js";
+import { type Action, actionsOf, type DeltaVersion, replay } from "./actions.js";
 
 const CHECKPOINT_INTERVAL = 10;
 const PARALLEL_READS = 8;
@@ -41,7 +41,7 @@ export class DeltaLog {
   }
 
   /** The newest version, or undefined where there is no table yet. */
-  async read(): Promise<Snapshot | undefined> {
+  async read(): Promise<DeltaVersion | undefined> {
     // `_last_checkpoint` is only a hint, and trusting a stale one could lead to a commit into a cleaned-up gap.
     const entries = (await this.files.list(this.folder)) ?? [];
     const names = entries.map(({ name }) => name);
@@ -65,9 +65,9 @@ export class DeltaLog {
       return [id, this.parsed.get(id) ?? (await this.actionsIn(name))] as const;
     });
     this.parsed = new Map(parsed);
-    const snapshot = replay([...this.parsed.values()].flat(), version, checkpoint.version);
-    if (!snapshot) throw this.unreadable("it has no protocol or no schema");
-    return snapshot;
+    const latest = replay([...this.parsed.values()].flat(), version, checkpoint.version);
+    if (!latest) throw this.unreadable("it has no protocol or no schema");
+    return latest;
   }
 
   private async actionsIn(name: string): Promise<Action[]> {
@@ -101,14 +101,14 @@ export class DeltaLog {
   }
 
   /** Keeps the log quick to read, for us and for Fabric. */
-  async checkpointIfDue(snapshot: Snapshot, scratch: string): Promise<void> {
-    const { version, checkpointVersion, metadata } = snapshot;
+  async checkpointIfDue(latest: DeltaVersion, scratch: string): Promise<void> {
+    const { version, checkpointVersion, metadata } = latest;
     const settings = metadata.configuration ?? {};
     const interval = Number(settings["delta.checkpointInterval"] ?? CHECKPOINT_INTERVAL);
     if (version - Math.max(checkpointVersion, 0) < interval) return;
     // Such a table asks for a form of checkpoint that only its other writers make.
     if (settings["delta.checkpoint.writeStatsAsStruct"] === "true") return;
-    const actions = actionsOf({ ...snapshot, tombstones: unexpiredTombstones(snapshot) });
+    const actions = actionsOf({ ...latest, tombstones: unexpiredTombstones(latest) });
     const content = (await import("./checkpoint.js")).encodeCheckpoint(actions);
     if (!(await this.place(`${padded(version)}.checkpoint.parquet`, content, scratch))) return;
     const hint = Buffer.from(JSON.stringify({ version, size: actions.length }));
@@ -126,7 +126,7 @@ export class DeltaLog {
 const HOURS = new Map(Object.entries({ hour: 1, day: 24, week: 168 }));
 
 /** VACUUM spares a removed file for as long as its tombstone lasts. A duration that is not understood lasts for ever. */
-function unexpiredTombstones({ metadata, tombstones }: Snapshot): Snapshot["tombstones"] {
+function unexpiredTombstones({ metadata, tombstones }: DeltaVersion): DeltaVersion["tombstones"] {
   const duration = metadata.configuration?.["delta.deletedFileRetentionDuration"] ?? "1 week";
   const [, count, unit = ""] = /^(?:interval )?(\d+) (\w+?)s?$/.exec(duration.trim().toLowerCase()) ?? [];
   const oldestMs = Date.now() - Number(count) * (HOURS.get(unit) ?? Number.NaN) * 3600_000;

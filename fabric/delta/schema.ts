@@ -5,7 +5,7 @@ import { excerpt, FabdestError } from "../../core/errors.js";
 import type { ParquetColumn } from "../parquet/schema.js";
 import type { Metadata, Protocol } from "./actions.js";
 
-export interface Field {
+export interface DeltaField {
   name: string;
   type: string | { type: string };
   nullable: boolean;
@@ -56,11 +56,11 @@ function deltaTypeOf(type: ColumnType): string {
   return [...TYPES].find(([, { name }]) => name === type.name)?.[0] ?? "string";
 }
 
-export function fieldsOf(metadata: Metadata): Field[] {
-  return (JSON.parse(metadata.schemaString) as { fields: Field[] }).fields;
+export function fieldsOf(metadata: Metadata): DeltaField[] {
+  return (JSON.parse(metadata.schemaString) as { fields: DeltaField[] }).fields;
 }
 
-function typeOf({ name, type, metadata }: Field): ColumnType {
+function typeOf({ name, type, metadata }: DeltaField): ColumnType {
   const typeName = typeof type === "string" ? type : type.type;
   // Spark counts these characters, so as many bytes always fit.
   const length = /char\((\d+)\)/.exec(String(metadata?.__CHAR_VARCHAR_TYPE_STRING))?.[1];
@@ -103,7 +103,7 @@ export function columnsOf(metadata: Metadata): DeltaColumn[] {
   });
 }
 
-function withFields(metadata: Metadata, added: Field[], physicalName: (name: string) => string): Metadata {
+function withFields(metadata: Metadata, added: DeltaField[], physicalName: (name: string) => string): Metadata {
   const settings = metadata.configuration ?? {};
   const lastId = Number(settings[MAX_COLUMN_ID]);
   const isMapped = settings[MAPPING_MODE] === "name";

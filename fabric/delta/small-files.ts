@@ -1,5 +1,5 @@
 /** Which of a table's files to join. Each small sync adds one, and each costs every reader a request. */
-import type { AddFile, Snapshot } from "./actions.js";
+import type { AddFile, DeltaVersion } from "./actions.js";
 
 /** Other writers' files may be ordered or sized on purpose. */
 const OWN_NAME = /(^|\/)part-[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\.snappy\.parquet$/;
@@ -23,7 +23,7 @@ function joinable(files: AddFile[]): AddFile[] {
 }
 
 /** By partition, and then oldest first. */
-export function filesToCompact({ files, metadata }: Snapshot): AddFile[] {
+export function filesToCompact({ files, metadata }: DeltaVersion): AddFile[] {
   if (metadata.configuration?.["delta.autoOptimize.autoCompact"]?.toLowerCase() === "false") return [];
   const partitions = new Map<string, AddFile[]>();
   for (const file of files) {

@@ -8,10 +8,10 @@ import {
   type Action,
   type AddFile,
   actionsOf,
+  type DeltaVersion,
   type Metadata,
   type Protocol,
   replay,
-  type Snapshot,
 } from "./actions.js";
 import type { NewFile } from "./data-files.js";
 import { deletedRows } from "./deletion-vectors.js";
@@ -29,7 +29,7 @@ export interface DataFileBytes {
   read(target: Uint8Array, position: number): Promise<number>;
 }
 
-export interface Change {
+export interface DeltaCommit {
   /** For a new table. */
   protocol?: Protocol | undefined;
   /** For a new table, or one with new columns or properties. */
@@ -57,7 +57,7 @@ export class DeltaTable {
   }
 
   /** The newest version, or undefined where there is no table yet. */
-  read(): Promise<Snapshot | undefined> {
+  read(): Promise<DeltaVersion | undefined> {
     return this.deltaLog.read();
   }
 
@@ -103,7 +103,11 @@ export class DeltaTable {
    * Makes the change the version after `base`, and gives it, unless another writer got there first. Readers see nothing
    * until the log entry is in place; a crash before that leaves files that no version names, which VACUUM removes.
    */
-  async commit(base: Snapshot | undefined, change: Change, scratch: string): Promise<Snapshot | undefined> {
+  async commit(
+    base: DeltaVersion | undefined,
+    change: DeltaCommit,
+    scratch: string,
+  ): Promise<DeltaVersion | undefined> {
     const version = (base?.version ?? -1) + 1;
     const actions = actionsFor(change);
     const paths = change.added.map(({ add }) => this.pathOf(add.path));
@@ -122,7 +126,7 @@ export class DeltaTable {
       return undefined;
     }
     const committed = replay([...(base ? actionsOf(base) : []), ...actions], version, base?.checkpointVersion ?? -1);
-    await this.deltaLog.checkpointIfDue(committed as Snapshot, scratch).catch((error: unknown) => {
+    await this.deltaLog.checkpointIfDue(committed as DeltaVersion, scratch).catch((error: unknown) => {
       this.log.warn({ table: this.folder }, `A later run will write the table's checkpoint: ${messageOf(error)}`);
     });
     return committed;
@@ -150,7 +154,7 @@ export class DeltaTable {
   }
 }
 
-function actionsFor({ protocol, metadata, added, removed, operation, parameters }: Change): Action[] {
+function actionsFor({ protocol, metadata, added, removed, operation, parameters }: DeltaCommit): Action[] {
   const dataChange = operation !== "OPTIMIZE";
   const timestamp = Date.now();
   const commitInfo = {

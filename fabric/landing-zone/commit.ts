@@ -10,7 +10,7 @@ import { dataFileName, METADATA, STATE_FILE } from "./layout.js";
 import type { Claim, State, TableState } from "./state.js";
 import type { TableStore } from "./store.js";
 import { readMetadata } from "./takeover.js";
-import { hasLostFolder, type LookOptions, settleOnce, type View } from "./view.js";
+import { hasLostFolder, type Inspection, type LookOptions, settleOnce } from "./view.js";
 
 /** A writer learns of its own commit from this list, so it must outlast the retries of one request. */
 const COMMITS_KEPT = 500;
@@ -74,7 +74,7 @@ export async function commit(store: TableStore, change: Commit): Promise<TableSt
 /** Stages the small files that the change needs, adds them to `own`, and gives each file its place. */
 async function withClaim(
   store: TableStore,
-  view: View,
+  view: Inspection,
   decided: TableState | undefined,
   { files, dropping, sweeps }: Commit,
   own: string[],

@@ -4,7 +4,7 @@ import { checkMirroredTableName } from "../../core/mirror/naming.js";
 import { displayTableName, type TableName } from "../../core/names.js";
 import type { FabricClient } from "../client.js";
 import type { FileInfo, OneLakeItem } from "../onelake.js";
-import type { Stream } from "../parquet/writer.js";
+import type { AnyIterable } from "../parquet/writer.js";
 import { newStageName } from "../warehouse/stage-names.js";
 import { dataFileName, highestNumber, ownFolder, PROCESSED_FOLDERS, STATE_FILE, tableFolders } from "./layout.js";
 import { findReplicated, type ReplicatedTable, readReplication } from "./replication.js";
@@ -43,7 +43,7 @@ export class TableStore {
   }
 
   /** Uploads under a name that no other file ever has, and gives that name. */
-  async stage(content: Stream<Uint8Array>): Promise<string> {
+  async stage(content: AnyIterable<Uint8Array>): Promise<string> {
     const name = newStageName();
     try {
       await this.files.upload(this.stagedPath(name), content);

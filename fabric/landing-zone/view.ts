@@ -6,7 +6,7 @@ import { emptied, type TableState } from "./state.js";
 import type { Entry, StoredState, TableStore } from "./store.js";
 import { readDataFiles, takeOver } from "./takeover.js";
 
-export interface View extends StoredState {
+export interface Inspection extends StoredState {
   /** The table as it really is. Undefined where there is none, and without a seal where we have not yet written to it. */
   table: TableState | undefined;
   /** The staged files, listed after the state was read. */
@@ -21,7 +21,7 @@ export interface LookOptions {
 }
 
 /** Someone else has deleted the table's folder. */
-export function hasLostFolder({ state, table }: View): boolean {
+export function hasLostFolder({ state, table }: Inspection): boolean {
   return state.table?.folder !== undefined && table?.folder === undefined;
 }
 
@@ -55,7 +55,7 @@ async function viewOf(
   stored: StoredState,
   staged: Set<string>,
   options: LookOptions,
-): Promise<View> {
+): Promise<Inspection> {
   const requireUnmoved = async (): Promise<void> => {
     if ((await store.readState()).etag !== stored.etag) throw conflict(store.label);
   };
@@ -69,7 +69,7 @@ async function viewOf(
 }
 
 /** One attempt of `settle`, for a caller that repeats it itself. */
-export async function settleOnce(store: TableStore, options: LookOptions): Promise<View> {
+export async function settleOnce(store: TableStore, options: LookOptions): Promise<Inspection> {
   const stored = await store.readState();
   const { state, etag } = stored;
   const staged = await store.staged();
@@ -84,12 +84,12 @@ export async function settleOnce(store: TableStore, options: LookOptions): Promi
 }
 
 /** Finishes what the last commit left undone, whoever made it, and then looks. */
-export function settle(store: TableStore, options: LookOptions = {}): Promise<View> {
+export function settle(store: TableStore, options: LookOptions = {}): Promise<Inspection> {
   return retryConflicts(store.fabric.retryContext, () => settleOnce(store, options));
 }
 
 /** Looks without writing. A table whose folder is yet to be made counts as made. */
-export function inspect(store: TableStore): Promise<View> {
+export function inspect(store: TableStore): Promise<Inspection> {
   return retryConflicts(store.fabric.retryContext, async () => {
     const stored = await store.readState();
     const { table, claim } = stored.state;

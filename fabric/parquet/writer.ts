@@ -15,7 +15,7 @@ export interface RowGroup {
   chunks: (ColumnChunk | undefined)[];
 }
 
-export type Stream<T> = AsyncIterable<T> | Iterable<T>;
+export type AnyIterable<T> = AsyncIterable<T> | Iterable<T>;
 
 export const MAGIC: Buffer = Buffer.from("PAR1");
 const ROW_GROUP_BYTES = 16 * 2 ** 20;
@@ -24,7 +24,10 @@ const ROW_GROUP_ROWS = 1_000_000;
 const FILE_BYTES = 256 * 2 ** 20;
 
 /** Asking for a row group overwrites the pages of the last. */
-export async function* encodeRowGroups(columns: ParquetColumn[], batches: Stream<Vectors>): AsyncGenerator<RowGroup> {
+export async function* encodeRowGroups(
+  columns: ParquetColumn[],
+  batches: AnyIterable<Vectors>,
+): AsyncGenerator<RowGroup> {
   const slabs = new Slabs();
   const encoders = columns.map(({ type, required }) => new ColumnEncoder(type, { required, slabs }));
   let rowCount = 0;
@@ -77,7 +80,7 @@ class FileLayout {
 }
 
 /** The bytes of one file, each piece valid until the next is asked for. With no row groups it is a valid file of no rows. */
-export async function* parquetFile(columns: Column[], groups: Stream<RowGroup>): AsyncGenerator<Uint8Array> {
+export async function* parquetFile(columns: Column[], groups: AnyIterable<RowGroup>): AsyncGenerator<Uint8Array> {
   const layout = new FileLayout(columns);
   yield MAGIC;
   for await (const group of groups) yield* layout.place(group);
@@ -136,7 +139,7 @@ export interface ParquetPart {
 /** Splits row groups over files of about `fileBytes`. No rows give no file. */
 export async function* parquetParts(
   columns: Column[],
-  groups: Stream<RowGroup>,
+  groups: AnyIterable<RowGroup>,
   fileBytes: number = FILE_BYTES,
 ): AsyncGenerator<ParquetPart> {
   const source = (async function* (): AsyncGenerator<RowGroup> {

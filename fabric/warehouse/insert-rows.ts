@@ -7,7 +7,7 @@ import type { Column } from "../../core/column-types.js";
 import type { TableName } from "../../core/names.js";
 import type { Cell } from "../../core/values/cell.js";
 import { formatCell } from "../../core/values/convert.js";
-import type { Stream } from "../parquet/writer.js";
+import type { AnyIterable } from "../parquet/writer.js";
 import { MAX_VALUES_ROWS, nameList, quoteTable } from "../sql/render.js";
 import type { SqlParameters } from "../sql/session.js";
 
@@ -30,7 +30,7 @@ function parameterOf({ type }: Column, cell: Exclude<Cell, null>): string | Uint
 export async function* insertStatements(
   table: TableName,
   columns: Column[],
-  batches: Stream<Vectors>,
+  batches: AnyIterable<Vectors>,
 ): AsyncGenerator<Filling> {
   const head = `INSERT INTO ${quoteTable(table)} (${nameList(columns.map(({ name }) => name))}) VALUES `;
   const rowsEach = Math.min(MAX_VALUES_ROWS, Math.floor(MAX_PARAMETERS / columns.length));

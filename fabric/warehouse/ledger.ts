@@ -37,12 +37,12 @@ export interface Advance {
 }
 
 /** An advance by one from wherever the writer is, for a writer that only keeps its latest result. */
-export type Step = Pick<Advance, "writer">;
+export type NextAdvance = Pick<Advance, "writer">;
 
 const ONE_OFF = "once:";
 
 /** For an input that is never resumed. Its entry only answers for a lost reply, and is pruned in time. */
-export function oneOffStep(): Step {
+export function oneOffStep(): NextAdvance {
   return { writer: ONE_OFF + randomUUID() };
 }
 
@@ -101,12 +101,12 @@ export async function readLastResult<Result>(
 }
 
 /** One table's part in a commit. */
-export interface Change {
+export interface TableAdvances {
   target: TableName;
-  advances: (Advance | Step)[];
+  advances: (Advance | NextAdvance)[];
 }
 
-interface Move {
+interface NewPosition {
   target: TableName;
   writer: string;
   to: bigint;
@@ -121,7 +121,7 @@ interface Entry {
   result: string | null;
 }
 
-function readEntries(sql: SqlRunner, changes: Change[], batchId: string): Promise<Entry[]> {
+function readEntries(sql: SqlRunner, changes: TableAdvances[], batchId: string): Promise<Entry[]> {
   const targets = changes.map(({ target }, index) => `(${index}, ${textList([target.schema, target.table])})`);
   const writers = new Set(changes.flatMap(({ advances }) => advances.map(({ writer }) => writer)));
   return readLedger<Entry>(
@@ -136,7 +136,7 @@ function readEntries(sql: SqlRunner, changes: Change[], batchId: string): Promis
 }
 
 /** Where each writer gets to. */
-function checkedMoves({ target, advances }: Change, entries: Entry[]): Move[] {
+function checkedMoves({ target, advances }: TableAdvances, entries: Entry[]): NewPosition[] {
   return advances.map((advance) => {
     const { writer } = advance;
     const position = BigInt(entries.find((entry) => entry.writer === writer)?.position ?? 0);
@@ -147,7 +147,7 @@ function checkedMoves({ target, advances }: Change, entries: Entry[]): Move[] {
   });
 }
 
-async function addEntries(sql: SqlRunner, moves: Move[][], results: object[], batchId: string): Promise<void> {
+async function addEntries(sql: SqlRunner, moves: NewPosition[][], results: object[], batchId: string): Promise<void> {
   const rows = moves.flatMap((ofChange, index) =>
     ofChange.map(
       ({ target, writer, to }) =>
@@ -170,7 +170,7 @@ async function addEntries(sql: SqlRunner, moves: Move[][], results: object[], ba
  */
 export function commitOnce<Result extends object>(
   fences: Fences,
-  changes: Change[],
+  changes: TableAdvances[],
   apply: (session: SqlRunner) => Promise<Result[]>,
 ): Promise<Result[]> {
   const batchId = randomUUID();

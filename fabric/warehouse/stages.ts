@@ -6,14 +6,14 @@ import { FabdestError, hasCode } from "../../core/errors.js";
 import type { TableName } from "../../core/names.js";
 import type { Occasional } from "../../core/occasional.js";
 import type { OneLakeItem } from "../onelake.js";
-import { encodeRowGroups, parquetParts, type RowGroup, type Stream } from "../parquet/writer.js";
+import { type AnyIterable, encodeRowGroups, parquetParts, type RowGroup } from "../parquet/writer.js";
 import { ensureTable } from "../sql/catalog.js";
 import type { SqlDatabase } from "../sql/database.js";
 import { copyInto, countRows } from "../sql/render.js";
 import type { SqlRunner } from "../sql/session.js";
 import type { Fences } from "./fences.js";
 import { type Filling, insertStatements } from "./insert-rows.js";
-import { type Change, commitOnce } from "./ledger.js";
+import { commitOnce, type TableAdvances } from "./ledger.js";
 import { OWN_SCHEMA } from "./own-schema.js";
 import { newStageName, STAGING_FOLDER } from "./stage-names.js";
 
@@ -22,7 +22,7 @@ export const KEPT_FOLDER = "Files/fabdest/kept";
 export interface StageInput {
   columns: Column[];
   /** Row groups that are already encoded need a staging lakehouse. */
-  rows: { batches: Stream<Vectors> } | { groups: Stream<RowGroup> };
+  rows: { batches: AnyIterable<Vectors> } | { groups: AnyIterable<RowGroup> };
   /** Keeps the Parquet files, under `Files/fabdest/kept`. */
   keepFiles?: boolean;
 }
@@ -33,7 +33,7 @@ export interface Stage {
   rowCount: number;
 }
 
-export interface Staging {
+export interface StagingLakehouse {
   files: OneLakeItem;
   apiCall: Occasional;
 }
@@ -47,7 +47,7 @@ export class Stages {
 
   constructor(
     private readonly sql: SqlDatabase,
-    private readonly staging: Staging | undefined,
+    private readonly staging: StagingLakehouse | undefined,
     private readonly ledger: Occasional,
     private readonly fences: Fences,
   ) {}
@@ -80,7 +80,7 @@ export class Stages {
 
   /** `commitOnce`, for statements that read these stages. */
   async commit<Result extends object>(
-    changes: Change[],
+    changes: TableAdvances[],
     apply: (session: SqlRunner) => Promise<Result[]>,
   ): Promise<Result[]> {
     await this.ledger.ensure();

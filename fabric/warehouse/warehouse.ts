@@ -9,7 +9,7 @@ import { Fences, isFenceTable } from "./fences.js";
 import { ensureLedger, LEDGER, pruneLedger } from "./ledger.js";
 import { OWN_SCHEMA } from "./own-schema.js";
 import { isAbandonedStage, STAGING_FOLDER } from "./stage-names.js";
-import { Stages, type Staging } from "./stages.js";
+import { Stages, type StagingLakehouse } from "./stages.js";
 
 const HOUSEKEEPING_MS = 6 * 3600_000;
 /** Fabric documents no limit; this keeps the statement short. */
@@ -27,7 +27,7 @@ export class Warehouse {
 
   constructor(
     readonly sql: SqlDatabase,
-    readonly staging: Staging | undefined,
+    readonly staging: StagingLakehouse | undefined,
     private readonly log: Log,
   ) {
     this.fences = new Fences(sql);

@@ -1,7 +1,7 @@
 /** A stream keeps discarded values and rejected events beside its tables, where no mask or column right reaches them. */
 import { z } from "zod";
 import { DISCARDS_TABLE, REJECTED_TABLE, schemaName } from "../../core/events/names.js";
-import type { Failure } from "../engine/definition.js";
+import type { InputProblem } from "../engine/definition.js";
 import { holdsUnknown } from "../engine/inputs.js";
 import { parseColumnName, parseSecurables } from "./securables.js";
 
@@ -12,7 +12,7 @@ interface Declared {
 }
 
 /** The roles that are granted a stream's whole schema, although a part of it is hidden from them. */
-export function grantsOfSideTables({ events = {}, masks = {}, roles = {} }: Declared): Failure[] {
+export function grantsOfSideTables({ events = {}, masks = {}, roles = {} }: Declared): InputProblem[] {
   const schemas = Object.values(events).flatMap(({ namespace }) =>
     holdsUnknown(namespace) ? [] : schemaName(namespace),
   );

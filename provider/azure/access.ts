@@ -2,7 +2,7 @@
 import { RoleAssignment } from "@pulumi/azure-native/authorization/index.js";
 import { Secret, Vault } from "@pulumi/azure-native/keyvault/index.js";
 import * as pulumi from "@pulumi/pulumi";
-import type { Placement } from "./placement.js";
+import type { AzurePlacement } from "./placement.js";
 
 /** An azure-native `UserAssignedIdentity` has these, and so has the result of looking one up. */
 export type HostIdentity = Record<"id" | "clientId" | "principalId" | "tenantId", pulumi.Input<string>>;
@@ -16,7 +16,7 @@ const ROLES = {
 };
 
 export function grant(
-  { name, child }: Placement,
+  { name, child }: AzurePlacement,
   { principalId }: HostIdentity,
   role: keyof typeof ROLES,
   scope: pulumi.Input<string>,
@@ -29,14 +29,14 @@ export function grant(
   return new RoleAssignment(`${name}-${role}`, { ...principal, roleDefinitionId, scope }, child);
 }
 
-export function createVault({ name, site, child }: Placement, { tenantId }: HostIdentity): Vault {
+export function createVault({ name, site, child }: AzurePlacement, { tenantId }: HostIdentity): Vault {
   const sku = { family: "A", name: "standard" } as const;
   return new Vault(name, { ...site, properties: { tenantId, sku, enableRbacAuthorization: true } }, child);
 }
 
 /** Gives the address of this very version, which a preview may lack. */
 export function storeSecret(
-  { name, site, child }: Placement,
+  { name, site, child }: AzurePlacement,
   vault: Vault,
   value: pulumi.Input<string>,
 ): pulumi.Output<string | undefined> {

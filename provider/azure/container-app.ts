@@ -7,7 +7,7 @@ import type { ManifestInput } from "../../core/manifest/index.js";
 import { storeSecret } from "./access.js";
 import { WORKLOAD_PROFILE } from "./environment.js";
 import { secretValue } from "./hosted-manifest.js";
-import type { Placement } from "./placement.js";
+import type { AzurePlacement } from "./placement.js";
 
 export interface AppSettings {
   environmentId: pulumi.Input<string>;
@@ -78,7 +78,7 @@ function probes(): app.ContainerAppProbeArgs[] {
   ];
 }
 
-export function createApp(placement: Placement, settings: AppSettings): ContainerApp {
+export function createApp(placement: AzurePlacement, settings: AppSettings): ContainerApp {
   const { name, site, child } = placement;
   const { identityId: identity, manifest, image, cpu, minReplicas, maxReplicas } = settings;
   const outputsUrl = storeSecret(placement, settings.vault, manifest.apply(secretValue));

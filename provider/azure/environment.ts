@@ -3,7 +3,7 @@ import { ManagedEnvironment, ManagedEnvironmentsStorage } from "@pulumi/azure-na
 import { getSharedKeysOutput, Workspace } from "@pulumi/azure-native/operationalinsights/index.js";
 import { FileShare, listStorageAccountKeysOutput, StorageAccount } from "@pulumi/azure-native/storage/index.js";
 import * as pulumi from "@pulumi/pulumi";
-import type { Placement } from "./placement.js";
+import type { AzurePlacement } from "./placement.js";
 
 export interface SpoolLocation {
   resourceGroupName: pulumi.Input<string>;
@@ -15,7 +15,7 @@ export const WORKLOAD_PROFILE = "Consumption";
 /** Only what is used is billed, and each stream's `spoolMegabytes` is the real bound. */
 const SHARE_GIB = 5120;
 
-export function createSpool({ name, site, kept }: Placement): SpoolLocation {
+export function createSpool({ name, site, kept }: AzurePlacement): SpoolLocation {
   const account = new StorageAccount(
     name.replaceAll("-", ""),
     {
@@ -40,7 +40,7 @@ export function createSpool({ name, site, kept }: Placement): SpoolLocation {
 }
 
 export function createEnvironment(
-  { name, site, child }: Placement,
+  { name, site, child }: AzurePlacement,
   subnetId: pulumi.Input<string>,
 ): ManagedEnvironment {
   const logs = new Workspace(name, { ...site, sku: { name: "PerGB2018" }, retentionInDays: 30 }, child);
@@ -63,7 +63,7 @@ export function createEnvironment(
 
 /** Gives the name by which an app mounts the share. */
 export function attachSpool(
-  { name, site, child }: Placement,
+  { name, site, child }: AzurePlacement,
   environment: ManagedEnvironment,
   { resourceGroupName, accountName, shareName }: SpoolLocation,
 ): pulumi.Output<string> {

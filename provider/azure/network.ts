@@ -1,6 +1,6 @@
 import * as network from "@pulumi/azure-native/network/index.js";
 import type * as pulumi from "@pulumi/pulumi";
-import type { Placement } from "./placement.js";
+import type { AzurePlacement } from "./placement.js";
 
 export interface Network {
   subnetId: pulumi.Input<string>;
@@ -9,7 +9,10 @@ export interface Network {
 
 const ADDRESSES = "10.213.0.0/24";
 
-function createGateway({ name, site, child }: Placement): { id: pulumi.Output<string>; ip: pulumi.Output<string> } {
+function createGateway({ name, site, child }: AzurePlacement): {
+  id: pulumi.Output<string>;
+  ip: pulumi.Output<string>;
+} {
   const sku = { name: "Standard" };
   const address = new network.PublicIPAddress(name, { ...site, sku, publicIPAllocationMethod: "Static" }, child);
   const gateway = new network.NatGateway(name, { ...site, sku, publicIpAddresses: [{ id: address.id }] }, child);
@@ -20,7 +23,7 @@ function createGateway({ name, site, child }: Placement): { id: pulumi.Output<st
  * There is a network even without a fixed address: an environment cannot join one later, and a new environment would
  * have a new URL, which apps that have shipped cannot follow.
  */
-export function createNetwork(placement: Placement, fixedEgressIp: boolean): Network {
+export function createNetwork(placement: AzurePlacement, fixedEgressIp: boolean): Network {
   const { name, site, child } = placement;
   const gateway = fixedEgressIp ? createGateway(placement) : undefined;
   const virtualNetwork = new network.VirtualNetwork(

@@ -18,7 +18,7 @@ export interface PlacementArgs {
   deleteOnDestroy?: boolean;
 }
 
-export interface Placement {
+export interface AzurePlacement {
   /** The component's, from which its resources' names derive. */
   name: string;
   /** The inputs that every top-level Azure resource takes. */
@@ -47,7 +47,7 @@ export function parseArgs<Schema extends z.ZodType>(name: string, schema: Schema
   throw new FabdestError("SETTINGS_INVALID", `Azure's resources cannot be named after ${excerpt(name)}.`, remedy);
 }
 
-export function place(parent: pulumi.ComponentResource, name: string, args: PlacementArgs): Placement {
+export function place(parent: pulumi.ComponentResource, name: string, args: PlacementArgs): AzurePlacement {
   const { location, tags, deleteOnDestroy } = args;
   const kept = { parent, retainOnDelete: !deleteOnDestroy };
   const resourceGroupName = args.resourceGroupName ?? new ResourceGroup(name, { location, tags }, kept).name;

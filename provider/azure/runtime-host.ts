@@ -90,14 +90,14 @@ function checkDeclaredJobs(manifest: object, facts: HostFacts): pulumi.Output<un
   return pulumi.unsecret(pulumi.all(checks));
 }
 
-type Part = Pick<AppSettings, "manifest" | "minReplicas" | "maxReplicas"> & { name: string };
+type AppShare = Pick<AppSettings, "manifest" | "minReplicas" | "maxReplicas"> & { name: string };
 
 /** Every replica would run each sync and mirror, so beyond one they get an app of their own. The first keeps the URL. */
 function divide(
   name: string,
   manifest: pulumi.Output<ManifestInput>,
   scale: Record<"minReplicas" | "maxReplicas", number>,
-): Part[] {
+): AppShare[] {
   if (scale.maxReplicas === 1) return [{ name, manifest, ...scale }];
   const without = (jobs: Partial<ManifestInput>): pulumi.Output<ManifestInput> =>
     manifest.apply((all) => ({ ...all, ...jobs }));

@@ -9,7 +9,7 @@ import { schemaName } from "../../core/events/names.js";
 import { dropSlotSql } from "../../core/manifest/postgres.js";
 import { type JobChange, type RecordPlace, recordPlaceSchema } from "../../fabric/deployment/job-changes.js";
 import { isDeclared, noteDeclared } from "../engine/declared.js";
-import { type Definition, type Failure, tell } from "../engine/definition.js";
+import { type Definition, type InputProblem, tell } from "../engine/definition.js";
 import type { Deployer } from "../engine/deployer.js";
 import { holdsUnknown } from "../engine/inputs.js";
 import { type DeepInput, FabricResource } from "../engine/resource.js";
@@ -49,7 +49,7 @@ export const DELETED_IN_USE =
   "After this change the stack no longer manages its table or item, so deleteOnDestroy would delete that. " +
   "Deploy `deleteOnDestroy: false` first, and then this change.";
 
-function movedNamespace(property: string, was: string | undefined, { namespace, allowReplace }: Part): Failure[] {
+function movedNamespace(property: string, was: string | undefined, { namespace, allowReplace }: Part): InputProblem[] {
   if (was === undefined || namespace === undefined || allowReplace || holdsUnknown(namespace)) return [];
   if (schemaName(was) === schemaName(namespace)) return [];
   const reason =
@@ -65,7 +65,7 @@ function tellOfSlot(property: string, slot: string): void {
   );
 }
 
-export function reviewContents(olds: Outline, news: Outline): Failure[] {
+export function reviewContents(olds: Outline, news: Outline): InputProblem[] {
   const slots = Object.values(news.parts).map(({ slot }) => slot);
   return Object.entries(olds.parts).flatMap(([property, was]) => {
     const part = news.parts[property];

@@ -4,7 +4,7 @@ import { hasCode } from "../../core/errors.js";
 import type { SecretSetting } from "../../core/manifest/fields.js";
 import { Hasher } from "../../core/privacy/hash.js";
 import { type RecordPlace, readJobChanges } from "../../fabric/deployment/job-changes.js";
-import { type Failure, tell } from "../engine/definition.js";
+import { type InputProblem, tell } from "../engine/definition.js";
 import type { Deployer } from "../engine/deployer.js";
 import { holdsUnknown } from "../engine/inputs.js";
 
@@ -45,7 +45,7 @@ export async function reviewHashKey(
   olds: KeyUse | undefined,
   newPlaces: RecordPlace[],
   deployer: Deployer,
-): Promise<Failure[]> {
+): Promise<InputProblem[]> {
   if (holdsUnknown(news.fingerprint)) return [];
   const earlier = [
     ...(olds ? [olds.fingerprint] : []),

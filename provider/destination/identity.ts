@@ -10,7 +10,7 @@ import { RoleAssignment } from "../resources/role-assignment.js";
 import { ServicePrincipal } from "../resources/service-principal.js";
 import { TenantSetting } from "../resources/tenant-setting.js";
 import type { DestinationArgs, RuntimeArgs } from "./arguments.js";
-import type { Place } from "./items.js";
+import type { ItemHome } from "./items.js";
 import { mistake, type Scope } from "./scope.js";
 
 export interface RuntimeIdentity {
@@ -79,7 +79,7 @@ export function declareAccess(
   { name, options }: Scope,
   { role = "Contributor", adoptRole: adopt, group, admitGroup, identity, adopt: adoptApplication }: RuntimeArgs,
   { principalId, principalType }: RuntimeIdentity,
-  places: Set<Place>,
+  places: Set<ItemHome>,
 ): pulumi.Resource[] {
   if (admitGroup && group === undefined) throw mistake("runtime.admitGroup", "Name the group in runtime.group.");
   if (group !== undefined && principalType === "User") throw mistake("runtime.group", "A person needs no group.");

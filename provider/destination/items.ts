@@ -13,7 +13,7 @@ import { mapValues, mistake, referred, type Scope } from "./scope.js";
 
 type Text = pulumi.Output<string>;
 
-export interface Place {
+export interface ItemHome {
   /** Its part of the children's Pulumi names. */
   label: string;
   id: Text;
@@ -24,13 +24,13 @@ export interface Place {
 }
 
 interface Item {
-  place: Place;
+  place: ItemHome;
   item: { workspaceId: Text; id: Text };
   sql: { host: Text; database: Text };
 }
 
 export interface Items {
-  workspace: Place;
+  workspace: ItemHome;
   warehouses: Record<string, Omit<Item, "item"> & Partial<Item> & WarehouseUse>;
   lakehouses: Record<string, Item & { hasSchemas: pulumi.Output<boolean> }>;
   mirroredDatabases: Record<string, Item & { defaultSchema: Text }>;
@@ -41,7 +41,7 @@ interface WarehouseUse {
   maxConnections: WarehouseChoice["maxConnections"];
 }
 
-function declarePlace(scope: Scope, label: string, choice: WorkspaceChoice): Place {
+function declarePlace(scope: Scope, label: string, choice: WorkspaceChoice): ItemHome {
   const { name, options, deleteOnDestroy } = scope;
   if ("existing" in choice) {
     const found = getWorkspace(scope.checked(choice.existing));
@@ -57,7 +57,7 @@ function declarePlace(scope: Scope, label: string, choice: WorkspaceChoice): Pla
 }
 
 /** Fabric loads a warehouse only from files in its own region. */
-function stagingFor(key: string, place: Place, lakehouse: Item): WarehouseUse["staging"] {
+function stagingFor(key: string, place: ItemHome, lakehouse: Item): WarehouseUse["staging"] {
   if (lakehouse.place === place) return pulumi.output(lakehouse.item);
   const checked = pulumi.all([place.region(), lakehouse.place.region()]).apply(([here, there]) => {
     if (!here || !there || here === there) return;
@@ -86,15 +86,15 @@ export function declareItems(scope: Scope, args: DestinationArgs): Items {
   const others = mapValues(args.workspaces, (choice, key) => declarePlace(scope, `workspace-${key}`, choice));
   const choices = withDefaultItems(args);
 
-  const placeOf = (kind: ItemKind, key: string, name: string | undefined): Place =>
+  const placeOf = (kind: ItemKind, key: string, name: string | undefined): ItemHome =>
     name === undefined ? workspace : referred(others, name, `${kind}.${key}.workspace`);
-  const common = (place: Place): { workspaceId: Text; deleteOnDestroy?: boolean } => ({
+  const common = (place: ItemHome): { workspaceId: Text; deleteOnDestroy?: boolean } => ({
     workspaceId: place.id,
     deleteOnDestroy,
   });
-  const find = (kind: ItemKind, place: Place, existing: pulumi.Input<string>): ReturnType<typeof getItem> =>
+  const find = (kind: ItemKind, place: ItemHome, existing: pulumi.Input<string>): ReturnType<typeof getItem> =>
     getItem(kind, place.id, scope.checked(existing));
-  const itemOf = (place: Place, { id, sqlHost, name }: Pick<ItemResource, "id" | "sqlHost" | "name">): Item => ({
+  const itemOf = (place: ItemHome, { id, sqlHost, name }: Pick<ItemResource, "id" | "sqlHost" | "name">): Item => ({
     place,
     item: { workspaceId: place.id, id },
     sql: { host: sqlHost, database: name },

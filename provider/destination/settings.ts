@@ -4,7 +4,7 @@ import { z } from "zod";
 import { JOB_SECTIONS, jobProperty } from "../../core/manifest/deployment.js";
 import { mirrorConflicts, mirrorSchema } from "../../core/manifest/mirror.js";
 import { grantsOfSideTables } from "../access/side-tables.js";
-import { type Definition, type Failure, failuresOf, tell } from "../engine/definition.js";
+import { type Definition, failuresOf, type InputProblem, tell } from "../engine/definition.js";
 import { holdsUnknown } from "../engine/inputs.js";
 import { FabricResource } from "../engine/resource.js";
 import { consequencesOf } from "../jobs/changes.js";
@@ -22,7 +22,7 @@ type Inputs = z.output<typeof destinationSchema>;
 
 const ITEM_KINDS = ["warehouses", "lakehouses", "mirroredDatabases"] as const;
 
-function clashingMirrors({ mirrors = {}, mirroredDatabases = { mirror: {} } as never }: Inputs): Failure[] {
+function clashingMirrors({ mirrors = {}, mirroredDatabases = { mirror: {} } as never }: Inputs): InputProblem[] {
   const known = Object.entries(mirrors).filter(([, mirror]) => !holdsUnknown(mirror));
   const parsed = known.map(([name, { tableOptions: _, ...mirror }]) => [name, mirrorSchema.parse(mirror)]);
   return mirrorConflicts(Object.fromEntries(parsed), mirroredDatabases as Record<string, object>).map((clash) => ({
@@ -32,7 +32,7 @@ function clashingMirrors({ mirrors = {}, mirroredDatabases = { mirror: {} } as n
 }
 
 /** The items of a workspace are databases on one SQL host, whatever their kind. */
-function clashingItems(news: Inputs): Failure[] {
+function clashingItems(news: Inputs): InputProblem[] {
   const holders = new Map<string, string>();
   return ITEM_KINDS.flatMap((kind) =>
     Object.entries(news[kind] ?? {}).flatMap(([key, choice]) => {
@@ -46,7 +46,7 @@ function clashingItems(news: Inputs): Failure[] {
   );
 }
 
-function omittedKeys(news: Inputs): Failure[] {
+function omittedKeys(news: Inputs): InputProblem[] {
   return (["syncs", "mirrors"] as const).flatMap((section) =>
     Object.entries<Rules & { key?: unknown; userColumn?: string }>(news[section] ?? {}).flatMap(([name, job]) => {
       const needed: string[] = [
@@ -62,7 +62,7 @@ function omittedKeys(news: Inputs): Failure[] {
   );
 }
 
-function deletedInUse(news: Inputs, olds: Inputs | undefined): Failure[] {
+function deletedInUse(news: Inputs, olds: Inputs | undefined): InputProblem[] {
   if (!olds?.deleteOnDestroy) return [];
   const isManaged = (choice: object | undefined): boolean => !!choice && !("existing" in choice || "host" in choice);
   return ITEM_KINDS.flatMap((kind) =>
@@ -73,7 +73,7 @@ function deletedInUse(news: Inputs, olds: Inputs | undefined): Failure[] {
 }
 
 /** The first release kept the jobs here. Their own resources are new to such a stack, and so cannot see a change. */
-function reviewStoredJobs(news: Inputs, olds: Inputs | undefined): Failure[] {
+function reviewStoredJobs(news: Inputs, olds: Inputs | undefined): InputProblem[] {
   if (!olds || !JOB_SECTIONS.some((section) => olds[section])) return [];
   tell("Each stream, sync and mirror becomes a resource of its own. That changes nothing in Fabric.");
   for (const section of JOB_SECTIONS) {

@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { jobProperty } from "../../core/manifest/deployment.js";
 import { parseStorePath } from "../../core/manifest/stores.js";
 import type { ItemKind } from "../../fabric/control/items.js";
-import type { Failure } from "../engine/definition.js";
+import type { InputProblem } from "../engine/definition.js";
 import { holdsUnknown } from "../engine/inputs.js";
 import type { DestinationArgs, destinationSchema } from "./arguments.js";
 import { withDefaultItems } from "./items.js";
@@ -16,8 +16,11 @@ export function itemKindOf(on: string | undefined): ItemKind {
   return on === "mirror" ? "mirroredDatabases" : "warehouses";
 }
 
-function problemWith({ kind, path, on, item }: Source, items: Pick<DestinationArgs, ItemKind>): Failure | undefined {
-  const unlessDeclared = (property: string, itemKind: ItemKind, key: string | undefined): Failure | undefined => {
+function problemWith(
+  { kind, path, on, item }: Source,
+  items: Pick<DestinationArgs, ItemKind>,
+): InputProblem | undefined {
+  const unlessDeclared = (property: string, itemKind: ItemKind, key: string | undefined): InputProblem | undefined => {
     const keys = Object.keys(items[itemKind] ?? {});
     if (key === undefined ? keys.length === 1 : keys.includes(key)) return undefined;
     return {
@@ -33,7 +36,7 @@ function problemWith({ kind, path, on, item }: Source, items: Pick<DestinationAr
   return { property: "path", reason: "Its signature would be stored unencrypted. Give that in store.sas instead." };
 }
 
-export function unusableSources(inputs: z.output<typeof destinationSchema>): Failure[] {
+export function unusableSources(inputs: z.output<typeof destinationSchema>): InputProblem[] {
   const items = withDefaultItems(inputs as DestinationArgs);
   return (["syncs", "mirrors"] as const).flatMap((section) =>
     Object.entries(inputs[section] ?? {}).flatMap(([name, { source = {} }]) => {

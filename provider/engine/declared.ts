@@ -4,7 +4,7 @@
  * update covers before it deletes any. In a destroy it sees none.
  */
 
-import type { Origin } from "./definition.js";
+import type { ResourceIdentity } from "./definition.js";
 import { labelOf, readNotes } from "./program-notes.js";
 
 /** The resources that the engine has shown to this process, by type and Pulumi name. */
@@ -39,13 +39,13 @@ export function noteChecked(type: string, declaredAs: string): void {
 }
 
 /** Whether a resource is deleted although it has not left the program, as in `pulumi destroy`. */
-export function isDestroy({ owner, declaredAs }: Origin): boolean {
+export function isDestroy({ owner, declaredAs }: ResourceIdentity): boolean {
   const notes = readNotes(owner);
   return checked.size === 0 && (notes.length === 0 || notes.some((note) => note.declaredAs === declaredAs));
 }
 
 /** A resource that `--target` or `--exclude` leaves out of this update, and that may be this one under a new name. */
-export function unseenSuccessor(type: string, stored: Origin & Record<string, unknown>): string | undefined {
+export function unseenSuccessor(type: string, stored: ResourceIdentity & Record<string, unknown>): string | undefined {
   const notes = readNotes(stored.owner).filter((note) => note.type === type);
   if (notes.some(({ declaredAs }) => declaredAs === stored.declaredAs)) return undefined;
   const label = labelOf(stored);

@@ -5,20 +5,20 @@ import { FabdestError } from "../../core/errors.js";
 import type { Deployer } from "./deployer.js";
 
 /** Inputs that the resource's class adds, as the engine does not tell a provider whom it serves. */
-export interface Origin {
+export interface ResourceIdentity {
   /** `project/stack`. Objects are marked with it, so that a rerun knows its own from someone else's. */
   owner: string;
   /** The resource's Pulumi name. */
   declaredAs: string;
 }
 
-export interface Failure {
+export interface InputProblem {
   property: string;
   reason: string;
 }
 
 /** What the state holds: every input, as last applied or found, and the outputs. */
-export type Stored<Inputs, Outputs> = Inputs & Origin & Outputs & { id: string };
+export type Stored<Inputs, Outputs> = Inputs & ResourceIdentity & Outputs & { id: string };
 
 export interface Definition<Inputs, Outputs> {
   /** The last part of the Pulumi type. State refers to it, so it never changes. */
@@ -47,16 +47,16 @@ export interface Definition<Inputs, Outputs> {
   /** In place of `review` for a new object with unknown inputs. */
   previewUnknown?(news: Inputs, isKnown: (value: unknown) => boolean): void;
   /** Checks that must not wait until all inputs are known, as a preview would then miss them. */
-  inspect?(news: Inputs, olds: Inputs | undefined, deployer: Deployer): Promise<Failure[]>;
+  inspect?(news: Inputs, olds: Inputs | undefined, deployer: Deployer): Promise<InputProblem[]>;
   /** Checks at preview, once all inputs are known and only if they changed. `olds` is absent for a new object. */
-  review?(news: Inputs & Origin, olds: Inputs | undefined, deployer: Deployer): Promise<Failure[]>;
+  review?(news: Inputs & ResourceIdentity, olds: Inputs | undefined, deployer: Deployer): Promise<InputProblem[]>;
   /** Whether an update is due although no input changed. */
   isDue?(stored: Stored<Inputs, Outputs>): boolean;
   /** Must be safe to repeat: it takes over what an earlier attempt, or the same stack under another name, made. */
-  create(inputs: Inputs & Origin, deployer: Deployer): Promise<Outputs & { id: string }>;
+  create(inputs: Inputs & ResourceIdentity, deployer: Deployer): Promise<Outputs & { id: string }>;
   /** What differs from the state now, or undefined if the object is gone. */
   read(stored: Stored<Inputs, Outputs>, deployer: Deployer): Promise<Partial<Inputs & Outputs> | undefined>;
-  update(stored: Stored<Inputs, Outputs>, inputs: Inputs & Origin, deployer: Deployer): Promise<Outputs>;
+  update(stored: Stored<Inputs, Outputs>, inputs: Inputs & ResourceIdentity, deployer: Deployer): Promise<Outputs>;
   delete(stored: Stored<Inputs, Outputs>, deployer: Deployer): Promise<void>;
 }
 
@@ -95,7 +95,7 @@ export function tellKept(what: string, reason: string): void {
 }
 
 /** Turns our own refusals into failures of a property. */
-export async function failuresOf(property: string, work: () => Promise<unknown>): Promise<Failure[]> {
+export async function failuresOf(property: string, work: () => Promise<unknown>): Promise<InputProblem[]> {
   try {
     await work();
     return [];

@@ -1,7 +1,7 @@
 /** Validation and comparison of inputs, any part of which may be unknown in a preview. */
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import type { Failure } from "./definition.js";
+import type { InputProblem } from "./definition.js";
 
 export type Properties = Record<string, unknown>;
 
@@ -50,7 +50,7 @@ function explained(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
 }
 
 /** Every mistake, by the path of its property. What depends on an unknown value is judged once that is known. */
-export function validate(schema: z.ZodType, inputs: Properties): Failure[] {
+export function validate(schema: z.ZodType, inputs: Properties): InputProblem[] {
   const anyUnknown = holdsUnknown(inputs);
   return (schema.safeParse(inputs).error?.issues ?? []).flatMap(explained).flatMap((issue) => {
     const { path, code, message } = issue;

@@ -4,7 +4,14 @@ import { FabdestError, hasCode, messageOf } from "../../core/errors.js";
 import { retry } from "../../fabric/retry.js";
 import { withColumnList, withColumnsByName } from "./columns-by-name.js";
 import { isDeclared, noteChecked, noteDeclared, unseenSuccessor } from "./declared.js";
-import { type Definition, type Failure, type Origin, type Stored, tell, tellKept } from "./definition.js";
+import {
+  type Definition,
+  type InputProblem,
+  type ResourceIdentity,
+  type Stored,
+  tell,
+  tellKept,
+} from "./definition.js";
 import { type Deployer, deployerFor, type ReadConfig } from "./deployer.js";
 import { changedKeys, holdsUnknown, type Properties, pickKeys, plain, validate, withDefaults } from "./inputs.js";
 
@@ -31,7 +38,7 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
   async check(oldInputs: Properties, newInputs: Properties): Promise<dynamic.CheckResult> {
     const { schema, unstored = [] } = this.definition;
     const own = Object.keys(newInputs).filter((key) => !ADDED_INPUTS.includes(key));
-    const inputs = this.completed(newInputs) as Inputs & Origin;
+    const inputs = this.completed(newInputs) as Inputs & ResourceIdentity;
     noteChecked(this.definition.type, inputs.declaredAs);
     const mistakes = validate(schema, pickKeys(newInputs, own));
     const olds = "owner" in oldInputs ? (this.completed(oldInputs) as Inputs) : undefined;
@@ -58,7 +65,7 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
 
   create(given: Properties): Promise<dynamic.CreateResult> {
     return this.plainErrors(async () => {
-      const inputs = this.completed(given) as Inputs & Origin;
+      const inputs = this.completed(given) as Inputs & ResourceIdentity;
       const { id, ...outputs } = await this.definition.create(inputs, this.deployer);
       const outs = this.store({ ...inputs, ...outputs, createdAt: new Date().toISOString() });
       this.noteResolved(this.load(id, outs));
@@ -81,7 +88,7 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
     return this.plainErrors(async () => {
       const news = this.completed(given);
       const stored = this.load(id, outputs);
-      const updated = await this.definition.update(stored, news as Inputs & Origin, this.deployer);
+      const updated = await this.definition.update(stored, news as Inputs & ResourceIdentity, this.deployer);
       const outs = this.store({
         ...news,
         ...updated,
@@ -141,7 +148,7 @@ export class Lifecycle<Inputs extends Properties, Outputs extends object> implem
     return changedKeys(fixed, olds, news).filter((key) => !(key === "name" && renames?.(olds, news)));
   }
 
-  private async review(inputs: Inputs & Origin, olds: Inputs | undefined): Promise<Failure[]> {
+  private async review(inputs: Inputs & ResourceIdentity, olds: Inputs | undefined): Promise<InputProblem[]> {
     const { shareable, review, inspect, previewUnknown, renames } = this.definition;
     if (inspect) return inspect(inputs, olds, this.deployer);
     const replacing = olds ? this.replacingKeys(olds, inputs) : [];

@@ -49,14 +49,14 @@ const retention: Rule<{ retentionDays?: number }> = (
     `starts to delete every event that is older than ${retentionDays} days, for good`,
 ];
 
-interface Naming {
+interface ColumnSettings {
   columns: Record<string, string>;
   rename?: Record<string, string>;
 }
 
 /** Pairs of an earlier name in the table and the one that takes its values from now on. */
-function renamedByMapping(olds: Naming, news: Naming): [string, string][] {
-  const inTable = ({ rename = {} }: Naming, name: string): string =>
+function renamedByMapping(olds: ColumnSettings, news: ColumnSettings): [string, string][] {
+  const inTable = ({ rename = {} }: ColumnSettings, name: string): string =>
     (Object.hasOwn(rename, name) && rename[name]) || name;
   return Object.keys({ ...olds.rename, ...news.rename })
     .map((name): [string, string] => [inTable(olds, name), inTable(news, name)])
@@ -87,7 +87,7 @@ const syncRule: Rule<Settings<"syncs">> = (olds, news) => {
   ];
 };
 
-function renamedMirrorColumns(olds: Naming, news: Naming): string[] {
+function renamedMirrorColumns(olds: ColumnSettings, news: ColumnSettings): string[] {
   const [before, after] = [Object.keys(olds.columns), Object.keys(news.columns)];
   const [gone, added] = [lost(before, after), lost(after, before)];
   const mapped = renamedByMapping(olds, news);

@@ -6,7 +6,7 @@ import * as api from "../../fabric/control/applications.js";
 import { type Directory, listNamed } from "../../fabric/control/directory.js";
 import { findNamed } from "../../fabric/control/named.js";
 import type { JsonApi } from "../../fabric/json-api.js";
-import { type Definition, failuresOf, idField, type Origin } from "../engine/definition.js";
+import { type Definition, failuresOf, idField, type ResourceIdentity } from "../engine/definition.js";
 import { digest } from "../engine/digest.js";
 import { type ArgsOf, FabricResource } from "../engine/resource.js";
 
@@ -47,9 +47,9 @@ const DELEGATED = new Map([
 ]);
 
 /** A unique name never changes, so its start tells the stack even after the application has been renamed. */
-const uniqueNamePrefix = ({ owner }: Origin): string => `fabdest-${digest(owner)}-`;
+const uniqueNamePrefix = ({ owner }: ResourceIdentity): string => `fabdest-${digest(owner)}-`;
 
-export function isMadeBy(origin: Origin, application: api.ApplicationInfo): boolean {
+export function isMadeBy(origin: ResourceIdentity, application: api.ApplicationInfo): boolean {
   return application.uniqueName?.startsWith(uniqueNamePrefix(origin)) ?? false;
 }
 
@@ -89,7 +89,7 @@ function keyCredential(pem: string): api.Certificate {
 }
 
 /** Graph takes the certificates only as a whole list, which on someone else's application would lock them out. */
-function requireNoOtherCertificate(current: api.ApplicationInfo, news: Inputs & Origin, olds?: Inputs): void {
+function requireNoOtherCertificate(current: api.ApplicationInfo, news: Inputs & ResourceIdentity, olds?: Inputs): void {
   if (!(news.certificates ?? olds?.certificates) || isMadeBy(news, current)) return;
   const ours = [...(news.certificates ?? []), ...(olds?.certificates ?? [])].map((pem) => new X509Certificate(pem));
   // One that was uploaded by hand has another name, so its expiry must do.
@@ -103,7 +103,12 @@ function requireNoOtherCertificate(current: api.ApplicationInfo, news: Inputs & 
   throw new FabdestError("CHANGE_REFUSED", problem, "List that one in `certificates` too, or remove it in Entra.");
 }
 
-function settle(graph: JsonApi, current: api.ApplicationInfo, news: Inputs & Origin, olds?: Inputs): Promise<void> {
+function settle(
+  graph: JsonApi,
+  current: api.ApplicationInfo,
+  news: Inputs & ResourceIdentity,
+  olds?: Inputs,
+): Promise<void> {
   requireNoOtherCertificate(current, news, olds);
   const certificates = news.certificates ?? (olds?.certificates && []);
   return api.changeApplication(graph, current.id, {
@@ -114,7 +119,7 @@ function settle(graph: JsonApi, current: api.ApplicationInfo, news: Inputs & Ori
 }
 
 /** The one to adopt, or one of this name that the stack made. */
-async function find(graph: JsonApi, inputs: Inputs & Origin): Promise<api.ApplicationInfo | undefined> {
+async function find(graph: JsonApi, inputs: Inputs & ResourceIdentity): Promise<api.ApplicationInfo | undefined> {
   const { adopt, name } = inputs;
   if (typeof adopt === "string") return api.requireApplication(graph, adopt);
   const candidates = (await listNamed<api.ApplicationInfo>(graph, "applications", name))
@@ -123,7 +128,7 @@ async function find(graph: JsonApi, inputs: Inputs & Origin): Promise<api.Applic
   return findNamed(candidates, name, "application")?.application;
 }
 
-async function createOrFind(directory: Directory, inputs: Inputs & Origin): Promise<api.ApplicationInfo> {
+async function createOrFind(directory: Directory, inputs: Inputs & ResourceIdentity): Promise<api.ApplicationInfo> {
   const { name } = inputs;
   const found = await find(directory.graph, inputs);
   if (found) return found;

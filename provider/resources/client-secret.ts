@@ -3,7 +3,7 @@ import { z } from "zod";
 import * as api from "../../fabric/control/applications.js";
 import { throughLag } from "../../fabric/control/lag.js";
 import type { JsonApi } from "../../fabric/json-api.js";
-import { type Definition, idField, type Origin } from "../engine/definition.js";
+import { type Definition, idField, type ResourceIdentity } from "../engine/definition.js";
 import { digest } from "../engine/digest.js";
 import { type ArgsOf, FabricResource } from "../engine/resource.js";
 
@@ -47,7 +47,7 @@ function labelled(application: api.ApplicationInfo, label: string): api.Password
  * Adds a secret and removes all earlier ones but the one in use. That is `current` or, for a new resource, the newest
  * that was made under another Pulumi name. One made under this name is from a lost reply, or is being revoked.
  */
-function issue(graph: JsonApi, inputs: Inputs & Origin, current?: Outputs): Promise<Outputs> {
+function issue(graph: JsonApi, inputs: Inputs & ResourceIdentity, current?: Outputs): Promise<Outputs> {
   const label = current?.label ?? `${inputs.name} pulumi:${digest(inputs.owner)}:`;
   const displayName = label + digest(inputs.declaredAs);
   return throughLag(graph, async () => {

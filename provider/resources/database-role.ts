@@ -11,7 +11,15 @@ import { addMembers, manualStepsFor } from "../access/membership.js";
 import * as roles from "../access/role-plan.js";
 import { formatSecurable } from "../access/securables.js";
 import { isDestroy } from "../engine/declared.js";
-import { adoptField, type Definition, failuresOf, type Origin, tell, tellKept, tellSql } from "../engine/definition.js";
+import {
+  adoptField,
+  type Definition,
+  failuresOf,
+  type ResourceIdentity,
+  tell,
+  tellKept,
+  tellSql,
+} from "../engine/definition.js";
 import type { Deployer } from "../engine/deployer.js";
 import { inTurn } from "../engine/in-turn.js";
 import { notOurs } from "../engine/ownership.js";
@@ -57,7 +65,7 @@ async function readRole(sql: SqlRunner, name: string): Promise<roles.LiveRole | 
   return members && { members: members.map((member) => member.name), rights: await rightsOfRole(sql, name) };
 }
 
-async function requireOurs(sql: SqlRunner, { name, adopt, owner }: Inputs & Origin): Promise<void> {
+async function requireOurs(sql: SqlRunner, { name, adopt, owner }: Inputs & ResourceIdentity): Promise<void> {
   if (adopt || !(await readMembers(sql, name)) || (await ownersOf(sql, ownerKey(name))).includes(owner)) return;
   throw notOurs(`The role ${name}`);
 }
@@ -89,7 +97,7 @@ async function absentRights(sql: SqlRunner, news: Inputs): Promise<Right[]> {
   );
 }
 
-async function apply(news: Inputs & Origin, isNew: boolean, deployer: Deployer): Promise<Outputs> {
+async function apply(news: Inputs & ResourceIdentity, isNew: boolean, deployer: Deployer): Promise<Outputs> {
   const database = await requireWarehouse(news.warehouse, deployer);
   if (isNew) {
     await requireOurs(database, news);
@@ -120,7 +128,7 @@ function show(live: roles.LiveRole | undefined, news: Inputs, fold: (name: strin
   tellSql(`role ${news.name}`, [...statements, ...newMembers.map((member) => changeMember(news.name, "ADD", member))]);
 }
 
-async function remove(database: SqlDatabase, stored: Inputs & Origin): Promise<void> {
+async function remove(database: SqlDatabase, stored: Inputs & ResourceIdentity): Promise<void> {
   const { name } = stored;
   const live = await readRole(database, name);
   const other = (await ownersOf(database, ownerKey(name))).find((stack) => stack !== stored.owner);

@@ -7,7 +7,14 @@ import * as api from "../../fabric/control/items.js";
 import { findNamed } from "../../fabric/control/named.js";
 import type { JsonApi } from "../../fabric/json-api.js";
 import { retry } from "../../fabric/retry.js";
-import { adoptField, type Definition, dataOptions, failuresOf, idField, type Origin } from "../engine/definition.js";
+import {
+  adoptField,
+  type Definition,
+  dataOptions,
+  failuresOf,
+  idField,
+  type ResourceIdentity,
+} from "../engine/definition.js";
 import { keptForAdopter, markedDescription, requireOursOrAdopted, unmarkedDescription } from "../engine/ownership.js";
 import { FabricResource } from "../engine/resource.js";
 import { forgetItem } from "./item-cache.js";
@@ -53,7 +60,7 @@ export function defineItem<Inputs extends ItemInputs>(
   const { kind, setting } = own;
   const noun = api.ITEM_NOUNS[kind];
 
-  async function findOwn(rest: JsonApi, inputs: Inputs & Origin): Promise<api.ItemInfo | undefined> {
+  async function findOwn(rest: JsonApi, inputs: Inputs & ResourceIdentity): Promise<api.ItemInfo | undefined> {
     const { workspaceId, name } = inputs;
     const listed = findNamed(await api.listItems(rest, workspaceId, kind), name, noun);
     if (!listed) return undefined;
@@ -65,7 +72,7 @@ export function defineItem<Inputs extends ItemInputs>(
     throw new FabdestError("CHANGE_REFUSED", problem, `Declare that ${setting}, or give the new ${noun} another name.`);
   }
 
-  async function settle(rest: JsonApi, address: ItemAddress, inputs: Inputs & Origin): Promise<ItemOutputs> {
+  async function settle(rest: JsonApi, address: ItemAddress, inputs: Inputs & ResourceIdentity): Promise<ItemOutputs> {
     const item = await api.provisionedItem(rest, kind, address);
     const marked = markedDescription(inputs, item);
     // An adopted item's own description is never cut to make room.

@@ -11,7 +11,7 @@ import {
   failuresOf,
   idField,
   type Made,
-  type Origin,
+  type ResourceIdentity,
   tell,
   tellKept,
 } from "../engine/definition.js";
@@ -53,7 +53,7 @@ async function grant(rest: JsonApi, inputs: Inputs): Promise<Made> {
 }
 
 /** Why someone else may rely on the role. */
-async function reasonToKeep(rest: JsonApi, stored: Inputs & Origin & Made): Promise<string | undefined> {
+async function reasonToKeep(rest: JsonApi, stored: Inputs & ResourceIdentity & Made): Promise<string | undefined> {
   if (!stored.made) return "it was there before this resource";
   if (stored.principalType !== "ServicePrincipal") return undefined;
   try {

@@ -9,9 +9,9 @@ import { dropTable, quoteTable } from "../../fabric/sql/render.js";
 import type { SqlRunner } from "../../fabric/sql/session.js";
 import {
   type Definition,
-  type Failure,
   failuresOf,
-  type Origin,
+  type InputProblem,
+  type ResourceIdentity,
   tell,
   tellKept,
   tellSql,
@@ -25,12 +25,12 @@ import { findEndpoint, findWarehouse, requireWarehouse } from "../tables/connect
 import { type TableDeclaration, tableSchema } from "../tables/declaration.js";
 import { type LiveTable, readLiveTable } from "../tables/live-table.js";
 import { ownersOf, recordOwner } from "../tables/owners.js";
-import { holdsKey, nameOf, type Plan, planTable } from "../tables/plan.js";
+import { type Alteration, holdsKey, nameOf, planTable } from "../tables/plan.js";
 import { type InItem, referenceTo } from "./item.js";
 import type { Warehouse } from "./warehouse.js";
 
 export type TableArgs = InItem<ArgsOf<typeof tableSchema>, "warehouse", Warehouse>;
-type Inputs = TableDeclaration & Origin;
+type Inputs = TableDeclaration & ResourceIdentity;
 
 interface Outputs {
   /** The same whether the warehouse is given by its ids or by its host. */
@@ -52,7 +52,7 @@ async function locate(sql: SqlRunner, news: Inputs, olds?: TableDeclaration): Pr
   throw notOurs(`The table ${displayTableName(live.name)}`);
 }
 
-function show(news: TableDeclaration, { steps, refusals, rebuilds, dropped }: Plan): void {
+function show(news: TableDeclaration, { steps, refusals, rebuilds, dropped }: Alteration): void {
   if (refusals.length > 0) return;
   const label = displayTableName(nameOf(news));
   for (const column of dropped) tell(`warning: The column ${column} of ${label} is dropped, with its values.`);
@@ -62,7 +62,7 @@ function show(news: TableDeclaration, { steps, refusals, rebuilds, dropped }: Pl
 }
 
 /** A copy would hold only the rows that a filter lets through. */
-async function plan(sql: SqlRunner, news: Inputs, olds: TableDeclaration | undefined): Promise<Plan> {
+async function plan(sql: SqlRunner, news: Inputs, olds: TableDeclaration | undefined): Promise<Alteration> {
   const live = await locate(sql, news, olds);
   const planned = planTable(live, news, olds);
   if (live && planned.rebuilds) refuseRowFilter(await readRowFilters(sql), live.name);
@@ -127,7 +127,7 @@ export const table: Definition<TableDeclaration, Outputs> = {
   async review(news, olds, deployer) {
     const unreachable = await failuresOf("warehouse", () => requireWarehouse(news.warehouse, deployer));
     if (unreachable.length > 0) return unreachable;
-    const refusals: Failure[] = [];
+    const refusals: InputProblem[] = [];
     const taken = await failuresOf("name", async () => {
       const planned = await plan(await requireWarehouse(news.warehouse, deployer), news, olds);
       show(news, planned);

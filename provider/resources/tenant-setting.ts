@@ -23,12 +23,12 @@ const schema = z.strictObject({
 type Inputs = z.output<typeof schema>;
 export type TenantSettingArgs = ArgsOf<typeof schema, never>;
 
-type Change = (setting: api.TenantSettingInfo) => api.TenantSettingInfo;
+type SettingEdit = (setting: api.TenantSettingInfo) => api.TenantSettingInfo;
 
 /** A setting is written whole and has no ETag, so two changes at once would lose one. */
 const oneAtATime = pLimit(1);
 
-function apply({ rest }: FabricClient, name: string, change: Change): Promise<void> {
+function apply({ rest }: FabricClient, name: string, change: SettingEdit): Promise<void> {
   return oneAtATime(async () => {
     const before = await api.getTenantSetting(rest, name);
     const after = change(before);

@@ -6,7 +6,15 @@ import { ensureSchema } from "../../fabric/sql/catalog.js";
 import { hasSqlNumber, NO_SUCH_OBJECT } from "../../fabric/sql/errors.js";
 import { quoteTable } from "../../fabric/sql/render.js";
 import type { SqlRunner } from "../../fabric/sql/session.js";
-import { adoptField, type Definition, failuresOf, type Origin, tell, tellKept, tellSql } from "../engine/definition.js";
+import {
+  adoptField,
+  type Definition,
+  failuresOf,
+  type ResourceIdentity,
+  tell,
+  tellKept,
+  tellSql,
+} from "../engine/definition.js";
 import type { Deployer } from "../engine/deployer.js";
 import { notOurs } from "../engine/ownership.js";
 import { type ArgsOf, FabricResource } from "../engine/resource.js";
@@ -50,13 +58,13 @@ const ownerKey = (view: Inputs): string => `VIEW ${quoteTable(nameOf(view))}`;
 const show = (view: Inputs): void =>
   tellSql(`view ${displayTableName(nameOf(view))}`, [defineView(nameOf(view), view.sql)]);
 
-async function requireOurs(sql: SqlRunner, view: Inputs & Origin): Promise<void> {
+async function requireOurs(sql: SqlRunner, view: Inputs & ResourceIdentity): Promise<void> {
   if (view.adopt || (await readViewQuery(sql, nameOf(view))) === undefined) return;
   if (!(await ownersOf(sql, ownerKey(view))).includes(view.owner))
     throw notOurs(`The view ${displayTableName(nameOf(view))}`);
 }
 
-async function define(view: Inputs & Origin, deployer: Deployer): Promise<Outputs> {
+async function define(view: Inputs & ResourceIdentity, deployer: Deployer): Promise<Outputs> {
   const name = nameOf(view);
   const database = await requireWarehouse(view.warehouse, deployer);
   const endpoint = await findEndpoint(view.warehouse, deployer);

@@ -8,7 +8,14 @@ import * as api from "../../fabric/control/workspaces.js";
 import { hasApiCode } from "../../fabric/failures.js";
 import type { JsonApi } from "../../fabric/json-api.js";
 import { retry } from "../../fabric/retry.js";
-import { adoptField, type Definition, dataOptions, failuresOf, type Origin, tellKept } from "../engine/definition.js";
+import {
+  adoptField,
+  type Definition,
+  dataOptions,
+  failuresOf,
+  type ResourceIdentity,
+  tellKept,
+} from "../engine/definition.js";
 import { keptForAdopter, markedDescription, requireOursOrAdopted, unmarkedDescription } from "../engine/ownership.js";
 import { type ArgsOf, FabricResource } from "../engine/resource.js";
 
@@ -28,7 +35,7 @@ export const workspaceSchema = z.strictObject({
   /** Delete it when it leaves the program or the stack is destroyed, provided that it is empty by then. Default false. */
   deleteOnDestroy: dataOptions.deleteOnDestroy,
 });
-type Inputs = z.output<typeof workspaceSchema> & Origin;
+type Inputs = z.output<typeof workspaceSchema> & ResourceIdentity;
 export type WorkspaceArgs = ArgsOf<typeof workspaceSchema>;
 
 interface Outputs {

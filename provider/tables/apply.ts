@@ -9,17 +9,17 @@ import type { SqlRunner } from "../../fabric/sql/session.js";
 import { renameTable } from "../../fabric/warehouse/alter.js";
 import type { Warehouse } from "../../fabric/warehouse/warehouse.js";
 import type { TableDeclaration } from "./declaration.js";
-import { nameOf, type Plan } from "./plan.js";
+import { type Alteration, nameOf } from "./plan.js";
 import { whileRetiring } from "./retirement.js";
 import { asideOf } from "./statements.js";
 
-type Planner = (sql: SqlRunner) => Promise<Plan>;
+type Planner = (sql: SqlRunner) => Promise<Alteration>;
 
 function refuse(table: TableName, problem: string): never {
   throw new FabdestError("CHANGE_REFUSED", problem, `${displayTableName(table)} was not changed.`);
 }
 
-async function runPlan(sql: SqlRunner, table: TableName, { steps, refusals }: Plan): Promise<void> {
+async function runPlan(sql: SqlRunner, table: TableName, { steps, refusals }: Alteration): Promise<void> {
   if (refusals.length > 0) refuse(table, refusals.map(({ reason }) => reason).join(" "));
   for (const step of steps) {
     // Another table may make the schema in the same moment.

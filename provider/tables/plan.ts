@@ -5,15 +5,15 @@ import { DEFAULT_SCHEMA, type TableName } from "../../core/names.js";
 import type { CatalogColumn } from "../../fabric/sql/catalog.js";
 import { addColumns, createSchemaIfMissing, createTable } from "../../fabric/sql/render.js";
 import { dropColumn, dropConstraint, renameColumn, renameTable } from "../../fabric/warehouse/alter.js";
-import type { Failure } from "../engine/definition.js";
+import type { InputProblem } from "../engine/definition.js";
 import type { TableDeclaration } from "./declaration.js";
 import type { Key, LiveTable } from "./live-table.js";
 import { addKey, alterColumn, type ColumnChange, rebuild, type Step, stepsOf } from "./statements.js";
 
-export interface Plan {
+export interface Alteration {
   steps: Step[];
   /** If there are any, no step may run. */
-  refusals: Failure[];
+  refusals: InputProblem[];
   /** Then all its steps are one transaction. */
   rebuilds: boolean;
   /** The columns that go, with their values. */
@@ -55,8 +55,8 @@ function matchColumns(
   live: LiveTable,
   news: TableDeclaration,
   olds: TableDeclaration | undefined,
-): { columns: ColumnChange[]; refusals: Failure[] } {
-  const refusals: Failure[] = [];
+): { columns: ColumnChange[]; refusals: InputProblem[] } {
+  const refusals: InputProblem[] = [];
   const stored = new Map(live.columns.map((column) => [column.name, column]));
   const earlierNames = new Map(Object.entries(news.renamedColumns));
   const declared = declaredColumns(news).map((column): ColumnChange => {
@@ -102,7 +102,7 @@ function needsRebuild(column: ColumnChange, live: LiveTable): string | undefined
   return isClustering ? `Fabric cannot alter ${name}, by which the table is clustered` : undefined;
 }
 
-function planChange(live: LiveTable, news: TableDeclaration, olds: TableDeclaration | undefined): Plan {
+function planChange(live: LiveTable, news: TableDeclaration, olds: TableDeclaration | undefined): Alteration {
   const table = nameOf(news);
   const { columns, refusals } = matchColumns(live, news, olds);
   const successors = (names: string[]): ColumnChange[] =>
@@ -157,7 +157,7 @@ function planChange(live: LiveTable, news: TableDeclaration, olds: TableDeclarat
 }
 
 /** `olds` is what was declared before. It tells a column that left the program from one that the runtime added. */
-export function planTable(live: LiveTable | undefined, news: TableDeclaration, olds?: TableDeclaration): Plan {
+export function planTable(live: LiveTable | undefined, news: TableDeclaration, olds?: TableDeclaration): Alteration {
   return live
     ? planChange(live, news, olds)
     : { steps: planCreation(news), refusals: [], rebuilds: false, dropped: [] };

@@ -11,7 +11,7 @@ import { type SettleOptions, settled } from "./settle.js";
 
 export interface SnapshotOptions extends Access, SettleOptions {}
 
-export interface Identity {
+export interface Digest {
   /** Of the content after gzip. */
   sha256: Buffer;
   size: number;
@@ -50,7 +50,7 @@ export class Snapshot {
   readonly modifiedMs: number;
   /** The content after gzip, once it had to be kept. */
   private copy: ScratchFile | undefined;
-  private identity: Identity | "wanted" | undefined;
+  private identity: Digest | "wanted" | undefined;
   private readonly scratchFiles: ScratchFile[] = [];
 
   private constructor(
@@ -113,11 +113,11 @@ export class Snapshot {
     this.identity ??= "wanted";
   }
 
-  async identify(options: InputOptions = {}): Promise<Identity> {
+  async identify(options: InputOptions = {}): Promise<Digest> {
     this.identifyAsRead();
     if (this.isPipe) await this.copied(options);
     if (this.identity === "wanted") for await (const _ of this.content(options, false));
-    return this.identity as Identity;
+    return this.identity as Digest;
   }
 
   /** Throws if it has been replaced, cut or written to since it was opened. Call it last before a commit. */

@@ -13,7 +13,7 @@ import type { RuntimeContext } from "../context.js";
 
 type Context = Pick<RuntimeContext, "manifest" | "fabric" | "log">;
 
-interface Plan<C> {
+interface RuledColumns<C> {
   /** The source's, to know when they change. */
   given: C[];
   columns: C[];
@@ -43,7 +43,7 @@ export function cannotOmit(column: string): FabdestError {
 }
 
 export class RowRules {
-  private plan: Plan<SourceColumn> | undefined;
+  private plan: RuledColumns<SourceColumn> | undefined;
 
   private constructor(
     private readonly context: Context,
@@ -93,8 +93,8 @@ export class RowRules {
     return { ...batch, columns, vectors };
   }
 
-  private planFor<C extends SourceColumn>(given: C[]): Plan<C> {
-    if (this.plan?.given === given) return this.plan as Plan<C>;
+  private planFor<C extends SourceColumn>(given: C[]): RuledColumns<C> {
+    if (this.plan?.given === given) return this.plan as RuledColumns<C>;
     const ruled = given.map((column) => ({ column, ...this.rules.ruleFor(column.name) }));
     const { userColumn } = this.settings;
     for (const needed of [...this.key, ...(userColumn === undefined ? [] : [userColumn])]) {

@@ -12,23 +12,23 @@ import type { JobState } from "./scheduled-job.js";
 import type { ServiceState } from "./state.js";
 
 type Sample = [labels: Record<string, string>, value: number | undefined];
-type Reading = (state: ServiceState) => Sample[];
+type Sampler = (state: ServiceState) => Sample[];
 
 const secondsSince = (ms: number | undefined): number => (ms === undefined ? 0 : Math.max(0, Date.now() - ms) / 1000);
 
-function perJob(read: (job: JobState) => number | undefined): [string[], Reading] {
+function perJob(read: (job: JobState) => number | undefined): [string[], Sampler] {
   return [["kind", "name"], ({ jobs }) => jobs.map((job) => [{ kind: job.kind, name: job.name }, read(job)])];
 }
 
-function perTable(read: (table: MirroredTableStatus) => number): [string[], Reading] {
-  const reading: Reading = ({ mirrors }) =>
+function perTable(read: (table: MirroredTableStatus) => number): [string[], Sampler] {
+  const reading: Sampler = ({ mirrors }) =>
     mirrors.flatMap(({ name, tables }) =>
       tables.map((each): Sample => [{ database: name, table: each.table }, read(each)]),
     );
   return [["database", "table"], reading];
 }
 
-const GAUGES: Record<string, [help: string, labels: string[], read: Reading]> = {
+const GAUGES: Record<string, [help: string, labels: string[], read: Sampler]> = {
   backlog_bytes: ["Bytes that wait for a load", ...perJob(({ backlog }) => backlog?.bytes)],
   backlog_age_seconds: [
     "Age of the oldest input that waits for a load",

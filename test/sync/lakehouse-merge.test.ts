@@ -7,7 +7,7 @@ import { TEXT } from "../../core/column-types.js";
 import { DataFileWriter } from "../../fabric/delta/data-files.js";
 import { fileRows } from "../../runtime/jobs/sync/lakehouse/file-rows.js";
 import { Merge } from "../../runtime/jobs/sync/lakehouse/merge.js";
-import { Scope } from "../../runtime/jobs/sync/lakehouse/scope.js";
+import { FileFilter } from "../../runtime/jobs/sync/lakehouse/scope.js";
 import { SourceRows } from "../../runtime/jobs/sync/lakehouse/source-rows.js";
 import { countsOf, EFFECTS } from "../../runtime/jobs/sync/modes.js";
 
@@ -54,7 +54,7 @@ async function merged(mode, fileContents, batches, workingBytes) {
     files.push(...(await finish()));
   }
   const plan = { columns: PLANNED, effects: EFFECTS[mode], target: {} };
-  const [source, scope] = [new SourceRows(PLANNED), new Scope(plan, true)];
+  const [source, scope] = [new SourceRows(PLANNED), new FileFilter(plan, true)];
   for (const rows of batches) for (const each of [source, scope]) each.add(vectors(rows, PLANNED));
   const merge = new Merge({ table, plan, source, scope }, COLUMNS, workingBytes);
   const counts = countsOf(mode, await merge.compare(files));

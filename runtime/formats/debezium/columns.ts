@@ -5,7 +5,7 @@ import type { DebeziumSettings } from "../../../core/manifest/debezium.js";
 import { findColumn } from "../../../core/mapping/names.js";
 import { UnfitValue, valueUnreadable } from "../../../core/values/cell.js";
 import type { TargetTable } from "../change-rows.js";
-import type { Row } from "./shapes.js";
+import type { RowImage } from "./shapes.js";
 import { type Decode, decodeFromType, encodingFromSchema, type FieldSchema } from "./values.js";
 
 const isInteger = (type: ColumnType | undefined): boolean => ["smallint", "int", "bigint"].includes(type?.name ?? "");
@@ -26,8 +26,8 @@ export class ColumnDecoder {
     private readonly table: TargetTable,
   ) {}
 
-  decoded(row: Row, fields: FieldSchema[] | undefined, where: () => string): Row {
-    let copy: Row | undefined;
+  decoded(row: RowImage, fields: FieldSchema[] | undefined, where: () => string): RowImage {
+    let copy: RowImage | undefined;
     const apply = (name: string, decode: Decode | undefined): void => {
       const given = Object.hasOwn(row, name) ? row[name] : undefined;
       if (given === null || given === undefined) return;
@@ -47,8 +47,8 @@ export class ColumnDecoder {
   }
 
   /** What is never stored cannot be refused, so it is made NULL. */
-  withoutOmitted(row: Row): Row {
-    let copy: Row | undefined;
+  withoutOmitted(row: RowImage): RowImage {
+    let copy: RowImage | undefined;
     for (const name in row) {
       if (!this.omitted.has(name)) this.omitted.set(name, this.table.omits(name));
       if (this.omitted.get(name)) copy = { ...(copy ?? row), [name]: null };

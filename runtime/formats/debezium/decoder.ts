@@ -10,7 +10,7 @@ import { ColumnDecoder } from "./columns.js";
 import { LargeArrays } from "./large-arrays.js";
 import { Placeholder, SEND_WHOLE_ROWS } from "./placeholder.js";
 import { RecentRows } from "./recent-rows.js";
-import { changesNoRow, isEnvelope, isFromMongoDb, isRow, type Row, unflatten, unwrap } from "./shapes.js";
+import { changesNoRow, isEnvelope, isFromMongoDb, isRow, type RowImage, unflatten, unwrap } from "./shapes.js";
 
 export interface DebeziumMessage {
   /** As `parseJson` gives them, with or without their schemas. A null value is a tombstone. */
@@ -80,7 +80,8 @@ export class DebeziumDecoder {
     }
     const operation = OPERATIONS.get(envelope.op);
     const keyRow = unwrap(key).payload;
-    const image = operation === "delete" ? { ...(keyRow as Row), ...(envelope.before as Row) } : envelope.after;
+    const image =
+      operation === "delete" ? { ...(keyRow as RowImage), ...(envelope.before as RowImage) } : envelope.after;
     if (!operation || !isRow(image)) {
       throw refusal(where, `has the operation ${excerpt(String(envelope.op))} and no row to apply`, "Remove it.");
     }
@@ -88,12 +89,12 @@ export class DebeziumDecoder {
     const allFields = schema?.fields;
     const fields = envelope === payload ? allFields?.find(({ field }) => field === "after")?.fields : allFields;
     const keyFields = this.keyFieldsOf(image);
-    const idOf = (row: Row): string => JSON.stringify(keyFields.map((name) => textOf(row[name])));
-    const keyOnly = (row: Row): Row => Object.fromEntries(keyFields.map((name) => [name, row[name]]));
-    const timeMs = [(envelope.source as Row | undefined)?.ts_ms, envelope.ts_ms].find(
+    const idOf = (row: RowImage): string => JSON.stringify(keyFields.map((name) => textOf(row[name])));
+    const keyOnly = (row: RowImage): RowImage => Object.fromEntries(keyFields.map((name) => [name, row[name]]));
+    const timeMs = [(envelope.source as RowImage | undefined)?.ts_ms, envelope.ts_ms].find(
       (time) => typeof time === "number",
     );
-    const push = (kind: RecordChange["operation"], row: Row): void =>
+    const push = (kind: RecordChange["operation"], row: RowImage): void =>
       void changes.push({ operation: kind, row: this.columns.decoded(row, fields, where), at, timeMs });
     // A changed key comes as a delete and a create, which share their place in the log.
     const logPlace = isRow(envelope.source) && envelope.source.lsn ? `at ${envelope.source.lsn}` : undefined;
@@ -136,7 +137,7 @@ export class DebeziumDecoder {
     this.checkedKey = names.join();
   }
 
-  private keyFieldsOf(row: Row): string[] {
+  private keyFieldsOf(row: RowImage): string[] {
     const key = this.table.key.length > 0 ? this.table.key : (this.messageKey ?? []);
     if (this.keyFields?.length !== key.length) {
       const names = Object.keys(row);
@@ -163,7 +164,7 @@ export class DebeziumDecoder {
   }
 
   /** Fabric replaces whole rows, so a value that the message leaves out must be found, or the message refused. */
-  private completed(after: Row, earlier: (Row | undefined)[], where: Where): Row {
+  private completed(after: RowImage, earlier: (RowImage | undefined)[], where: Where): RowImage {
     let row = after;
     for (const name in after) {
       if (!this.placeholder.matches(after[name])) continue;
@@ -183,7 +184,7 @@ export class DebeziumDecoder {
 const isEmpty = (value: unknown): boolean =>
   (value ?? "") === "" || (typeof value === "object" && Object.keys(value as object).length === 0);
 
-function envelopeOf(payload: unknown, where: Where): Row {
+function envelopeOf(payload: unknown, where: Where): RowImage {
   if (!isRow(payload)) throw refusal(where, "is not a Debezium message", "Use the connector's JSON converter.");
   if (isFromMongoDb(payload)) {
     const remedy = "Turn the documents into whole rows first, with Debezium's ExtractNewDocumentState transform.";

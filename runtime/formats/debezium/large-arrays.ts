@@ -4,7 +4,7 @@
  */
 import { looseName } from "../../../core/mapping/names.js";
 import type { ChangeColumn, TargetTable } from "../change-rows.js";
-import type { Row } from "./shapes.js";
+import type { RowImage } from "./shapes.js";
 import { type FieldSchema, hasPlaceholder } from "./values.js";
 
 /** PostgreSQL moves values out of a row from about 2,000 bytes, which is this many of the widest numbers. */
@@ -20,7 +20,7 @@ export class LargeArrays {
     this.columns = new Set(known.map(({ name }) => looseName(name)));
   }
 
-  see(row: Row): void {
+  see(row: RowImage): void {
     for (const name in row) if (isLarge(row[name])) this.columns.add(looseName(name));
   }
 
@@ -29,7 +29,7 @@ export class LargeArrays {
   }
 
   /** The column of a NULL that may stand for a value. `former` is what is known of the row before this change. */
-  doubtfulNull(row: Row, former: Row | undefined, fields: FieldSchema[] | undefined): string | undefined {
+  doubtfulNull(row: RowImage, former: RowImage | undefined, fields: FieldSchema[] | undefined): string | undefined {
     if (this.columns.size === 0) return undefined;
     return Object.keys(row).find((name) => {
       if (row[name] !== null || !this.has(name)) return false;

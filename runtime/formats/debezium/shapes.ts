@@ -1,9 +1,9 @@
 /** The shapes that Debezium's messages come in, and which of them change a row. */
 import type { FieldSchema } from "./values.js";
 
-export type Row = Record<string, unknown>;
+export type RowImage = Record<string, unknown>;
 
-export const isRow = (value: unknown): value is Row =>
+export const isRow = (value: unknown): value is RowImage =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 export function unwrap(message: unknown): { schema: FieldSchema | undefined; payload: unknown } {
@@ -19,7 +19,7 @@ export function isEnvelope(payload: unknown): boolean {
 }
 
 /** MongoDB's connector sends documents as text, and updates as patches. */
-export function isFromMongoDb({ source, op, after }: Row): boolean {
+export function isFromMongoDb({ source, op, after }: RowImage): boolean {
   if (typeof op !== "string" || !isRow(source)) return false;
   return source.connector === "mongodb" || ("collection" in source && typeof after === "string");
 }
@@ -53,7 +53,7 @@ export function isDebeziumValue(value: unknown): boolean {
 }
 
 /** A row that the flattening transform made, as the envelope that it came from. */
-export function unflatten(row: Row): Row {
+export function unflatten(row: RowImage): RowImage {
   const { __op: op = "u", __deleted: deleted, ...after } = row;
   return op === "d" || String(deleted) === "true" ? { op: "d", before: after } : { op, after };
 }

@@ -9,7 +9,7 @@ import { formatCell } from "../../../core/values/convert.js";
 import { type Chunk, dataPages } from "./chunk.js";
 import { type RowsAtHand, rowsIn } from "./column.js";
 import type { DataPage, Entries } from "./page.js";
-import { type Leaf, leavesOf, type Shape } from "./schema.js";
+import { type Leaf, leavesOf, type Nesting } from "./schema.js";
 
 const ENTRIES_PER_READ = 4096;
 const RUN_BYTES = 2 ** 20;
@@ -29,7 +29,7 @@ function jsonOf(values: Vector, row: number): string {
 }
 
 /** Walks one leaf's entries. A row may run over several pages, so all of it is fetched before it is walked. */
-class Cursor {
+class LeafWalker {
   private readonly pages: AsyncIterator<DataPage, undefined>;
   private page: DataPage | undefined;
   /** The first is being walked. */
@@ -92,9 +92,9 @@ class Cursor {
 }
 
 /** Gives a function that writes the next value of this shape. */
-function writerOf(shape: Shape, cursors: Map<Leaf, Cursor>): () => string {
-  const own = leavesOf(shape).map((leaf) => cursors.get(leaf) as Cursor);
-  const first = own[0] as Cursor;
+function writerOf(shape: Nesting, cursors: Map<Leaf, LeafWalker>): () => string {
+  const own = leavesOf(shape).map((leaf) => cursors.get(leaf) as LeafWalker);
+  const first = own[0] as LeafWalker;
   /** What is NULL or empty has one entry in each leaf below it. */
   const absent = (json: string): string => {
     for (const cursor of own) cursor.skip();
@@ -138,12 +138,12 @@ function writerOf(shape: Shape, cursors: Map<Leaf, Cursor>): () => string {
 
 /** `chunks` are those of the shape's leaves, in one row group. */
 export async function* nestedRows(
-  shape: Shape,
+  shape: Nesting,
   chunks: Chunk[],
   rowCount: number,
   label: string,
 ): AsyncGenerator<RowsAtHand, undefined> {
-  const cursors = new Map(chunks.map((chunk) => [chunk.leaf, new Cursor(chunk)]));
+  const cursors = new Map(chunks.map((chunk) => [chunk.leaf, new LeafWalker(chunk)]));
   const all = [...cursors.values()];
   const write = writerOf(shape, cursors);
   try {

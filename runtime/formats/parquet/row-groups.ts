@@ -9,7 +9,7 @@ import { type Chunk, dataPages, rangeOf } from "./chunk.js";
 import { ColumnReader } from "./column.js";
 import { encrypted } from "./metadata.js";
 import { nestedRows } from "./nested.js";
-import { flatLeafOf, type Leaf, leavesOf, type Shape } from "./schema.js";
+import { flatLeafOf, type Leaf, leavesOf, type Nesting } from "./schema.js";
 import { FileWindow } from "./window.js";
 
 /** Up to this size a row group is fetched at once, as a request to OneLake costs more than a megabyte does. */
@@ -49,7 +49,7 @@ export class RowGroups {
   constructor(
     file: ByteRanges,
     private readonly window: FileWindow,
-    private readonly shapes: Shape[],
+    private readonly shapes: Nesting[],
     private readonly label: string,
   ) {
     this.leaves = shapes.flatMap(leavesOf);

@@ -2,7 +2,7 @@
 
 import type { SchemaElement, SchemaTree } from "../../../fabric/parquet/hyparquet.js";
 import type { Calendar } from "./legacy-calendar.js";
-import { type Reading, readingOf } from "./types.js";
+import { type LeafType, readingOf } from "./types.js";
 
 /** How many things on the path to here, itself included, are optional or repeated, and how many repeated. */
 export interface Levels {
@@ -14,16 +14,16 @@ export interface Leaf extends Levels {
   kind: "leaf";
   path: string[];
   element: SchemaElement;
-  reading: Reading;
+  reading: LeafType;
 }
 
 /** A list's levels are those at which it has a member. A map is a list of entries. */
-export type Shape =
+export type Nesting =
   | Leaf
-  | { kind: "optional"; definition: number; inner: Shape }
-  | ({ kind: "list"; member: Shape } & Levels)
-  | ({ kind: "map"; key: Shape; value: Shape | undefined } & Levels)
-  | { kind: "struct"; fields: [name: string, shape: Shape][] };
+  | { kind: "optional"; definition: number; inner: Nesting }
+  | ({ kind: "list"; member: Nesting } & Levels)
+  | ({ kind: "map"; key: Nesting; value: Nesting | undefined } & Levels)
+  | { kind: "struct"; fields: [name: string, shape: Nesting][] };
 
 /** Levels are held in a byte. */
 const MAX_DEPTH = 250;
@@ -34,9 +34,9 @@ const deeper = ({ definition, repetition }: Levels): Levels => ({
   repetition: repetition + 1,
 });
 
-export function shapeOf(column: SchemaTree, calendar: Calendar): Shape {
+export function shapeOf(column: SchemaTree, calendar: Calendar): Nesting {
   /** With its own repetition. */
-  function field(node: SchemaTree, outer: Levels): Shape {
+  function field(node: SchemaTree, outer: Levels): Nesting {
     if (node.path.length > MAX_DEPTH) throw new Error(`a column is nested more than ${MAX_DEPTH} deep`);
     if (isRepeated(node)) return { kind: "list", ...deeper(outer), member: content(node, deeper(outer)) };
     if (node.element.repetition_type === "REQUIRED") return content(node, outer);
@@ -44,7 +44,7 @@ export function shapeOf(column: SchemaTree, calendar: Calendar): Shape {
     return { kind: "optional", definition, inner: content(node, { ...outer, definition }) };
   }
 
-  function content(node: SchemaTree, levels: Levels): Shape {
+  function content(node: SchemaTree, levels: Levels): Nesting {
     const { element, children, path } = node;
     const [repeated] = children;
     if (!repeated) return { kind: "leaf", ...levels, path, element, reading: readingOf(element, calendar) };
@@ -67,7 +67,7 @@ export function shapeOf(column: SchemaTree, calendar: Calendar): Shape {
 }
 
 /** In the order of the file. */
-export function leavesOf(shape: Shape): Leaf[] {
+export function leavesOf(shape: Nesting): Leaf[] {
   switch (shape.kind) {
     case "leaf":
       return [shape];
@@ -83,7 +83,7 @@ export function leavesOf(shape: Shape): Leaf[] {
 }
 
 /** The column's one leaf, unless it is a list, map or struct. */
-export function flatLeafOf(shape: Shape): Leaf | undefined {
+export function flatLeafOf(shape: Nesting): Leaf | undefined {
   const inner = shape.kind === "optional" ? shape.inner : shape;
   return inner.kind === "leaf" ? inner : undefined;
 }

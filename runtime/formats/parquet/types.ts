@@ -11,17 +11,17 @@ import { storedType } from "./encodings.js";
 import type { Calendar } from "./legacy-calendar.js";
 import { DATE, instantReader, readLegacyDates, readTimes, type Unit } from "./times.js";
 
-export interface Reading {
+export interface LeafType {
   /** Undefined for a column that can only be null. */
   type: ColumnType | undefined;
   /** Takes a page of values as `storedValues` gives them. */
   read(stored: Vector): Vector;
 }
 
-const asStored = (type: ColumnType): Reading => ({ type, read: (stored) => stored.with({}, type) });
+const asStored = (type: ColumnType): LeafType => ({ type, read: (stored) => stored.with({}, type) });
 
 /** For types that are rare. */
-function byCell<Stored>(type: ColumnType, cellOf: (stored: Stored) => Cell): Reading {
+function byCell<Stored>(type: ColumnType, cellOf: (stored: Stored) => Cell): LeafType {
   const read = (stored: Vector): Vector => {
     const builder = new VectorBuilder(type);
     for (let row = 0; row < stored.length; row++) builder.addCell(cellOf(cellAt(stored, row) as Stored));
@@ -39,7 +39,7 @@ function readTexts(stored: Vector): Vector {
   return stored.with({}, TEXT);
 }
 
-function integerReading(bits: number, isSigned: boolean, element: SchemaElement): Reading {
+function integerReading(bits: number, isSigned: boolean, element: SchemaElement): LeafType {
   if (element.type === "INT64") {
     if (isSigned || bits < 64) return asStored({ name: "bigint" });
     return byCell({ name: "decimal", precision: 20, scale: 0 }, (value: number) => BigInt.asUintN(64, BigInt(value)));
@@ -59,7 +59,7 @@ const STORED_AS: [logical: RegExp, physical: RegExp][] = [
 ];
 
 /** Older files have only the converted type, which spells the logical type as `KIND_DETAIL`. */
-export function readingOf(element: SchemaElement, calendar: Calendar): Reading {
+export function readingOf(element: SchemaElement, calendar: Calendar): LeafType {
   const logical = element.logical_type;
   const [converted = "", detail] = element.converted_type?.split("_") ?? [];
   const kind = logical?.type ?? converted;

@@ -63,17 +63,17 @@ function checkSize(archive: Archive, part: string, maxBytes: number): string {
   return part;
 }
 
-interface Link {
+interface Relationship {
   id: string | undefined;
   /** The last word of its type, which the strict and the usual form of the standard share. */
   kind: string;
   part: string;
 }
 
-async function linksOf(archive: Archive, part: string): Promise<Link[]> {
+async function linksOf(archive: Archive, part: string): Promise<Relationship[]> {
   const folder = posix.dirname(part);
   const listing = posix.join(folder, "_rels", `${posix.basename(part)}.rels`);
-  const links: Link[] = [];
+  const links: Relationship[] = [];
   if (archive.sizeOf(listing) === undefined) return links;
   await archive.read(checkSize(archive, listing, MAX_SETTINGS_BYTES), {
     open(tag, { Id: id, Type: type = "", Target: target = "" }) {

@@ -28,7 +28,7 @@ export interface InputRecord extends Omit<Arrival, "newId"> {
 const DIRECT_IDS = 100;
 
 /** How one event of a record arrived. */
-export class Place implements Arrival {
+export class EventArrival implements Arrival {
   /** Among the record's events. */
   index = 0;
   readonly source: Arrival["source"];
@@ -52,7 +52,7 @@ export class Place implements Arrival {
 }
 
 /** Both are valid only during the call. A `Rejection` stands in for the events of a record that cannot be read. */
-export type EventUser = (event: Message | Rejection, place: Place) => void;
+export type EventUser = (event: Message | Rejection, place: EventArrival) => void;
 
 export class EventReader {
   private readonly envelope: Envelope;
@@ -65,7 +65,7 @@ export class EventReader {
   }
 
   read(record: InputRecord): void {
-    const place = new Place(record);
+    const place = new EventArrival(record);
     const problem = record.problem ?? this.open(record);
     if (problem !== undefined) this.use(new Rejection(problem), place);
     else

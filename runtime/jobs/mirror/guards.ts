@@ -11,7 +11,7 @@ import type { TableState } from "../../../fabric/landing-zone/state.js";
 import type { ChangeSet } from "../../sources/change-source.js";
 import type { Reading } from "./reading.js";
 import type { JobRequest } from "./run.js";
-import type { Publication } from "./stage.js";
+import type { MirrorRun } from "./stage.js";
 
 /** Columns that hold values, which these rows would erase. */
 export function clearedColumns({ conformer, counts, plan }: Reading, table: Shape | undefined): string[] {
@@ -20,7 +20,7 @@ export function clearedColumns({ conformer, counts, plan }: Reading, table: Shap
   return counts.upserts > 0 && conformer.shape.key.length > 0 ? missing.map(({ name }) => name) : [];
 }
 
-export function refuseMissing(job: Publication, set: ChangeSet, reading: Reading, table: Shape | undefined): void {
+export function refuseMissing(job: MirrorRun, set: ChangeSet, reading: Reading, table: Shape | undefined): void {
   // A message is a whole row by contract. A file in which no record has a column may hold partial updates.
   if (job.settings.allowMissingColumns || (reading.rows.sparse && reading.rows.columns.length === 0)) return;
   const missing = clearedColumns(reading, table);
@@ -49,11 +49,7 @@ export function isMassDelete(before: number, after: number): boolean {
   return after * 2 < before && (after === 0 || before - after > 10);
 }
 
-export function refuseMassDelete(
-  { store, settings }: Publication,
-  current: TableState | undefined,
-  rows: number,
-): void {
+export function refuseMassDelete({ store, settings }: MirrorRun, current: TableState | undefined, rows: number): void {
   if (settings.allowDeletes) return;
   const remedy = "Nothing was changed. Check the source; if it is right, pass --allow-deletes (allowDeletes).";
   if (current?.keepsHistory && current.sentRows > 0) {
@@ -91,7 +87,7 @@ export function isFullLoad(set: ChangeSet, { operations, isExtract }: Reading, i
 
 /** An extract that replaces one of other keys may be its next part. */
 export function refusePart(
-  { settings, store }: Publication,
+  { settings, store }: MirrorRun,
   set: ChangeSet,
   { sample }: Reading,
   table: TableState,

@@ -4,7 +4,7 @@ import { evolve } from "../../../core/mirror/shape.js";
 import { EMPTY_TABLE, type TableState } from "../../../fabric/landing-zone/state.js";
 import type { ChangeSet, Positions } from "../../sources/change-source.js";
 import { drops } from "./mode.js";
-import { hasRows, type Publication, type Staged } from "./stage.js";
+import { hasRows, type MirrorRun, type Staged } from "./stage.js";
 
 export function withPositions(table: TableState, moved: Positions): TableState {
   const { basis, positions } = table;
@@ -35,7 +35,7 @@ function baseOf(set: ChangeSet, { mode }: Staged, current: TableState): TableSta
 }
 
 export function withSet(
-  { store, settings }: Publication,
+  { store, settings }: MirrorRun,
   set: ChangeSet,
   staged: Staged,
   current: TableState,

@@ -14,7 +14,7 @@ import * as guards from "./guards.js";
 import { drops } from "./mode.js";
 import { withPositions, withSet } from "./next-state.js";
 import type { Counts } from "./reading.js";
-import { isDated, type Publication, type Staged, stage } from "./stage.js";
+import { isDated, type MirrorRun, type Staged, stage } from "./stage.js";
 
 export type Outcome =
   /** Another writer changed the table in a way that the set must be read again for. */
@@ -30,14 +30,14 @@ export type Outcome =
       replaced: Replaced[];
     };
 
-function hasMoved({ table: seen, from }: Publication, current: TableState | undefined, to: Positions): boolean {
+function hasMoved({ table: seen, from }: MirrorRun, current: TableState | undefined, to: Positions): boolean {
   const names = Object.keys(to);
   // Positions outlast a rebuild, but their source must hear of it.
   if (names.length > 0 && seen?.seal && current?.seal !== seen.seal) return true;
   return names.some((name) => !isDeepStrictEqual(current?.positions[name], from[name]));
 }
 
-async function movePositions(job: Publication, positions: Positions): Promise<Outcome> {
+async function movePositions(job: MirrorRun, positions: Positions): Promise<Outcome> {
   const { store, from, nextFile } = job;
   if (Object.keys(positions).every((name) => isDeepStrictEqual(from[name], positions[name]))) {
     return { kind: "repeat", table: job.table, positions };
@@ -52,7 +52,7 @@ async function movePositions(job: Publication, positions: Positions): Promise<Ou
 }
 
 /** Whether the set is a file that the table has. It throws where that is not clear. */
-async function isRepeat({ table, mode, again, store }: Publication, set: ChangeSet): Promise<boolean> {
+async function isRepeat({ table, mode, again, store }: MirrorRun, set: ChangeSet): Promise<boolean> {
   const [file, part] = set.files ?? [];
   if (!file || part || !table || mode !== "add" || again === "all") return false;
   const novelty = noveltyOf(file, table);
@@ -68,7 +68,7 @@ async function isRepeat({ table, mode, again, store }: Publication, set: ChangeS
 }
 
 /** What other writers have done to the table since the set was read, if that bears on the set. */
-function rivalry(job: Publication, set: ChangeSet, staged: Staged, current: TableState | undefined): Rivalry {
+function rivalry(job: MirrorRun, set: ChangeSet, staged: Staged, current: TableState | undefined): Rivalry {
   const { table: seen, settings } = job;
   if (job.mode === "rebuild") return "none";
   if (job.mode === "fill") return current?.awaitsExtract ? "none" : "overtaken";
@@ -86,7 +86,7 @@ function rivalry(job: Publication, set: ChangeSet, staged: Staged, current: Tabl
 
 type Rivalry = "none" | "repeat" | "overtaken";
 
-function check(job: Publication, set: ChangeSet, { mode, reading }: Staged, current: TableState | undefined): void {
+function check(job: MirrorRun, set: ChangeSet, { mode, reading }: Staged, current: TableState | undefined): void {
   if ((mode === "fill" || mode === "rebuild") && !guards.isFullLoad(set, reading, job.mode === "rebuild"))
     throw guards.needsExtract(set.label, job.store.label, mode);
   if (mode === "fill" || drops(mode)) guards.refuseMassDelete(job, current, reading.counts.upserts);
@@ -98,7 +98,7 @@ function check(job: Publication, set: ChangeSet, { mode, reading }: Staged, curr
 }
 
 function report(
-  { log, store, table: seen }: Publication,
+  { log, store, table: seen }: MirrorRun,
   set: ChangeSet,
   { mode, reading }: Staged,
   table: TableState,
@@ -115,7 +115,7 @@ function report(
   if (undone > 0) warn(`${set.label} is an earlier extract: send the ${undone} files that followed it again.`);
 }
 
-export async function publish(job: Publication, set: ChangeSet): Promise<Outcome> {
+export async function publish(job: MirrorRun, set: ChangeSet): Promise<Outcome> {
   const { store, settings, nextFile } = job;
   if (await isRepeat(job, set)) {
     if (settings.fullExtracts === "merge") evolve(store.label, job.table, declaredShape(settings, job.table));

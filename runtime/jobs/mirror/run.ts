@@ -17,7 +17,7 @@ import { nothingToBuildFrom, refuseOtherKind } from "./guards.js";
 import { type Outcome, publish } from "./publish.js";
 import type { Counts } from "./reading.js";
 import { TableRules } from "./rules.js";
-import type { Publication } from "./stage.js";
+import type { MirrorRun } from "./stage.js";
 import { waitUntilApplied } from "./status.js";
 
 export interface RunOptions {
@@ -73,8 +73,8 @@ function addTo(result: MirrorResult, { counts, files, rebuilt, replaced }: Outco
 }
 
 /** Adds the table's state and settings, for a source that decides by them, as a folder does. */
-export interface JobRequest extends ReadRequest, Pick<Publication, "store" | "settings" | "rules" | "table" | "again"> {
-  mode: Publication["mode"] | "verify";
+export interface JobRequest extends ReadRequest, Pick<MirrorRun, "store" | "settings" | "rules" | "table" | "again"> {
+  mode: MirrorRun["mode"] | "verify";
 }
 export type JobSource = (request: JobRequest) => AsyncIterable<ChangeSet>;
 
@@ -138,7 +138,7 @@ export async function runChangeSource(
     if (!(dropping && settings.allowDeletes)) refuseOtherKind(store.label, settings, table);
     const mode = dropping ? "rebuild" : table?.awaitsExtract ? "fill" : "add";
     const request = readRequest(rules, table, mode !== "add", signal);
-    let job: Publication = {
+    let job: MirrorRun = {
       store,
       settings,
       rules,

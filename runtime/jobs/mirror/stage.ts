@@ -14,7 +14,7 @@ import { drops, type Mode } from "./mode.js";
 import { type Lessons, Reading } from "./reading.js";
 import type { TableRules } from "./rules.js";
 
-export interface Publication {
+export interface MirrorRun {
   store: TableStore;
   settings: MirrorSettings;
   rules: TableRules;
@@ -47,7 +47,7 @@ export const hasRows = (table: TableState | undefined): boolean => Boolean(table
 export const isDated = (rows: ChangeRows): boolean =>
   rows.isMessages === true || datingColumns(rows.columns).length > 0;
 
-function modeOf({ mode, settings, table }: Publication, set: ChangeSet, rows: ChangeRows): Mode {
+function modeOf({ mode, settings, table }: MirrorRun, set: ChangeSet, rows: ChangeRows): Mode {
   if (mode !== "add") return mode;
   const isWhole = set.isExtract ?? (!rows.isMessages && !hasOperations(rows.columns));
   if (!set.rebuild && !(isWhole && settings.fullExtracts === "replace" && hasRows(table))) return "add";
@@ -56,7 +56,7 @@ function modeOf({ mode, settings, table }: Publication, set: ChangeSet, rows: Ch
 }
 
 /** How many of a file's first rows the table has. It throws where that is not clear. */
-function publishedRows({ again, store, table }: Publication, set: ChangeSet, reading: Reading): number {
+function publishedRows({ again, store, table }: MirrorRun, set: ChangeSet, reading: Reading): number {
   const kinship = reading.printer?.kinship();
   if (!kinship || kinship.kind === "none") return 0;
   const { kind, file, rows } = kinship;
@@ -73,7 +73,7 @@ function publishedRows({ again, store, table }: Publication, set: ChangeSet, rea
 }
 
 async function stageOnce(
-  job: Publication,
+  job: MirrorRun,
   set: ChangeSet,
   rows: ChangeRows,
   lessons: Lessons,
@@ -108,7 +108,7 @@ async function stageOnce(
   }
 }
 
-export async function stage(job: Publication, set: ChangeSet, lessons: Lessons = {}): Promise<Staged> {
+export async function stage(job: MirrorRun, set: ChangeSet, lessons: Lessons = {}): Promise<Staged> {
   const rows = await set.open();
   const outcome = await stageOnce(job, set, rows, lessons).finally(() => rows.close?.());
   return "mode" in outcome ? outcome : stage(job, set, outcome);

@@ -1,4 +1,4 @@
-/** The field mapping: which columns a sync writes, and where each gets its values. */
+/** Which columns a sync writes, and where each gets its values. */
 import type { SourceColumn } from "../../../core/batch/batch.js";
 import { type ColumnType, TEXT } from "../../../core/column-types.js";
 import { excerpt, FabdestError } from "../../../core/errors.js";
@@ -8,7 +8,7 @@ import { findColumn } from "../../../core/mapping/names.js";
 import { ColumnRules } from "../../../core/privacy/column-rules.js";
 import type { RowSource } from "../../sources/source.js";
 
-export interface Field extends SourceColumn {
+export interface SuppliedColumn extends SourceColumn {
   from: MappedColumn["from"];
 }
 
@@ -17,7 +17,7 @@ function typeOf(constant: Constant): ColumnType {
   return typeof constant === "boolean" ? { name: "bit" } : TEXT;
 }
 
-function constantFields({ constants, audience, audienceColumn }: SyncTarget): Field[] {
+function constantColumns({ constants, audience, audienceColumn }: SyncTarget): SuppliedColumn[] {
   const entries = Object.entries(constants);
   if (audience !== undefined) entries.push([audienceColumn, audience]);
   return entries.map(([name, constant]) => ({ name, type: typeOf(constant), from: { constant } }));
@@ -25,7 +25,7 @@ function constantFields({ constants, audience, audienceColumn }: SyncTarget): Fi
 
 /** The key's columns, as the source calls them. */
 export function keyInSource(target: SyncTarget): string[] {
-  const constants = constantFields(target);
+  const constants = constantColumns(target);
   const rules = new ColumnRules(target);
   return (target.key === "*" ? [] : target.key)
     .filter((name) => findColumn(constants, name) < 0)
@@ -33,16 +33,16 @@ export function keyInSource(target: SyncTarget): string[] {
 }
 
 /** A source with nothing in it has no columns either, so it is taken to have those in `whenEmpty`. */
-export function mapFields(source: RowSource, target: SyncTarget, whenEmpty: string[]): Field[] {
-  const constants = constantFields(target);
+export function suppliedColumns(source: RowSource, target: SyncTarget, whenEmpty: string[]): SuppliedColumn[] {
+  const constants = constantColumns(target);
   const assumed = whenEmpty.filter((name) => findColumn(constants, name) < 0);
   const own =
     source.columns.length > 0
       ? source.columns.map((column, sourceIndex) => ({ ...column, from: { sourceIndex } }))
       : assumed.map((name) => ({ name, from: { constant: null } }));
-  const fields = [...own, ...constants];
+  const supplied = [...own, ...constants];
   const taken = new Set<string>();
-  for (const { name } of fields) {
+  for (const { name } of supplied) {
     if (taken.has(name.toLowerCase())) {
       const isAudience = target.audience !== undefined && name === target.audienceColumn;
       const remedy = isAudience
@@ -52,5 +52,5 @@ export function mapFields(source: RowSource, target: SyncTarget, whenEmpty: stri
     }
     taken.add(name.toLowerCase());
   }
-  return fields;
+  return supplied;
 }

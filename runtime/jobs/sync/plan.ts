@@ -16,7 +16,7 @@ import { canWiden, holds } from "../../../core/mapping/widening.js";
 import { checkName, displayTableName, parseTableName, type TableName } from "../../../core/names.js";
 import { ColumnRules } from "../../../core/privacy/column-rules.js";
 import type { RowSource } from "../../sources/source.js";
-import { type Field, mapFields } from "./mapping.js";
+import { type SuppliedColumn, suppliedColumns } from "./mapping.js";
 import { EFFECTS, type Effects } from "./modes.js";
 import { checkAgainstTable, refuse } from "./refusals.js";
 
@@ -50,7 +50,7 @@ export interface PlannedColumn extends TableColumn, MappedColumn, Pick<BoundColu
   widenedFrom?: ColumnType | undefined;
 }
 
-export interface Plan {
+export interface SyncPlan {
   target: SyncTarget;
   effects: Effects;
   table: TableName;
@@ -89,7 +89,7 @@ export function planSync(
   source: RowSource,
   existing: TableColumn[] | undefined,
   keyTextType: ColumnType,
-): Plan {
+): SyncPlan {
   const target = withRememberedAudience(asked, existing);
   const [effects, table] = [EFFECTS[target.mode], parseTableName(target.table)];
   if (!existing && !effects.inserts) {
@@ -97,15 +97,19 @@ export function planSync(
     throw new FabdestError("NOT_FOUND", problem, "Check --table and --on, or create it with --mode upsert.");
   }
   const keyNames = target.key === "*" ? [] : target.key;
-  const fields = mapFields(source, target, target.key === "*" ? (existing ?? []).map(({ name }) => name) : keyNames);
-  const bound = bindColumns(fields, { declared: target.columns, existing, names: keyNames });
+  const supplied = suppliedColumns(
+    source,
+    target,
+    target.key === "*" ? (existing ?? []).map(({ name }) => name) : keyNames,
+  );
+  const bound = bindColumns(supplied, { declared: target.columns, existing, names: keyNames });
   const named = { label: source.label, columns: bound };
   const declared = Object.keys(target.columns).map((name) => {
     const mayLack = source.columns.length === 0 || findColumn(existing ?? [], name) >= 0;
     return mayLack ? findColumn(bound, name) : requireColumn(named, name, "declared column");
   });
   const keyIndexes = keyNames.map((name) => requireColumn(named, name, "key column"));
-  const audienceIndex = target.audience === undefined ? -1 : fields.length - 1;
+  const audienceIndex = target.audience === undefined ? -1 : supplied.length - 1;
   const rules = new ColumnRules(target);
   const all = bound.map(({ name, type, looksLike }, index): PlannedColumn => {
     const isNamedKey = keyIndexes.includes(index) || index === audienceIndex;
@@ -116,7 +120,7 @@ export function planSync(
     const typing: Typing = stored
       ? typeStored(stored, type, isDeclared)
       : { type: newType, readAs: newType, origin: isDeclared || isKeyText ? "declared" : "found" };
-    const { from, type: sourceType } = fields[index] as Field;
+    const { from, type: sourceType } = supplied[index] as SuppliedColumn;
     return {
       ...(stored ?? { name: checkName("column", name) }),
       ...typing,
@@ -140,18 +144,18 @@ export function planSync(
   return plan;
 }
 
-export function hintTypes({ table, columns }: Plan, log: Log): void {
+export function hintTypes({ table, columns }: SyncPlan, log: Log): void {
   const hint = typeHint(columns);
   if (hint) log.warn({ table: displayTableName(table) }, hint);
 }
 
-export function changedMeanwhile({ table }: Plan, column: string): FabdestError {
+export function changedMeanwhile({ table }: SyncPlan, column: string): FabdestError {
   const problem = `Another writer gave ${displayTableName(table)} a different column ${excerpt(column)} while this sync ran.`;
   return new FabdestError("CHANGE_REFUSED", problem, "No row was changed; run again.");
 }
 
 /** The planned columns that the table lacks. It throws if another writer has changed one since the plan was made. */
-export function missingColumns(plan: Plan, current: Column[]): PlannedColumn[] {
+export function missingColumns(plan: SyncPlan, current: Column[]): PlannedColumn[] {
   const byName = new Map(current.map((column) => [column.name.toLowerCase(), column]));
   return plan.columns.filter(({ name, type, widenedFrom }) => {
     const stored = current.find((column) => column.name === name) ?? byName.get(name.toLowerCase());

@@ -1,14 +1,14 @@
 /** Why a plan does not suit its table. Each remedy is one that the table then accepts. */
 import { excerpt, FabdestError } from "../../../core/errors.js";
 import { displayTableName } from "../../../core/names.js";
-import type { Plan, PlannedColumn, TableColumn } from "./plan.js";
+import type { PlannedColumn, SyncPlan, TableColumn } from "./plan.js";
 
 export function refuse(problem: string, remedy: string): never {
   throw new FabdestError("CHANGE_REFUSED", problem, remedy);
 }
 
 /** A table from before the audience column was remembered is known by a NOT NULL column of that name. */
-function audienceColumnOf({ target }: Plan, existing: TableColumn[]): TableColumn | undefined {
+function audienceColumnOf({ target }: SyncPlan, existing: TableColumn[]): TableColumn | undefined {
   return (
     existing.find(({ isAudience }) => isAudience) ??
     existing.find(({ name, nullable }) => name === target.audienceColumn && !nullable)
@@ -16,7 +16,7 @@ function audienceColumnOf({ target }: Plan, existing: TableColumn[]): TableColum
 }
 
 /** A plain value would spoil a hashed column, and a key that is now hashed would match none of its rows. */
-function checkHashing({ table, target, effects }: Plan, column: PlannedColumn, stored: TableColumn): void {
+function checkHashing({ table, target, effects }: SyncPlan, column: PlannedColumn, stored: TableColumn): void {
   const subject = `The column ${excerpt(column.name)} of ${displayTableName(table)}`;
   if (stored.isHashed && !column.isHashed)
     refuse(`${subject} holds hashes.`, "Name it in --hash, or sync to a new table.");
@@ -27,7 +27,7 @@ function checkHashing({ table, target, effects }: Plan, column: PlannedColumn, s
   }
 }
 
-export function checkAgainstTable(plan: Plan, existing: TableColumn[]): void {
+export function checkAgainstTable(plan: SyncPlan, existing: TableColumn[]): void {
   const { target, effects, table, columns, audience } = plan;
   const name = displayTableName(table);
   for (const column of columns) {
@@ -63,7 +63,7 @@ export function checkAgainstTable(plan: Plan, existing: TableColumn[]): void {
 }
 
 /** For a sync that has rows to insert. */
-export function checkInsertable(plan: Plan, current: TableColumn[]): void {
+export function checkInsertable(plan: SyncPlan, current: TableColumn[]): void {
   const table = displayTableName(plan.table);
   for (const column of current) {
     const { name, nullable, isIdentity, isAudience } = column;
@@ -85,7 +85,7 @@ export function checkInsertable(plan: Plan, current: TableColumn[]): void {
  * For a mirror that has rows to delete. A table that remembers no audience column may still have one, from before it
  * was remembered: that is a NOT NULL text column which the source lacks.
  */
-export function unnamedAudienceRefusal({ table, columns }: Plan, current: TableColumn[]): FabdestError | undefined {
+export function unnamedAudienceRefusal({ table, columns }: SyncPlan, current: TableColumn[]): FabdestError | undefined {
   const isGiven = (name: string): boolean => columns.some((column) => column.name === name);
   const likely = current.find(({ name, type, nullable }) => !nullable && type.name === "varchar" && !isGiven(name));
   if (!likely || current.some(({ isAudience }) => isAudience)) return undefined;

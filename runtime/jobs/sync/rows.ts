@@ -7,7 +7,7 @@ import { Mapper } from "../../../core/mapping/mapper.js";
 import type { MappedColumn } from "../../../core/mapping/mapping.js";
 import { type Replaced, UnfitValue } from "../../../core/values/cell.js";
 import type { RowSource } from "../../sources/source.js";
-import type { Plan, PlannedColumn } from "./plan.js";
+import type { PlannedColumn, SyncPlan } from "./plan.js";
 import type { RuledSource } from "./rules.js";
 
 /** Tells, batch by batch, whether a column holds each value exactly. */
@@ -46,7 +46,7 @@ export class SyncRows {
   readonly withNulls = new Set<string>();
 
   constructor(
-    private readonly plan: Plan,
+    private readonly plan: SyncPlan,
     private readonly source: RuledSource,
     private readonly signal: AbortSignal | undefined,
     private readonly replaced: Replaced[],

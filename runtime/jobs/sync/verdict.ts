@@ -3,7 +3,7 @@ import { excerpt } from "../../../core/errors.js";
 import { displayTableName } from "../../../core/names.js";
 import type { Replaced } from "../../../core/values/cell.js";
 import { type Comparison, countsOf, massDeleteRefusal, type SyncCounts } from "./modes.js";
-import type { Plan, TableColumn } from "./plan.js";
+import type { SyncPlan, TableColumn } from "./plan.js";
 import { checkInsertable, unnamedAudienceRefusal } from "./refusals.js";
 
 export interface RunOptions {
@@ -16,7 +16,7 @@ export interface RunOptions {
 }
 
 /** What the sync to either kind of table is given. */
-export interface Run extends RunOptions {
+export interface SyncRun extends RunOptions {
   /** Collects the values that the settings had stored as something else. */
   replaced: Replaced[];
   cursor?: CursorMove | undefined;
@@ -35,7 +35,7 @@ export interface Verdict extends SyncCounts {
 }
 
 /** Gives the counts of a sync that may go ahead, and throws for one that may not. */
-export function judge(plan: Plan, current: TableColumn[], comparison: Comparison, options: RunOptions): Verdict {
+export function judge(plan: SyncPlan, current: TableColumn[], comparison: Comparison, options: RunOptions): Verdict {
   const { target } = plan;
   const counts = countsOf(target.mode, comparison);
   if (counts.inserted > 0) checkInsertable(plan, current);

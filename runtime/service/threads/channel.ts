@@ -11,7 +11,7 @@ interface SentError extends Failure {
 }
 
 /** A call without an id wants no answer. */
-type Message =
+type ThreadMessage =
   | { kind: "call"; id: number | undefined; method: string; args: unknown[] }
   | { kind: "result"; id: number; value: unknown }
   | { kind: "error"; id: number; error: SentError };
@@ -35,7 +35,7 @@ export class Channel<Remote extends Methods<Remote>> {
     private readonly port: MessagePort | Worker,
     private readonly local: object,
   ) {
-    port.on("message", (message: Message) => void this.receive(message));
+    port.on("message", (message: ThreadMessage) => void this.receive(message));
   }
 
   call<Name extends keyof Remote>(
@@ -61,7 +61,7 @@ export class Channel<Remote extends Methods<Remote>> {
     this.unanswered.clear();
   }
 
-  private async receive(message: Message): Promise<void> {
+  private async receive(message: ThreadMessage): Promise<void> {
     if (message.kind !== "call") {
       const caller = this.unanswered.get(message.id);
       this.unanswered.delete(message.id);

@@ -11,7 +11,7 @@ import { Channel } from "./channel.js";
 import { heldBytes, newMemoryGauge } from "./memory.js";
 import type { MainCalls, RunRequest, ThreadCalls } from "./protocol.js";
 
-export interface Run extends Omit<RunRequest, "hasShare"> {
+export interface ThreadRun extends Omit<RunRequest, "hasShare"> {
   share: Share | undefined;
   report(activity: Activity): void;
   onRetry(code: ErrorCode): void;
@@ -35,7 +35,7 @@ function ownProgram(): string {
 
 export class JobThread {
   /** By handle. */
-  readonly runs = new Map<number, Run>();
+  readonly runs = new Map<number, ThreadRun>();
   /** Set once it has ended. `wasShared` tells that any of several runs may have been the cause. */
   end: { error: FabdestError; wasShared: boolean } | undefined;
   private readonly worker: Worker;
@@ -72,7 +72,7 @@ export class JobThread {
     return heldBytes(this.gauge);
   }
 
-  async run(run: Run): Promise<void> {
+  async run(run: ThreadRun): Promise<void> {
     const { handle, job, manifest, stateDir, share } = run;
     this.runs.set(handle, run);
     try {

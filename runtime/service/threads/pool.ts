@@ -5,7 +5,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import { FabdestError } from "../../../core/errors.js";
-import { JobThread, type Run, type ThreadSettings } from "./job-thread.js";
+import { JobThread, type ThreadRun, type ThreadSettings } from "./job-thread.js";
 import { MEMORY_CHECK_MS } from "./memory.js";
 
 /** A job that runs each minute finds its thread still there. */
@@ -45,7 +45,7 @@ export class ThreadPool {
     return this.interrupted.signal.aborted;
   }
 
-  async run(run: Run): Promise<void> {
+  async run(run: ThreadRun): Promise<void> {
     this.interrupted.signal.throwIfAborted();
     const { handle } = run;
     if (this.suspects.has(handle)) return this.runAlone(run);
@@ -128,7 +128,7 @@ export class ThreadPool {
     return thread;
   }
 
-  private runAlone(run: Run): Promise<void> {
+  private runAlone(run: ThreadRun): Promise<void> {
     return this.inLoneTurn(async () => {
       this.interrupted.signal.throwIfAborted();
       const thread = this.newThread();

@@ -2,7 +2,7 @@
 import { decompress } from "./compression.js";
 import type { Fetched } from "./requests.js";
 
-export interface Message {
+export interface KafkaMessage {
   offset: number;
   timestampMs: number;
   key: Buffer | undefined;
@@ -14,7 +14,7 @@ export interface Message {
 export interface RecordBatch {
   /** The offset after the batch. Compaction may have removed any of its messages. */
   next: number;
-  messages: Message[];
+  messages: KafkaMessage[];
   /** False for a transaction's markers, and for the messages of one that was aborted. */
   isData: boolean;
 }
@@ -45,7 +45,7 @@ class RecordReader {
 
   constructor(private readonly bytes: Buffer) {}
 
-  message(firstOffset: number, firstTimeMs: number): Message {
+  message(firstOffset: number, firstTimeMs: number): KafkaMessage {
     this.number(); // length
     this.at++; // attributes
     const timestampMs = firstTimeMs + this.number();
@@ -107,7 +107,7 @@ export async function* decodeBatches({ bytes, aborted }: Fetched): AsyncGenerato
     const [firstOffset, firstTimeMs] = [Number(batch.readBigInt64BE(0)), Number(batch.readBigInt64BE(AT.firstTime))];
     const count = batch.readInt32BE(AT.count);
     const reader = new RecordReader(await decompress(count > 0 ? attributes & CODEC : 0, batch.subarray(AT.records)));
-    const messages: Message[] = [];
+    const messages: KafkaMessage[] = [];
     while (messages.length < count) messages.push(reader.message(firstOffset, firstTimeMs));
     if (attributes & LOG_APPEND_TIME) {
       for (const message of messages) message.timestampMs = Number(batch.readBigInt64BE(AT.maxTime));

@@ -9,8 +9,8 @@ import { DebeziumDecoder, type DebeziumMessage } from "../../formats/debezium/de
 import { MessageParser } from "../../formats/debezium/parser.js";
 import { newerFormat } from "../../queue/record.js";
 import type { ChangeBatch, ChangeSet, ChangeSource, Positions, ReadRequest } from "../change-source.js";
-import type { Message } from "./batches.js";
-import { type Bounds, type Mark, Topic } from "./topic.js";
+import type { KafkaMessage } from "./batches.js";
+import { type Mark, type OffsetRange, Topic } from "./topic.js";
 
 const VERSION = 1;
 /** Of messages in one publish, so that a long catch-up keeps its progress. */
@@ -23,18 +23,18 @@ interface Position extends Mark {
 }
 
 /** One partition, while it is read. */
-interface Cursor extends Bounds {
+interface PartitionRead extends OffsetRange {
   /** The offset of the first message that has not been handed on. */
   offset: number;
-  batches: AsyncIterator<Message[]>;
+  batches: AsyncIterator<KafkaMessage[]>;
   /** Newest first. */
-  ahead: Message[];
+  ahead: KafkaMessage[];
 }
 
 const nameOf = (topic: Topic, partition: number): string => `kafka:${topic.settings.topic}:${partition}`;
 
 /** A table that misses a change stays wrong, so any gap stops the mirror. */
-async function startOf(topic: Topic, id: string, bounds: Bounds, saved: Position | undefined): Promise<number> {
+async function startOf(topic: Topic, id: string, bounds: OffsetRange, saved: Position | undefined): Promise<number> {
   if (!saved) return bounds.low;
   const label = topic.label(bounds.partition);
   if (saved.version > VERSION) throw newerFormat(`The position in ${label}`, saved.version);
@@ -51,18 +51,22 @@ async function startOf(topic: Topic, id: string, bounds: Bounds, saved: Position
  * The cursor with the earliest message. A key moves to another partition when the topic gains some, and then only the
  * times tell the order of its changes.
  */
-function earliest(cursors: Cursor[]): Cursor | undefined {
-  const timeOf = (cursor: Cursor | undefined): number => cursor?.ahead.at(-1)?.timestampMs ?? Number.POSITIVE_INFINITY;
-  return cursors.reduce<Cursor | undefined>((best, each) => (timeOf(each) < timeOf(best) ? each : best), undefined);
+function earliest(cursors: PartitionRead[]): PartitionRead | undefined {
+  const timeOf = (cursor: PartitionRead | undefined): number =>
+    cursor?.ahead.at(-1)?.timestampMs ?? Number.POSITIVE_INFINITY;
+  return cursors.reduce<PartitionRead | undefined>(
+    (best, each) => (timeOf(each) < timeOf(best) ? each : best),
+    undefined,
+  );
 }
 
-async function refill(cursor: Cursor): Promise<void> {
+async function refill(cursor: PartitionRead): Promise<void> {
   const { done, value } = await cursor.batches.next();
   if (done) cursor.offset = cursor.end;
   else cursor.ahead = value.reverse();
 }
 
-function parseMessage({ key, value, offset }: Message, label: string, parser: MessageParser): DebeziumMessage {
+function parseMessage({ key, value, offset }: KafkaMessage, label: string, parser: MessageParser): DebeziumMessage {
   try {
     if (value && !isUtf8(value)) throw new Error("it is not UTF-8");
     // A key that another converter wrote, such as plain text, names no columns.
@@ -78,7 +82,7 @@ function parseMessage({ key, value, offset }: Message, label: string, parser: Me
 /** Hands on messages until `maxBytes` have been read or none is left. */
 async function* changesOf(
   topic: Topic,
-  cursors: Cursor[],
+  cursors: PartitionRead[],
   decoder: DebeziumDecoder,
   maxBytes: number,
 ): AsyncGenerator<ChangeBatch> {
@@ -88,7 +92,7 @@ async function* changesOf(
     const label = topic.label(cursor.partition);
     const messages: DebeziumMessage[] = [];
     for (const limit = bytes + BATCH_BYTES; bytes < limit && earliest(cursors) === cursor; ) {
-      const message = cursor.ahead.pop() as Message;
+      const message = cursor.ahead.pop() as KafkaMessage;
       messages.push(parseMessage(message, label, parser));
       bytes += message.value?.length ?? 1;
       cursor.offset = message.offset + 1;
@@ -109,7 +113,7 @@ async function* setsOf(
   const savedFor = (partition: number): Position | undefined => request.positions[nameOf(topic, partition)] as Position;
   // A partition that was added since the last publish is read from its very start.
   const unread: Position | undefined = savedFor(0) && { version: VERSION, id, position: 0, lastTimestampMs: null };
-  const cursors: Cursor[] = [];
+  const cursors: PartitionRead[] = [];
   for (const bounds of partitions) {
     const { partition, low, end } = bounds;
     const saved = savedFor(partition) ?? unread;

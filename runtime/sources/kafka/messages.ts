@@ -4,7 +4,7 @@ import { promisify } from "node:util";
 import { crc32, gzip } from "node:zlib";
 import { FabdestError } from "../../../core/errors.js";
 import type { QueuedRecord } from "../../queue/queue.js";
-import type { Message } from "./batches.js";
+import type { KafkaMessage } from "./batches.js";
 import { gunzip } from "./compression.js";
 import { FRAMING_BYTES, type Outgoing } from "./encode.js";
 
@@ -35,7 +35,7 @@ export function partitionHash(record: Buffer): number {
 }
 
 /** A message without the collector's header is another producer's: one event or a batch, which belongs to `source`. */
-export function toRecord({ offset, timestampMs, value, format }: Message, source: string): QueuedRecord {
+export function toRecord({ offset, timestampMs, value, format }: KafkaMessage, source: string): QueuedRecord {
   const [position, bytes] = [offset + 1, value ?? Buffer.alloc(0)];
   if (format === PLAIN) return { position, bytes };
   if (format === undefined) {

@@ -23,7 +23,7 @@ interface Waiting {
 }
 
 /** One partition's messages. One batch is in flight, and those that arrive meanwhile make the next. */
-interface Lane {
+interface Outbox {
   partition: number;
   waiting: Waiting[];
   sending?: Promise<void> | undefined;
@@ -32,7 +32,7 @@ interface Lane {
 
 export class Producer {
   private readonly link: Link;
-  private readonly lanes = new Map<number, Lane>();
+  private readonly outboxes = new Map<number, Outbox>();
   private readonly sends = new Set<Promise<void>>();
 
   constructor(
@@ -64,55 +64,55 @@ export class Producer {
       async (cluster) => cluster.findTopicPartitionMetadata(this.settings.topic).length,
     );
     const partition = hash % count;
-    const lane = this.lanes.get(partition) ?? { partition, waiting: [] };
-    this.lanes.set(partition, lane);
+    const outbox = this.outboxes.get(partition) ?? { partition, waiting: [] };
+    this.outboxes.set(partition, outbox);
     await new Promise<void>((resolve, reject) => {
-      lane.waiting.push({ message, bytes, resolve, reject });
-      lane.sending ??= this.drain(lane);
+      outbox.waiting.push({ message, bytes, resolve, reject });
+      outbox.sending ??= this.drain(outbox);
     });
   }
 
-  private async drain(lane: Lane): Promise<void> {
-    while (lane.waiting.length > 0) {
+  private async drain(outbox: Outbox): Promise<void> {
+    while (outbox.waiting.length > 0) {
       let bytes = 0;
-      const tooMany = lane.waiting.findIndex((each, index) => {
+      const tooMany = outbox.waiting.findIndex((each, index) => {
         bytes += each.bytes;
         return index > 0 && bytes > this.settings.maxMessageBytes;
       });
-      const batch = lane.waiting.splice(0, tooMany < 0 ? lane.waiting.length : tooMany);
+      const batch = outbox.waiting.splice(0, tooMany < 0 ? outbox.waiting.length : tooMany);
       try {
         await this.deliver(
-          lane,
+          outbox,
           batch.map(({ message }) => message),
         );
         for (const { resolve } of batch) resolve();
       } catch (error) {
         // The batch may have been stored. Another one with its number would be acknowledged, and dropped.
-        lane.stamp = undefined;
-        for (const { reject } of [...batch, ...lane.waiting.splice(0)]) reject(error);
+        outbox.stamp = undefined;
+        for (const { reject } of [...batch, ...outbox.waiting.splice(0)]) reject(error);
       }
     }
-    lane.sending = undefined;
+    outbox.sending = undefined;
   }
 
-  private async deliver(lane: Lane, messages: Outgoing[]): Promise<void> {
-    const { partition } = lane;
+  private async deliver(outbox: Outbox, messages: Outgoing[]): Promise<void> {
+    const { partition } = outbox;
     const giveUpMs = Date.now() + RETRY_WINDOW_MS;
     const attempt = (): Promise<void> =>
       this.link.useLeader(partition, async (broker) => {
-        const stamp = lane.stamp ?? (await newStamp(broker));
-        lane.stamp = stamp;
+        const stamp = outbox.stamp ?? (await newStamp(broker));
+        outbox.stamp = stamp;
         const batch = encodeBatch(messages, stamp, Date.now());
         await produceBatch(broker, { topic: this.settings.topic, partition, batch, timeoutMs: BROKER_TIMEOUT_MS });
         const sequence = stamp.sequence + messages.length;
-        lane.stamp = sequence < LAST_SEQUENCE ? { ...stamp, sequence } : undefined;
+        outbox.stamp = sequence < LAST_SEQUENCE ? { ...stamp, sequence } : undefined;
       });
     await retry({ policy: POLICY, log: this.log }, async () => {
       try {
         await attempt();
       } catch (error) {
         const answer = answerIn(error);
-        if (answer === "DUPLICATE_SEQUENCE_NUMBER" || isForgotten(answer)) lane.stamp = undefined;
+        if (answer === "DUPLICATE_SEQUENCE_NUMBER" || isForgotten(answer)) outbox.stamp = undefined;
         if (answer === "DUPLICATE_SEQUENCE_NUMBER") return;
         if (isForgotten(answer)) return attempt();
         const isLate = hasCode(error, "QUEUE_UNAVAILABLE") && Date.now() > giveUpMs;

@@ -4,12 +4,12 @@ import type { Log } from "../../../core/log.js";
 import type { KafkaQueueSettings } from "../../../core/manifest/kafka.js";
 import type { Backlog, Membership } from "../../context.js";
 import { readHints, writeHints } from "./hints.js";
-import { type Bounds, type Place, type Topic, withoutRetries } from "./topic.js";
+import { type OffsetRange, type Topic, type TopicOffset, withoutRetries } from "./topic.js";
 
 export interface Survey {
   id: string;
   /** `known` is where the partition is thought to be loaded to, and `hinted` where the group has it. */
-  partitions: (Bounds & { known: number; hinted: number })[];
+  partitions: (OffsetRange & { known: number; hinted: number })[];
 }
 
 interface Oldest {
@@ -18,7 +18,7 @@ interface Oldest {
   meanBytes: number;
 }
 
-export class Progress {
+export class TopicProgress {
   private readonly topic: Topic;
   /** What this process last saw in the warehouse, by topic id and partition. */
   private readonly seen = new Map<string, number>();
@@ -49,7 +49,7 @@ export class Progress {
   }
 
   /** These places are in the warehouse. Failing to tell the group costs another loader one query. */
-  async reached(places: Place[], membership: Membership | undefined): Promise<void> {
+  async reached(places: TopicOffset[], membership: Membership | undefined): Promise<void> {
     if (places.length === 0) return;
     for (const { id, partition, offset } of places) this.seen.set(`${id} ${partition}`, offset);
     const hints = places.map(({ id, partition, offset }) => ({ partition, position: offset, stamp: this.stamp(id) }));
@@ -88,7 +88,7 @@ export class Progress {
     return backlog;
   }
 
-  private async oldestAt(at: Place, end: number): Promise<Oldest> {
+  private async oldestAt(at: TopicOffset, end: number): Promise<Oldest> {
     const place = `${at.id} ${at.offset}`;
     const cached = this.oldest.get(at.partition);
     if (cached?.place === place) return cached;

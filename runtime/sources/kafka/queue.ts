@@ -14,8 +14,8 @@ import { Group } from "./group.js";
 import { partitionHash, toMessage, toRecord } from "./messages.js";
 import type { QueueOwner, TopicQueue } from "./open.js";
 import { Producer } from "./producer.js";
-import { Progress } from "./progress.js";
-import { type Bounds, type Place, Topic } from "./topic.js";
+import { TopicProgress } from "./progress.js";
+import { type OffsetRange, Topic, type TopicOffset } from "./topic.js";
 
 /** Of records handed on at once. */
 const SLICE_BYTES = 128 * 1024;
@@ -24,13 +24,13 @@ export class KafkaQueue implements TopicQueue {
   private readonly groupId: string;
   private readonly topic: Topic;
   private readonly producer: Producer;
-  private readonly progress: Progress;
+  private readonly progress: TopicProgress;
   private readonly checkpoints: Checkpoints;
   private group: Group | undefined;
   /** Without one, this process loads every partition. */
   private ownShare: Share | undefined;
-  private readonly writers = new Map<string, Omit<Place, "offset">>();
-  private readonly released = new Map<string, Place>();
+  private readonly writers = new Map<string, Omit<TopicOffset, "offset">>();
+  private readonly released = new Map<string, TopicOffset>();
   private readonly losses: FabdestError[] = [];
 
   constructor(
@@ -48,7 +48,7 @@ export class KafkaQueue implements TopicQueue {
     this.groupId = group ?? `fabdest-${topic}-${schema}`;
     this.topic = new Topic(settings, fabric.retryContext);
     this.producer = new Producer(settings, log);
-    this.progress = new Progress(settings, this.groupId, target.slice(0, 16), log);
+    this.progress = new TopicProgress(settings, this.groupId, target.slice(0, 16), log);
     this.checkpoints = new Checkpoints(() => fabric.warehouse(warehouse), { schema, topic });
   }
 
@@ -85,7 +85,7 @@ export class KafkaQueue implements TopicQueue {
       const news = `The Kafka topic ${this.settings.topic} is not the one that was loaded before`;
       this.context.log.warn({}, `${news}, so it is loaded from its start. What waited in the old one is not loaded.`);
     }
-    const starts: (Place & { end: number })[] = [];
+    const starts: (TopicOffset & { end: number })[] = [];
     const moved: Checkpoint[] = [];
     for (const bounds of await this.owned(partitions)) {
       const checkpoint = current.find(({ partition }) => partition === bounds.partition);
@@ -158,18 +158,18 @@ export class KafkaQueue implements TopicQueue {
     return `${id}#${this.settings.generation}`;
   }
 
-  private placeOf(writer: string, offset: number): Place {
+  private placeOf(writer: string, offset: number): TopicOffset {
     const place = this.writers.get(writer);
     if (!place) throw new Error(`${writer} was not given by pending().`);
     return { ...place, offset };
   }
 
-  private async tellGroup(places: Place[]): Promise<void> {
+  private async tellGroup(places: TopicOffset[]): Promise<void> {
     return this.progress.reached(places, (await this.ownShare?.current())?.membership);
   }
 
   /** Where retention has passed the checkpoint, the rest is still loaded: waiting would only lose more. */
-  private async startOf(id: string, bounds: Bounds, checkpoint: Checkpoint | undefined): Promise<Checkpoint> {
+  private async startOf(id: string, bounds: OffsetRange, checkpoint: Checkpoint | undefined): Promise<Checkpoint> {
     const { partition, low } = bounds;
     const { log, report } = this.context;
     const label = this.topic.label(partition);

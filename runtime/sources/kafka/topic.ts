@@ -4,7 +4,7 @@ import { FabdestError, messageOf } from "../../../core/errors.js";
 import type { Log } from "../../../core/log.js";
 import type { KafkaTopic } from "../../../core/manifest/kafka.js";
 import { type RetryContext, retry } from "../../../fabric/retry.js";
-import { decodeBatches, type Message, nextOffset, type RecordBatch } from "./batches.js";
+import { decodeBatches, type KafkaMessage, nextOffset, type RecordBatch } from "./batches.js";
 import { answerIn } from "./errors.js";
 import type { FullBroker, TopicOffsets } from "./kafkajs.js";
 import { Link } from "./link.js";
@@ -13,7 +13,7 @@ import { type Fetched, fetchBatches, topicId } from "./requests.js";
 /** Also for a sample: Kafka sends the first batch whole however little is asked for, but Event Hubs is not known to. */
 const FETCH_BYTES = 2 ** 20;
 
-export interface Bounds {
+export interface OffsetRange {
   partition: number;
   /** The first offset that retention has left. */
   low: number;
@@ -24,11 +24,11 @@ export interface Bounds {
 export interface TopicState {
   /** Empty where the brokers have no ids. */
   id: string;
-  partitions: Bounds[];
+  partitions: OffsetRange[];
 }
 
 /** A place in one incarnation of the topic. */
-export interface Place {
+export interface TopicOffset {
   id: string;
   partition: number;
   offset: number;
@@ -80,7 +80,7 @@ export class Topic {
   }
 
   /** The committed messages from the place up to `end`, in order. It throws rather than leave one out. */
-  async *read(from: Place, end: number): AsyncGenerator<Message[]> {
+  async *read(from: TopicOffset, end: number): AsyncGenerator<KafkaMessage[]> {
     const fetchFrom = (offset: number): Promise<Fetched> | undefined => {
       const fetching = offset < end ? this.fetch({ ...from, offset }) : undefined;
       // It is not awaited if the reader stops first.
@@ -101,7 +101,7 @@ export class Topic {
   }
 
   /** The messages that were written together with the one at this place, from it on. Empty if it is gone. */
-  async sample(place: Place): Promise<Message[]> {
+  async sample(place: TopicOffset): Promise<KafkaMessage[]> {
     try {
       for await (const { next, messages } of this.batches(await this.fetch(place), place)) {
         if (next > place.offset) return messages.filter(({ offset }) => offset >= place.offset);
@@ -112,7 +112,7 @@ export class Topic {
     return [];
   }
 
-  async mark({ offset: position, ...place }: Place): Promise<Mark> {
+  async mark({ offset: position, ...place }: TopicOffset): Promise<Mark> {
     const [last] = position > 0 ? await this.sample({ ...place, offset: position - 1 }) : [];
     return { position, lastTimestampMs: last?.offset === position - 1 ? last.timestampMs : null };
   }
@@ -121,7 +121,11 @@ export class Topic {
    * Whether offsets before the mark have come to mean other messages: the topic was made anew on brokers that have no
    * ids, or lost its tail in an unclean election. The bounds must have been read after the mark.
    */
-  async isRewritten(id: string, { partition, end }: Bounds, { position, lastTimestampMs }: Mark): Promise<boolean> {
+  async isRewritten(
+    id: string,
+    { partition, end }: OffsetRange,
+    { position, lastTimestampMs }: Mark,
+  ): Promise<boolean> {
     if (end < position) return true;
     if (lastTimestampMs === null) return false;
     const now = await this.mark({ id, partition, offset: position });
@@ -132,7 +136,7 @@ export class Topic {
     return this.link.useLeader(0, (broker) => topicId(broker, this.settings.topic));
   }
 
-  private fetch({ id, partition, offset }: Place): Promise<Fetched> {
+  private fetch({ id, partition, offset }: TopicOffset): Promise<Fetched> {
     const { topic } = this.settings;
     const attempt = async (broker: FullBroker): Promise<Fetched> => {
       const fetched = await fetchBatches(broker, { topic, partition, offset, maxBytes: FETCH_BYTES });
@@ -149,7 +153,7 @@ export class Topic {
     return retry(this.retrying, () => this.inTurn(() => this.link.useLeader(partition, attempt)));
   }
 
-  private async *batches(fetched: Fetched, { partition, offset }: Place): AsyncGenerator<RecordBatch> {
+  private async *batches(fetched: Fetched, { partition, offset }: TopicOffset): AsyncGenerator<RecordBatch> {
     try {
       yield* decodeBatches(fetched);
     } catch (cause) {

@@ -11,7 +11,7 @@ import { type HeldToken, heldTokens, linkAfterDelta, linkAfterLoad } from "./tok
 
 const BATCH_ROWS = 500;
 
-export interface Service {
+export interface OdpService {
   client: OdpClient;
   settings: OdpSource;
   set: EntitySet;
@@ -20,14 +20,14 @@ export interface Service {
   held: HeldToken[];
 }
 
-export class Reading {
+export class OdpReading {
   /** Where the next changes are. Known once the last page has been read. */
   deltaLink: string | undefined;
   private readonly prefer: string;
 
   /** `from` is the delta link that is read, or undefined for a full load. */
   constructor(
-    private readonly service: Service,
+    private readonly service: OdpService,
     private readonly from: string | undefined,
   ) {
     const { updateMode, pageSize } = service.settings;

@@ -6,10 +6,10 @@ import { describesChange } from "../../../core/mirror/change-columns.js";
 import type { EntitySet, Property } from "./metadata.js";
 import type { Entity } from "./pages.js";
 
-type Value = string | number;
+type FilterValue = string | number;
 interface Range {
-  from?: Value | undefined;
-  to?: Value | undefined;
+  from?: FilterValue | undefined;
+  to?: FilterValue | undefined;
 }
 
 interface Condition {
@@ -33,7 +33,7 @@ const NUMBER_SUFFIXES = new Map<string, string>(
   ),
 );
 
-function literal({ name, edmType, type }: Property, value: Value): string {
+function literal({ name, edmType, type }: Property, value: FilterValue): string {
   const text = String(value);
   const refuse = (advice: string): never => {
     throw new FabdestError("SETTINGS_INVALID", `A value in the filter does not fit ${name}.`, advice);
@@ -49,12 +49,12 @@ function literal({ name, edmType, type }: Property, value: Value): string {
   return /^-?\d{1,15}(\.\d+)?$/.test(text) ? text + suffix : refuse("Write a number of up to 15 digits.");
 }
 
-function conditionOn(property: Property, wanted: Value | Value[] | Range): Condition {
+function conditionOn(property: Property, wanted: FilterValue | FilterValue[] | Range): Condition {
   const { name, edmType, decode } = property;
   const isRange = typeof wanted === "object" && !Array.isArray(wanted);
   const ranges: Range[] = isRange ? [wanted] : [wanted].flat().map((value) => ({ from: value, to: value }));
   const comparable = NUMBER_SUFFIXES.has(edmType) ? Number : String;
-  const compare = (operator: string, value: Value | undefined): string[] =>
+  const compare = (operator: string, value: FilterValue | undefined): string[] =>
     value === undefined ? [] : [`${name} ${operator} ${literal(property, value)}`];
   const parts = ranges.map(({ from, to }) =>
     (from === to ? compare("eq", from) : [...compare("ge", from), ...compare("le", to)]).join(" and "),

@@ -10,7 +10,7 @@ import type { RetryContext } from "../../../fabric/retry.js";
 import type { ChangeSet, ChangeSource, ReadRequest } from "../change-source.js";
 import { OdpClient, SapRefusal } from "./client.js";
 import { type EntitySet, readEntitySet } from "./metadata.js";
-import { Reading, type Service } from "./reading.js";
+import { OdpReading, type OdpService } from "./reading.js";
 import { selectionOf } from "./selection.js";
 import { heldTokens, standingOf } from "./tokens.js";
 
@@ -29,7 +29,7 @@ interface Position extends Subscription {
   link: string;
 }
 
-function subscriptionTo({ client, settings, set, selection }: Service): Subscription {
+function subscriptionTo({ client, settings, set, selection }: OdpService): Subscription {
   const { host, pathname } = new URL(settings.url);
   return {
     queue: `${pathname.replace(/\/+$/, "")}/${set.name} ${settings.client ?? ""}`.trim(),
@@ -75,7 +75,7 @@ async function openService(
   mirror: MirrorSettings,
   settings: OdpSource,
   known: string[],
-): Promise<Service> {
+): Promise<OdpService> {
   const set = await entitySetOf(client, settings);
   const key = known.length > 0 ? known : businessKey(set);
   const isFull = settings.updateMode === "full";
@@ -87,10 +87,10 @@ async function openService(
   return { client, settings, set, selection, held: isFull ? [] : await heldTokens(client, set.name) };
 }
 
-async function startReading(service: Service, from: string | undefined, rebuild = false): Promise<ChangeSet> {
+async function startReading(service: OdpService, from: string | undefined, rebuild = false): Promise<ChangeSet> {
   const { set, selection, settings } = service;
   const spelling = { decimalMark: ".", cutFractions: settings.cutFractions } as const;
-  const reading = new Reading(service, from);
+  const reading = new OdpReading(service, from);
   const batches = reading.batches(await reading.firstPage());
   return {
     label: set.name,
@@ -102,7 +102,7 @@ async function startReading(service: Service, from: string | undefined, rebuild 
   };
 }
 
-async function changeSet(service: Service, request: ReadRequest): Promise<ChangeSet> {
+async function changeSet(service: OdpService, request: ReadRequest): Promise<ChangeSet> {
   const { settings, set, held } = service;
   const saved = settings.updateMode === "delta" ? (request.positions.odp as Position | undefined) : undefined;
   if (!saved) return startReading(service, undefined);

@@ -2,7 +2,7 @@
 import type pg from "pg";
 import type { TableName } from "../../../core/names.js";
 
-export interface CatalogColumn {
+export interface PostgresColumn {
   /** It stays through a rename, and is never used again after a drop. */
   number: number;
   name: string;
@@ -30,7 +30,7 @@ export interface UniqueIndex {
 }
 
 /** A table, or a partition at any depth. */
-export interface Part extends TableName {
+export interface Relation extends TableName {
   oid: number;
   /** `r` holds rows, `p` is partitioned and `f` is foreign. */
   kind: string;
@@ -45,17 +45,17 @@ export interface Part extends TableName {
   attachedBy: string | null;
 }
 
-export interface CatalogTable extends Part {
+export interface CatalogTable extends Relation {
   isPartition: boolean;
   isReadable: boolean;
   hidesRows: boolean;
-  columns: CatalogColumn[];
+  columns: PostgresColumn[];
   /** Dropped ones included. */
   columnCount: number;
   /** Changes with any statement that alters a column. */
   columnsStamp: string;
   /** The parts that hold rows: the table itself, or its partitions. */
-  leaves: Part[];
+  leaves: Relation[];
   /** Changes when the table is published anew or its publication is altered. Null where it is not published. */
   publishedAs: string | null;
 }
@@ -122,7 +122,7 @@ export async function listTables(client: pg.Client): Promise<ListedTable[]> {
 }
 
 /** The index whose columns a part's updates and deletes carry, where that is not the whole row. */
-export function identityIndex({ identity, indexes }: Part): UniqueIndex | undefined {
+export function identityIndex({ identity, indexes }: Relation): UniqueIndex | undefined {
   const isIt = (index: UniqueIndex): boolean =>
     identity === "d" ? index.isPrimary : identity === "i" && index.isIdentity;
   return indexes.find((index) => isIt(index) && !index.isDeferrable);

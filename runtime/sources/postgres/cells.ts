@@ -5,7 +5,7 @@ import { viewOf } from "../../../core/batch/bytes.js";
 import type { Vector } from "../../../core/batch/vector.js";
 import { TEXT } from "../../../core/column-types.js";
 import { Grid } from "../../formats/grid.js";
-import type { SourceTable, TableColumn } from "./table.js";
+import type { CapturedColumn, SourceTable } from "./table.js";
 import { OID } from "./types.js";
 
 const LETTER_Y = 0x79;
@@ -24,7 +24,7 @@ export class Cells {
   }
 
   /** Lends the rows so far, and starts again. */
-  take(bytes: Buffer): Batch<TableColumn> {
+  take(bytes: Buffer): Batch<CapturedColumn> {
     const { table, rowCount, grid } = this;
     const text = { bytes, view: viewOf(bytes) };
     const vectors = table.columns.map((column, index) => this.finished(grid.vector(index, rowCount, text), column));
@@ -34,7 +34,7 @@ export class Cells {
   }
 
   /** Mends the few spellings that are PostgreSQL's own. The mapping reads all others. */
-  private finished(texts: Vector, { name, type, source }: TableColumn): Vector {
+  private finished(texts: Vector, { name, type, source }: CapturedColumn): Vector {
     const isFloat = type.name === "real" || type.name === "float";
     if (isFloat && (source.baseOid === OID.FLOAT4 || source.baseOid === OID.FLOAT8))
       return floats(texts, source.baseOid);

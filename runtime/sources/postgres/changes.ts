@@ -7,9 +7,9 @@ import { keyIndex } from "./catalog.js";
 import { Cells } from "./cells.js";
 import { BEGIN, BEGIN_BYTES, commitMicrosIn, DELETE, INSERT, NEW_ROW, TEXT_CELL, UNCHANGED } from "./pgoutput.js";
 import { quoteName, quoteText } from "./session.js";
-import type { SourceTable, TableColumn } from "./table.js";
+import type { CapturedColumn, SourceTable } from "./table.js";
 
-export interface Changes extends Batch<TableColumn> {
+export interface CapturedBatch extends Batch<CapturedColumn> {
   /** When each was committed, in microseconds since 1970. */
   times: Float64Array;
 }
@@ -24,7 +24,7 @@ export class ChangeDecoder {
   private readonly times: Float64Array;
   /** Where the cells of each key column start. */
   private readonly keyCells: number[];
-  private readonly keyColumns: TableColumn[];
+  private readonly keyColumns: CapturedColumn[];
   /** Two rows may then have one key for a moment, so that deleting it may take the wrong row. */
   private readonly isKeyDeferrable: boolean;
   private readonly doubtfulKeys = new Set<string>();
@@ -42,7 +42,7 @@ export class ChangeDecoder {
   }
 
   /** `messages` has begins, inserts, updates and deletes, end to end. */
-  *decode(messages: Buffer): Generator<Changes> {
+  *decode(messages: Buffer): Generator<CapturedBatch> {
     const { cells, operations, times } = this;
     const view = viewOf(messages);
     for (let at = 0; at < messages.length; ) {

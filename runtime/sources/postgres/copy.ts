@@ -6,7 +6,7 @@ import { ByteSink } from "../../../core/batch/bytes.js";
 import { NULL, VALUE } from "../../../core/batch/vector.js";
 import { Cells } from "./cells.js";
 import { quoteName } from "./session.js";
-import { fromClause, type SourceTable, type TableColumn } from "./table.js";
+import { type CapturedColumn, fromClause, type SourceTable } from "./table.js";
 
 const BATCH_BYTES = 2 ** 19;
 const TAB = 9;
@@ -62,7 +62,7 @@ export async function* copyRows(
   client: pg.Client,
   table: SourceTable,
   where = "true",
-): AsyncGenerator<Batch<TableColumn>> {
+): AsyncGenerator<Batch<CapturedColumn>> {
   const columns = table.columns.map(({ name }) => quoteName(name)).join();
   const copy = client.query(
     copyStreams.to(`COPY (SELECT ${columns} FROM ${fromClause(table.catalog)} WHERE ${where}) TO STDOUT`),
@@ -72,7 +72,7 @@ export async function* copyRows(
   const cells = new Cells(table, "row");
   const sink = new ByteSink();
   let rowsEnd = 0;
-  function* wholeRows(): Generator<Batch<TableColumn>> {
+  function* wholeRows(): Generator<Batch<CapturedColumn>> {
     for (let at = 0; at < rowsEnd; yield cells.take(sink.bytes)) at = scan(sink, at, rowsEnd, cells);
     [sink.length, rowsEnd] = [sink.bytes.copy(sink.bytes, 0, rowsEnd, sink.length), 0];
   }

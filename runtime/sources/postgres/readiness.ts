@@ -2,7 +2,7 @@
 import type pg from "pg";
 import { FabdestError } from "../../../core/errors.js";
 import { displayTableName } from "../../../core/names.js";
-import { type CatalogTable, identityIndex, keyIndex, type Part } from "./catalog.js";
+import { type CatalogTable, identityIndex, keyIndex, type Relation } from "./catalog.js";
 import { quoteName, quoteTable } from "./session.js";
 
 export interface Server {
@@ -35,8 +35,8 @@ export async function checkServer(client: pg.Client): Promise<Server> {
   return { version, user, database };
 }
 
-function identitySql(parts: Part[]): string {
-  const statement = (part: Part): string => {
+function identitySql(parts: Relation[]): string {
+  const statement = (part: Relation): string => {
     const index = part.indexes.find(({ isDeferrable }) => !isDeferrable);
     const identity = !index ? "FULL" : index.isPrimary ? "DEFAULT" : `USING INDEX ${quoteName(index.name)}`;
     return `ALTER TABLE ${quoteTable(part)} REPLICA IDENTITY ${identity};`;
@@ -53,7 +53,7 @@ export function harmOfPublishing(table: CatalogTable, { version }: Server): Fabd
     return notReady(problem, identitySql(bare));
   }
   const generated = table.columns.filter(({ isGenerated }) => isGenerated).map((column) => column.name);
-  const holdsGenerated = (leaf: Part): boolean =>
+  const holdsGenerated = (leaf: Relation): boolean =>
     generated.some((each) => leaf.identity === "f" || identityIndex(leaf)?.columns.includes(each));
   if (version < 18 || !table.leaves.some(holdsGenerated)) return undefined;
   const problem = `The replica identity of ${name} has a generated column, so publishing it would make its updates fail.`;

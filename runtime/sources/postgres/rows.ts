@@ -7,7 +7,7 @@ import { FabdestError } from "../../../core/errors.js";
 import type { SecretSetting } from "../../../core/manifest/fields.js";
 import { displayTableName, type TableName } from "../../../core/names.js";
 import type { ChangeBatch, ChangeRows } from "../change-source.js";
-import { type CatalogTable, describeTables, listTables, type Part } from "./catalog.js";
+import { type CatalogTable, describeTables, listTables, type Relation } from "./catalog.js";
 import { ChangeDecoder } from "./changes.js";
 import { sqlState } from "./connection.js";
 import { copyRows } from "./copy.js";
@@ -71,7 +71,7 @@ export async function* changedRows(
   { url, signal }: Database,
   table: SourceTable,
   messages: Iterable<Buffer>,
-  newPartitions: Part[],
+  newPartitions: Relation[],
 ): AsyncGenerator<ChangeBatch> {
   const decoder = new ChangeDecoder(table);
   let client: pg.Client | undefined;

@@ -2,19 +2,19 @@
 import type pg from "pg";
 import { type Column, type ColumnType, parseColumnType, TEXT } from "../../../core/column-types.js";
 import { displayTableName } from "../../../core/names.js";
-import { type CatalogColumn, type CatalogTable, keyIndex } from "./catalog.js";
+import { type CatalogTable, keyIndex, type PostgresColumn } from "./catalog.js";
 import { quoteName, quoteTable } from "./session.js";
 import { columnTypeOf, OID } from "./types.js";
 
-export interface TableColumn extends Column {
-  source: CatalogColumn;
+export interface CapturedColumn extends Column {
+  source: PostgresColumn;
   isStated: true;
 }
 
 export interface SourceTable {
   label: string;
   catalog: CatalogTable;
-  columns: TableColumn[];
+  columns: CapturedColumn[];
   /** Empty for a table without one, whose rows can only be added. */
   key: string[];
   /** The columns in which an infinite date or time has been read. */
@@ -22,7 +22,7 @@ export interface SourceTable {
 }
 
 /** Fabric sees only text, and a limit of our own would refuse what a widened column holds. */
-function mirroredType({ baseOid, baseModifier }: CatalogColumn): ColumnType {
+function mirroredType({ baseOid, baseModifier }: PostgresColumn): ColumnType {
   const type = columnTypeOf(baseOid, baseModifier);
   return type.name === "varchar" ? TEXT : type;
 }
@@ -31,7 +31,7 @@ function mirroredType({ baseOid, baseModifier }: CatalogColumn): ColumnType {
 export function sourceTable(catalog: CatalogTable, types: Map<string, string>): SourceTable {
   const columns = catalog.columns
     .filter(({ isGenerated }) => !isGenerated)
-    .map((source): TableColumn => {
+    .map((source): CapturedColumn => {
       const declared = types.get(source.name);
       return {
         name: source.name,

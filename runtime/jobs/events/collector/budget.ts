@@ -11,22 +11,22 @@ const busy = (): Refusal => new Refusal("collector busy", "Too many requests are
 
 export class Budget {
   usedBytes = 0;
-  /** The claims whose bodies are still arriving, oldest first. */
-  readonly arriving = new Map<Claim, { sinceMs: number; evict(refusal: Refusal): void }>();
+  /** The reservations whose bodies are still arriving, oldest first. */
+  readonly arriving = new Map<Reservation, { sinceMs: number; evict(refusal: Refusal): void }>();
 
   /** Gives whether the bytes now fit under the ceiling. */
-  makeRoom(bytes: number, ceiling: number, claimant: Claim): boolean {
-    for (const [claim, { sinceMs, evict }] of this.arriving) {
-      if (this.usedBytes + bytes <= ceiling || claim === claimant || Date.now() - sinceMs < SLOW_MS) break;
+  makeRoom(bytes: number, ceiling: number, asker: Reservation): boolean {
+    for (const [reservation, { sinceMs, evict }] of this.arriving) {
+      if (this.usedBytes + bytes <= ceiling || reservation === asker || Date.now() - sinceMs < SLOW_MS) break;
       evict(busy());
-      claim.release();
+      reservation.release();
     }
     return this.usedBytes + bytes <= ceiling;
   }
 }
 
 /** One request's part of the budget. */
-export class Claim {
+export class Reservation {
   private bytes = 0;
 
   /** A request whose key is still unknown may fill only half of the budget, so that strangers cannot fill it all. */

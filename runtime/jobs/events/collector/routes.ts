@@ -5,7 +5,7 @@ import { SDK_TYPES } from "../../../../core/events/message.js";
 import { sourceOf } from "../settings.js";
 import { accept, type Checked, check, type Sender, writeKeyIn } from "./accept.js";
 import { readBody } from "./body.js";
-import { Budget, Claim } from "./budget.js";
+import { Budget, Reservation } from "./budget.js";
 import { Refusal } from "./refusals.js";
 
 const PIXEL = Buffer.from("R0lGODlhAQABAIAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==", "base64");
@@ -60,12 +60,12 @@ export function addRoutes(app: FastifyInstance, { senderOf, refuse }: Gate): voi
     app.post(url, async (request) => {
       const key = keyOf(request);
       const known = key === undefined && keyMayBeInBody ? undefined : senderOf(request, key);
-      const [claim, ip] = [new Claim(budget, known !== undefined), addressOf(request)];
+      const [reservation, ip] = [new Reservation(budget, known !== undefined), addressOf(request)];
       try {
         const judge = (body: Buffer): Checked => check(known ?? senderOf(request, writeKeyIn(body)), path, body, ip);
-        await accept(await readBody(request.raw, claim, judge));
+        await accept(await readBody(request.raw, reservation, judge));
       } finally {
-        claim.release();
+        reservation.release();
       }
       return "ok";
     });
@@ -79,15 +79,15 @@ export function addRoutes(app: FastifyInstance, { senderOf, refuse }: Gate): voi
 
   for (const path of ["track", "page"]) {
     app.get(`/pixel/v1/${path}`, { exposeHeadRoute: false }, async (request, reply) => {
-      const claim = new Claim(budget, true);
+      const reservation = new Reservation(budget, true);
       try {
         const [sender, body] = [senderOf(request, queryKey(request)), pixelBody(queryOf(request))];
-        claim.hold(body.length);
+        reservation.hold(body.length);
         await accept(check(sender, path, body, addressOf(request)));
       } catch (error) {
         refuse(error, reply);
       } finally {
-        claim.release();
+        reservation.release();
       }
       return reply.type("image/gif").header("cache-control", "no-store").send(PIXEL);
     });

@@ -2,7 +2,7 @@
 import pLimit from "p-limit";
 import { DISCARDS_TABLE, isEventTable, REJECTED_TABLE } from "../../../../core/events/names.js";
 import { displayTableName, type TableName } from "../../../../core/names.js";
-import type { Link, People } from "../../../../core/privacy/people.js";
+import type { IdLink, People } from "../../../../core/privacy/people.js";
 import { readRowFilters, refuseRowFilter } from "../../../../fabric/access/row-filters.js";
 import { readTables } from "../../../../fabric/sql/catalog.js";
 import { fenceOf } from "../../../../fabric/warehouse/fences.js";
@@ -11,7 +11,7 @@ import type { ErasedRows, Erasure } from "../../../privacy/erasure.js";
 import { stageIds } from "../../../privacy/staged-ids.js";
 import * as statements from "./statements.js";
 
-type Run = Pick<Erasure, "dryRun" | "signal">;
+type ErasureControl = Pick<Erasure, "dryRun" | "signal">;
 
 export class StreamTables {
   private tables: statements.IdTable[] = [];
@@ -21,7 +21,7 @@ export class StreamTables {
   constructor(
     private readonly warehouse: Warehouse,
     private readonly schema: string,
-    private readonly run: Run,
+    private readonly run: ErasureControl,
   ) {}
 
   get erased(): ErasedRows[] {
@@ -59,7 +59,7 @@ export class StreamTables {
   }
 
   /** The links of these kinds that have one of the ids at that end. `other` is empty for a user's row that has none. */
-  async links(kinds: Link["kind"][], end: "user" | "other", ids: string[]): Promise<Link[]> {
+  async links(kinds: IdLink["kind"][], end: "user" | "other", ids: string[]): Promise<IdLink[]> {
     const tables = this.tables.filter((table) => kinds.includes("device") || table.alias);
     if (tables.length === 0 || ids.length === 0) return [];
     return this.warehouse.withStages(async (stages) => {

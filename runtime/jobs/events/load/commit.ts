@@ -7,7 +7,7 @@ import { readColumns } from "../../../../fabric/sql/catalog.js";
 import type { SqlDatabase } from "../../../../fabric/sql/database.js";
 import type { SqlRunner } from "../../../../fabric/sql/session.js";
 import { fenceOf } from "../../../../fabric/warehouse/fences.js";
-import type { Change } from "../../../../fabric/warehouse/ledger.js";
+import type { TableAdvances } from "../../../../fabric/warehouse/ledger.js";
 import type { Stages } from "../../../../fabric/warehouse/stages.js";
 import { checkColumns, evolveDiscards, evolveTable, LOAD_TIME, tableChanged } from "./evolve.js";
 import type { Pass } from "./pass.js";
@@ -23,7 +23,7 @@ const STAGES_PER_STATEMENT = 16;
 /** Each holds several blocks in memory. */
 const LARGE_UPLOADS_AT_ONCE = 2;
 
-export interface TableLoad extends Change {
+export interface TableLoad extends TableAdvances {
   table: TableRows;
   repeats: Move["repeats"];
 }

@@ -13,7 +13,7 @@ import type { SqlRunner } from "../../../../fabric/sql/session.js";
 import { extendTable } from "../../../../fabric/warehouse/extend.js";
 import { widenColumn } from "../../../../fabric/warehouse/widen.js";
 import { STAGED_DISCARD_COLUMNS } from "./staging.js";
-import type { TableState } from "./table-columns.js";
+import type { TableKnowledge } from "./table-columns.js";
 
 const TOO_MANY_COLUMNS = 1702;
 export const LOAD_TIME: Column = { name: "uuid_ts", type: INSTANT };
@@ -42,7 +42,7 @@ export async function evolveTable(
   sql: SqlDatabase,
   table: TableName,
   plans: ColumnPlan[],
-  { stored, findings }: TableState,
+  { stored, findings }: TableKnowledge,
 ): Promise<void> {
   const added = [...plans.filter((plan) => !plan.stored), ...(stored ? [] : [LOAD_TIME])].map(({ name, type }) => ({
     name,

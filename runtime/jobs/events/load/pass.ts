@@ -1,6 +1,6 @@
 /** One reading of a load's events, which sorts their rows by table and leaves out what each table already has. */
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Finding } from "../../../../core/events/column.js";
+import type { NeededType } from "../../../../core/events/column.js";
 import { type Message, Rejection } from "../../../../core/events/message.js";
 import { isEventTable, REJECTED_TABLE, STANDARD_TABLES } from "../../../../core/events/names.js";
 import type { Privacy } from "../../../../core/events/privacy.js";
@@ -12,7 +12,7 @@ import type { RowFilter } from "../../../../fabric/access/row-filters.js";
 import type { CatalogColumn } from "../../../../fabric/sql/catalog.js";
 import type { Advance, LedgerPosition } from "../../../../fabric/warehouse/ledger.js";
 import type { ErasedUsers } from "../../../privacy/erased-list.js";
-import { EventReader, type InputRecord, type Place } from "../input.js";
+import { type EventArrival, EventReader, type InputRecord } from "../input.js";
 import { isErased, plannedUnder } from "../rules.js";
 import type { Stream } from "../settings.js";
 import { rejectedColumns } from "./rejected-row.js";
@@ -26,7 +26,7 @@ export interface PassState {
   catalog: Map<string, CatalogColumn[]>;
   positions: LedgerPosition[];
   /** By table, and then by column. */
-  findings: Map<string, Map<string, Finding>>;
+  findings: Map<string, Map<string, NeededType>>;
   /** Tables that failed earlier. A later row must not move their positions past the rows that they lack. */
   failed: ReadonlyMap<string, unknown>;
   /** By table: the ids of the events whose rows Fabric refused, with the reasons. */
@@ -45,7 +45,7 @@ export interface EventCounts {
   filtered: number;
 }
 
-interface Cursor {
+interface WriterProgress {
   writer: string;
   from: number;
   to: number;
@@ -59,8 +59,8 @@ interface Route {
   problem: string | undefined;
   refused: Map<string, string> | undefined;
   successors: Successors | undefined;
-  cursors: Map<string, Cursor>;
-  current?: Cursor;
+  cursors: Map<string, WriterProgress>;
+  current?: WriterProgress;
 }
 
 export class Pass {
@@ -125,7 +125,7 @@ export class Pass {
     staging.end();
   }
 
-  private take(event: Message | Rejection, place: Place): void {
+  private take(event: Message | Rejection, place: EventArrival): void {
     this.counts.events++;
     const { erased } = this.state;
     const isOut = !erased.isEmpty && !(event instanceof Rejection) && isErased(event, erased);
@@ -187,7 +187,7 @@ export class Pass {
     return route;
   }
 
-  private openCursor(route: Route, writer: string): Cursor {
+  private openCursor(route: Route, writer: string): WriterProgress {
     const from = this.positionOf(writer, route.name);
     route.current = route.cursors.get(writer) ?? { writer, from, to: from, hasRows: false };
     route.cursors.set(writer, route.current);
@@ -208,7 +208,7 @@ export class Pass {
     return route.rows;
   }
 
-  private reject(event: Message | Rejection, place: Place, reason: string, isSetAside: boolean): void {
+  private reject(event: Message | Rejection, place: EventArrival, reason: string, isSetAside: boolean): void {
     const columns = rejectedColumns(event, place, reason, this.state.privacy);
     this.state.onRejected(this.record, reason, isSetAside ? place : undefined);
     // An earlier attempt may not have set it aside, so that must not depend on the position of the rejected events.

@@ -6,7 +6,7 @@ import { messageIdOf } from "../../../../core/events/standard-columns.js";
 import { receivedTime } from "../../../../core/events/times.js";
 import type { Instant } from "../../../../core/events/values.js";
 import { derivedId } from "../derived-id.js";
-import type { Place } from "../input.js";
+import type { EventArrival } from "../input.js";
 
 interface Kept {
   messageId: string;
@@ -16,7 +16,7 @@ interface Kept {
   payload: string;
 }
 
-function keptText(event: Message | Rejection, place: Place, privacy: Privacy | undefined): Kept {
+function keptText(event: Message | Rejection, place: EventArrival, privacy: Privacy | undefined): Kept {
   const { bytes, start, end } = place.record;
   const sent = event instanceof Rejection ? bytes.toString("utf8", start, end) : event.json.jsonAt(event.token);
   const text = privacy ? WITHHELD : sent;
@@ -24,7 +24,7 @@ function keptText(event: Message | Rejection, place: Place, privacy: Privacy | u
 }
 
 /** The payload takes along what the server knew, so that it can be loaded later as it would have been now. */
-function keptEvent(event: Message, place: Place, privacy: Privacy | undefined): Kept {
+function keptEvent(event: Message, place: EventArrival, privacy: Privacy | undefined): Kept {
   privacy?.start(event);
   const sent = event.fields(privacy && ((token, path) => privacy.guardedJson(event.json, token, path, true, false)));
   const guarded = (column: string, text: string | undefined): string | undefined => {
@@ -43,7 +43,7 @@ function keptEvent(event: Message, place: Place, privacy: Privacy | undefined): 
 
 export function rejectedColumns(
   event: Message | Rejection,
-  place: Place,
+  place: EventArrival,
   reason: string,
   privacy: Privacy | undefined,
 ): Record<"id" | "source" | "reason" | "payload", string> & { received_at: Instant } {

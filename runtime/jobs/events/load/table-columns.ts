@@ -1,6 +1,6 @@
 /** Which columns a table has, and gains, during one pass. */
 import { type ColumnType, MAX_COLUMNS } from "../../../../core/column-types.js";
-import { ColumnPlan, type Finding } from "../../../../core/events/column.js";
+import { ColumnPlan, type NeededType } from "../../../../core/events/column.js";
 import { columnFinder } from "../../../../core/events/names.js";
 import { FIELD_TAGS, type Field } from "../../../../core/events/paths.js";
 import type { Row } from "../../../../core/events/row.js";
@@ -10,17 +10,17 @@ import { MAX_STAGED_VALUES, type StagedColumn } from "./stage-rows.js";
 /** The last tenth of a table's columns is kept from events that bring more new keys than this. */
 const ORDINARY_NEW_COLUMNS = 10;
 
-export interface TableState {
+export interface TableKnowledge {
   /** Undefined where the table does not exist. */
   stored: CatalogColumn[] | undefined;
   /** By column. It outlasts the pass. */
-  findings: Map<string, Finding>;
+  findings: Map<string, NeededType>;
   maxColumns: number;
   /** The types that a tracking plan gives its columns. */
   planned: ReadonlyMap<string, ColumnType> | undefined;
 }
 
-export interface Slot {
+export interface FieldBinding {
   field: Field;
   plan: ColumnPlan;
   /** Where its values go now: those that `tracks` may read too, and the others. */
@@ -30,22 +30,22 @@ export interface Slot {
 
 export class TableColumns {
   /** By name, in the order of their first values. */
-  readonly slots: Map<string, Slot> = new Map();
+  readonly slots: Map<string, FieldBinding> = new Map();
   /** A cache: the slot last used for each field's tag. It saves most look-ups by name. */
-  private readonly slotsByTag = new Array<Slot | undefined>(FIELD_TAGS).fill(undefined);
+  private readonly slotsByTag = new Array<FieldBinding | undefined>(FIELD_TAGS).fill(undefined);
   private readonly findStored: (name: string) => CatalogColumn | undefined;
   private width: number;
   /** The row for which the new keys were last counted, and whether they were too many. */
   private judged = { rowNumber: -1, isRunaway: false };
 
-  constructor(private readonly state: TableState) {
+  constructor(private readonly state: TableKnowledge) {
     const { stored = [] } = state;
     this.findStored = columnFinder(stored);
     this.width = Math.max(stored.length, 1);
   }
 
   /** For one of the row's values. Undefined where the table has no room for it. */
-  slotOf(row: Row, index: number): Slot | undefined {
+  slotOf(row: Row, index: number): FieldBinding | undefined {
     const field = row.fields[index] as Field;
     const guess = this.slotsByTag[field.tag];
     if (guess !== undefined && guess.field === field) return guess;
@@ -55,7 +55,7 @@ export class TableColumns {
     return slot;
   }
 
-  private open(row: Row, index: number, field: Field): Slot | undefined {
+  private open(row: Row, index: number, field: Field): FieldBinding | undefined {
     const stored = this.findStored(field.name);
     const isStandard = index < row.standardCount;
     const planned = isStandard ? undefined : this.state.planned?.get(field.name);

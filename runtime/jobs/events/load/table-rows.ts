@@ -11,7 +11,7 @@ import { derivedId } from "../derived-id.js";
 import { addPlain, SURELY_FITS } from "./lanes.js";
 import type { StagedColumn, StageRows } from "./stage-rows.js";
 import type { Staging } from "./staging.js";
-import { type Slot, TableColumns, type TableState } from "./table-columns.js";
+import { type FieldBinding, TableColumns, type TableKnowledge } from "./table-columns.js";
 
 /** The discards of further columns are counted together. */
 const COUNTED_COLUMNS = 50;
@@ -37,7 +37,7 @@ export class TableRows {
 
   constructor(
     readonly name: string,
-    readonly state: TableState,
+    readonly state: TableKnowledge,
     private readonly staging: Staging,
   ) {
     this.columns = new TableColumns(state);
@@ -106,7 +106,7 @@ export class TableRows {
   }
 
   /** For a value that is not of its column's own kind. */
-  private place(slot: Slot, isShared: boolean, row: Row, index: number): boolean {
+  private place(slot: FieldBinding, isShared: boolean, row: Row, index: number): boolean {
     const { plan } = slot;
     const { type } = plan;
     const { cell, discard } = plan.place(row.valueAt(index));
@@ -117,12 +117,12 @@ export class TableRows {
     return column !== undefined;
   }
 
-  private columnOf(slot: Slot, isShared: boolean): StagedColumn | undefined {
+  private columnOf(slot: FieldBinding, isShared: boolean): StagedColumn | undefined {
     return (isShared ? slot.shared : slot.own) ?? this.openColumn(slot, isShared);
   }
 
   /** A property may be named like a column of `tracks`, which must not read it. */
-  private openColumn(slot: Slot, isShared: boolean): StagedColumn | undefined {
+  private openColumn(slot: FieldBinding, isShared: boolean): StagedColumn | undefined {
     const { field, plan } = slot;
     const key = `${isShared} ${formatColumnType(plan.type)} ${field.name}`;
     const column = this.stage.column(key, field.name, parquetColumnType(plan.type), plan.lane);

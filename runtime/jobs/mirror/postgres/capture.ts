@@ -15,7 +15,7 @@ import { follow } from "./follow.js";
 import { loadTables } from "./load.js";
 import { checkSlot, inspectSlot } from "./ownership.js";
 import { SlotRecords } from "./record.js";
-import { attempt, type CaptureOptions, type CaptureResult, type Run, type Tracked } from "./run.js";
+import { attempt, type CaptureOptions, type CaptureResult, type CaptureRun, type Tracked } from "./run.js";
 import { survey } from "./survey.js";
 
 export type CaptureSettings = MirrorSettings & { source: PostgresCapture };
@@ -23,7 +23,7 @@ export type CaptureSettings = MirrorSettings & { source: PostgresCapture };
 const FAILURES_SHOWN = 20;
 
 /** One run of a slot at a time. The lock ends with its session. */
-function takeTurn({ admin, slot, context, options }: Run): Promise<void> {
+function takeTurn({ admin, slot, context, options }: CaptureRun): Promise<void> {
   const { retryContext } = context.fabric;
   return retry({ ...retryContext, signal: options.signal ?? retryContext.signal }, async () => {
     const { rows } = await admin.query("SELECT pg_try_advisory_lock(hashtextextended($1, 0)) AS taken", [
@@ -39,7 +39,7 @@ export function withRun<T>(
   context: RuntimeContext,
   settings: CaptureSettings,
   options: CaptureOptions,
-  work: (run: Run) => Promise<T>,
+  work: (run: CaptureRun) => Promise<T>,
 ): Promise<T> {
   const { source } = settings;
   const [, zone] = pick(context.manifest.mirroredDatabases, settings.mirroredDatabase, "mirrored database");
@@ -53,7 +53,7 @@ export function withRun<T>(
 
 const isUpToDate = ({ standing }: Tracked): boolean => standing.kind === "following" || standing.kind === "loaded";
 
-async function waitForFabric(run: Run, tracked: Tracked): Promise<void> {
+async function waitForFabric(run: CaptureRun, tracked: Tracked): Promise<void> {
   await waitUntilApplied(await TableStore.open(run.context.fabric, run.zone, tracked.catalog), run.options);
   tracked.result.applied = true;
 }

@@ -1,7 +1,7 @@
 /** Whether a mirrored table can follow what has happened to its source. PostgreSQL's log has no DDL, so the catalog tells. */
 import { isDeepStrictEqual } from "node:util";
 import { excerpt } from "../../../../core/errors.js";
-import type { Part } from "../../../sources/postgres/catalog.js";
+import type { Relation } from "../../../sources/postgres/catalog.js";
 import type { SentColumn } from "../../../sources/postgres/pgoutput.js";
 import type { SourceTable } from "../../../sources/postgres/table.js";
 import { OID } from "../../../sources/postgres/types.js";
@@ -59,7 +59,7 @@ function addedColumnsDrift(before: TableVersion, { catalog, columns }: SourceTab
   return kept.length < catalog.columnCount - before.columnCount ? "a column was added and dropped" : undefined;
 }
 
-export function newPartitions(before: TableVersion, { catalog }: SourceTable): Part[] {
+export function newPartitions(before: TableVersion, { catalog }: SourceTable): Relation[] {
   return catalog.leaves.filter(({ oid }) => !before.leaves[oid]);
 }
 

@@ -9,14 +9,14 @@ import { findSlot, type Present } from "../../../sources/postgres/slot.js";
 import { ChangeStream } from "../../../sources/postgres/stream.js";
 import type { LiveRecord } from "./ownership.js";
 import { Router } from "./router.js";
-import { attempt, type Position, publishSet, type Run, type Tracked } from "./run.js";
+import { attempt, type CaptureRun, type Position, publishSet, type Tracked } from "./run.js";
 
 const ROUND_BYTES = 2 ** 28;
 /** A round below this size needs little memory, so its tables are published side by side. */
 const SMALL_ROUND_BYTES = 2 ** 23;
 const WAL_SEGMENT_BYTES = 2 ** 24;
 
-async function publishChanges(run: Run, tracked: Tracked, { held, reached }: Router): Promise<void> {
+async function publishChanges(run: CaptureRun, tracked: Tracked, { held, reached }: Router): Promise<void> {
   const { standing, catalog } = tracked;
   if (standing.kind !== "following") return;
   const { table, version, newPartitions } = standing;
@@ -44,7 +44,7 @@ async function publishChanges(run: Run, tracked: Tracked, { held, reached }: Rou
 }
 
 /** It returns or throws only once nothing reads the held messages any more. */
-async function publishRound(run: Run, tables: Tracked[], router: Router): Promise<void> {
+async function publishRound(run: CaptureRun, tables: Tracked[], router: Router): Promise<void> {
   const failures: unknown[] = [];
   await pLimit(router.held.size < SMALL_ROUND_BYTES ? 4 : 1).map(tables, async (tracked) => {
     if (failures.length === 0)
@@ -54,7 +54,7 @@ async function publishRound(run: Run, tables: Tracked[], router: Router): Promis
 }
 
 /** Ending the connection at once could drop the acknowledgement. One that is lost is sent again by the next run. */
-async function untilConfirmed({ admin, slot }: Run, lsn: Lsn): Promise<void> {
+async function untilConfirmed({ admin, slot }: CaptureRun, lsn: Lsn): Promise<void> {
   for (let pauseMs = 2; pauseMs < 5000; pauseMs *= 2) {
     if (((await findSlot(admin, slot))?.confirmed ?? lsn) >= lsn) return;
     await sleep(pauseMs);
@@ -62,7 +62,7 @@ async function untilConfirmed({ admin, slot }: Run, lsn: Lsn): Promise<void> {
 }
 
 /** The server lets go of WAL only as it reads past it again, which would otherwise wait for the next run. */
-async function releaseWal(run: Run, lsn: Lsn): Promise<void> {
+async function releaseWal(run: CaptureRun, lsn: Lsn): Promise<void> {
   if (((await findSlot(run.admin, run.slot))?.retainedBytes ?? 0) < WAL_SEGMENT_BYTES) return;
   await withSession(run.source.url, { signal: run.options.signal, replication: true }, async (replication) => {
     const stream = await ChangeStream.open(replication, run.slot, lsn);
@@ -76,7 +76,7 @@ async function releaseWal(run: Run, lsn: Lsn): Promise<void> {
  * - After a crash before the acknowledgement, the stream starts from the record.
  * - So the slot is never ahead of its record, and one that is has been read by something else.
  */
-export async function follow(run: Run, tables: Tracked[], start: LiveRecord, present: Present): Promise<void> {
+export async function follow(run: CaptureRun, tables: Tracked[], start: LiveRecord, present: Present): Promise<void> {
   const { source, options, slot, records } = run;
   let saved = parseLsn(start.through);
   const router = new Router(tables, saved, present, options.roundBytes ?? ROUND_BYTES);

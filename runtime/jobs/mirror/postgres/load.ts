@@ -10,12 +10,12 @@ import { createSlot, type ExportedSnapshot } from "../../../sources/postgres/slo
 import { unboundedColumns } from "../../../sources/postgres/table.js";
 import { type LiveRecord, startSlot } from "./ownership.js";
 import { chosenTypes, planTable, refuseLostRule, type TablePlan } from "./plan.js";
-import { attempt, POSITION_VERSION, type Position, publishSet, type Run, type Tracked } from "./run.js";
+import { attempt, type CaptureRun, POSITION_VERSION, type Position, publishSet, type Tracked } from "./run.js";
 import { problemWith } from "./survey.js";
 
 const SNAPSHOTS_TRIED = 3;
 
-function announce({ context: { log } }: Run, { name, standing }: Tracked, { table, version }: TablePlan): void {
+function announce({ context: { log } }: CaptureRun, { name, standing }: Tracked, { table, version }: TablePlan): void {
   const warn = (message: string): void => log.warn({ table: name }, message);
   if (standing.kind === "toLoad" && standing.reason) warn(`Loading ${name} again, because ${standing.reason}.`);
   else log.info({ table: name }, `Loading ${name}.`);
@@ -31,7 +31,7 @@ function announce({ context: { log } }: Run, { name, standing }: Tracked, { tabl
 
 /** A table that was altered since the snapshot is left for the next one. */
 async function loadTable(
-  run: Run,
+  run: CaptureRun,
   tracked: Tracked,
   client: pg.Client,
   record: LiveRecord,
@@ -75,16 +75,16 @@ async function loadTable(
   tracked.standing = { kind: "loaded" };
 }
 
-const restKey = ({ slot }: Run, { name }: Tracked): string => `postgres load ${slot} ${name}`;
+const restKey = ({ slot }: CaptureRun, { name }: Tracked): string => `postgres load ${slot} ${name}`;
 
 /** A schedule must not read a table again and again, only to fail on the same value. */
-async function keepResting(run: Run, tracked: Tracked): Promise<void> {
+async function keepResting(run: CaptureRun, tracked: Tracked): Promise<void> {
   const { until = 0, code, problem, remedy } = JSON.parse((await keeper.recall(restKey(run, tracked))) ?? "{}");
   if (run.options.restSeconds && Date.now() < until)
     tracked.standing = { kind: "failed", error: new FabdestError(code, problem, remedy) };
 }
 
-async function rest(run: Run, tracked: Tracked): Promise<void> {
+async function rest(run: CaptureRun, tracked: Tracked): Promise<void> {
   const { standing } = tracked;
   if (standing.kind !== "failed" || !run.options.restSeconds) return;
   const until = Date.now() + run.options.restSeconds * 1000;
@@ -92,7 +92,7 @@ async function rest(run: Run, tracked: Tracked): Promise<void> {
 }
 
 /** Without a record, this makes the slot. Else a second slot, which lasts only for the load, gives the snapshot. */
-export async function loadTables(run: Run, tables: Tracked[], existing: LiveRecord | undefined): Promise<void> {
+export async function loadTables(run: CaptureRun, tables: Tracked[], existing: LiveRecord | undefined): Promise<void> {
   const { source, options, context } = run;
   const { signal } = options;
   const waiting = (): Tracked[] => tables.filter(({ standing, isNamed }) => isNamed && standing.kind === "toLoad");

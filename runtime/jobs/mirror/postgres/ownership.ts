@@ -16,12 +16,12 @@ import {
   type Slot,
 } from "../../../sources/postgres/slot.js";
 import { RECORD_VERSION, type SlotRecord } from "./record.js";
-import type { Run } from "./run.js";
+import type { CaptureRun } from "./run.js";
 
 export type LiveRecord = SlotRecord & { through: string };
 
 async function faultOf(
-  { admin, slot: name }: Run,
+  { admin, slot: name }: CaptureRun,
   record: LiveRecord,
   slot: Slot | undefined,
   database: string,
@@ -36,7 +36,7 @@ async function faultOf(
 }
 
 /** The slot's record, and whether the slot, if it is there, is one that this mirrored database made. */
-export async function inspectSlot(run: Run): Promise<{ record?: SlotRecord; slot?: Slot; database: string }> {
+export async function inspectSlot(run: CaptureRun): Promise<{ record?: SlotRecord; slot?: Slot; database: string }> {
   const { source, options, admin, records, slot: name } = run;
   const database = await withSession(source.url, { signal: options.signal, replication: true }, identifyDatabase);
   const [record, slot] = [await records.read(), await findSlot(admin, name)];
@@ -50,7 +50,7 @@ export async function inspectSlot(run: Run): Promise<{ record?: SlotRecord; slot
 }
 
 /** Undefined where a slot is yet to be made. */
-export async function checkSlot(run: Run): Promise<LiveRecord | undefined> {
+export async function checkSlot(run: CaptureRun): Promise<LiveRecord | undefined> {
   const { record, slot, database } = await inspectSlot(run);
   if (record?.through === undefined) return undefined;
   const live = { ...record, through: record.through };
@@ -66,7 +66,7 @@ export async function checkSlot(run: Run): Promise<LiveRecord | undefined> {
  * replaced by the next run, as no table has been loaded over it.
  */
 export async function startSlot(
-  run: Run,
+  run: CaptureRun,
   replication: pg.Client,
 ): Promise<{ record: LiveRecord; snapshot: ExportedSnapshot }> {
   const { admin, records, slot, context } = run;

@@ -8,7 +8,7 @@ import { ColumnRules, isPattern } from "../../../../core/privacy/column-rules.js
 import type { CatalogTable } from "../../../sources/postgres/catalog.js";
 import { declaredTypes, type SourceTable, sourceTable } from "../../../sources/postgres/table.js";
 import type { ColumnVersion, TableVersion } from "./drift.js";
-import type { Run } from "./run.js";
+import type { CaptureRun } from "./run.js";
 
 export interface TablePlan {
   table: SourceTable;
@@ -19,7 +19,7 @@ export interface TablePlan {
 
 /** By column name. A type that was declared once stays. */
 export function chosenTypes(
-  { source }: Run,
+  { source }: CaptureRun,
   catalog: CatalogTable,
   saved: TableVersion | undefined,
 ): Map<string, string> {
@@ -48,7 +48,7 @@ export function mistypedRule(settings: MirrorSettings, tables: CatalogTable[]): 
 
 /** `unbounded` has the columns whose values were found to need text. */
 export function planTable(
-  { settings }: Run,
+  { settings }: CaptureRun,
   catalog: CatalogTable,
   chosen: Map<string, string>,
   unbounded: string[],

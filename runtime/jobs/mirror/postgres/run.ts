@@ -7,7 +7,7 @@ import type { PostgresCapture } from "../../../../core/manifest/postgres.js";
 import type { LandingZone } from "../../../../fabric/landing-zone/store.js";
 import type { RuntimeContext } from "../../../context.js";
 import type { ChangeSet, ReadRequest } from "../../../sources/change-source.js";
-import type { CatalogTable, Part } from "../../../sources/postgres/catalog.js";
+import type { CatalogTable, Relation } from "../../../sources/postgres/catalog.js";
 import type { Lsn } from "../../../sources/postgres/lsn.js";
 import type { Server } from "../../../sources/postgres/readiness.js";
 import { sessionFailure } from "../../../sources/postgres/session.js";
@@ -37,7 +37,7 @@ export interface CaptureResult {
   tables: MirrorResult[];
 }
 
-export interface Run {
+export interface CaptureRun {
   context: RuntimeContext;
   settings: MirrorSettings;
   source: PostgresCapture;
@@ -68,7 +68,7 @@ export interface Following extends TablePlan {
   kind: "following";
   position: Position;
   through: Lsn;
-  newPartitions: Part[];
+  newPartitions: Relation[];
 }
 
 export type Standing =
@@ -94,7 +94,7 @@ export interface Tracked {
 }
 
 /** Notes a failure that is this table's alone. Any other ends the run. */
-export async function attempt(run: Run, tracked: Tracked, work: () => Promise<void>): Promise<void> {
+export async function attempt(run: CaptureRun, tracked: Tracked, work: () => Promise<void>): Promise<void> {
   try {
     await work();
   } catch (thrown) {
@@ -130,7 +130,7 @@ interface Publishing {
 
 /** Publishes one set to the table's mirror, and adds to its result. */
 export async function publishSet(
-  { context, options }: Run,
+  { context, options }: CaptureRun,
   { result }: Tracked,
   { table, settings }: TablePlan,
   set: ChangeSet,

@@ -22,9 +22,9 @@ import { emptyResult } from "../run.js";
 import { driftBetween, newPartitions } from "./drift.js";
 import type { LiveRecord } from "./ownership.js";
 import { chosenTypes, mistypedRule, planTable, refuseLostRule } from "./plan.js";
-import { attempt, POSITION_VERSION, type Position, type Run, type Standing, type Tracked } from "./run.js";
+import { attempt, type CaptureRun, POSITION_VERSION, type Position, type Standing, type Tracked } from "./run.js";
 
-export function problemWith({ server, settings }: Run, catalog: CatalogTable): FabdestError | undefined {
+export function problemWith({ server, settings }: CaptureRun, catalog: CatalogTable): FabdestError | undefined {
   try {
     checkMirroredTableName(catalog);
   } catch (error) {
@@ -51,7 +51,7 @@ function tracking(catalog: CatalogTable, isNamed: boolean): Tracked {
 const isFit = ({ standing }: Tracked): boolean => standing.kind === "toLoad";
 
 /** Reads the table's position. A table that holds other rows is not replaced unasked. */
-async function readMirrored(run: Run, tracked: Tracked): Promise<void> {
+async function readMirrored(run: CaptureRun, tracked: Tracked): Promise<void> {
   const rebuilds = tracked.isNamed && run.options.rebuild === true;
   const store = await TableStore.open(run.context.fabric, run.zone, tracked.catalog);
   const { table } = await settle(store, { dropping: rebuilds });
@@ -63,7 +63,7 @@ async function readMirrored(run: Run, tracked: Tracked): Promise<void> {
   throw new FabdestError("CHANGE_REFUSED", problem, `Leave it out with !${tracked.name}, or ${REBUILD}.`);
 }
 
-async function updatePublication(run: Run, tables: Tracked[], leaving: CatalogTable[]): Promise<void> {
+async function updatePublication(run: CaptureRun, tables: Tracked[], leaving: CatalogTable[]): Promise<void> {
   const { admin, slot, server, context } = run;
   // A table that has lost its identity must leave at once, as its updates fail until it does.
   const harmed = tables.filter(({ catalog }) => catalog.publishedAs && harmOfPublishing(catalog, server));
@@ -87,7 +87,11 @@ async function updatePublication(run: Run, tables: Tracked[], leaving: CatalogTa
   for (const tracked of joining) await attempt(run, tracked, () => publishTable(admin, slot, tracked.catalog));
 }
 
-function standingOf(run: Run, { name, catalog, saved, isNamed }: Tracked, record: LiveRecord | undefined): Standing {
+function standingOf(
+  run: CaptureRun,
+  { name, catalog, saved, isNamed }: Tracked,
+  record: LiveRecord | undefined,
+): Standing {
   const toLoad = (reason?: string): Standing => ({ kind: "toLoad", reason });
   if (!saved || (isNamed && run.options.rebuild)) return toLoad();
   if (saved.capture !== record?.id) return toLoad("its slot is new");
@@ -108,7 +112,7 @@ export interface Survey extends Pick<Selected, "unmatched"> {
   mistyped: FabdestError | undefined;
 }
 
-export async function survey(run: Run, record: LiveRecord | undefined): Promise<Survey> {
+export async function survey(run: CaptureRun, record: LiveRecord | undefined): Promise<Survey> {
   const { admin, slot, source, options } = run;
   const { tables: named, leftOut, unmatched } = selectTables(await listTables(admin), source.tables);
   const namedOids = new Set(named.map(({ oid }) => oid));

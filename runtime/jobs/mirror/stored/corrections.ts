@@ -10,7 +10,7 @@ import { HeldRows } from "./held-rows.js";
 
 const GATHERED_BYTES = 2 ** 20;
 
-export interface Row {
+export interface StoredRow {
   /** Lent for the call. They are the table's columns. */
   vectors: Vector[];
   at: number;
@@ -31,7 +31,7 @@ class ChosenRows {
     this.isKept = shape.columns.map(({ name }) => operation !== OPERATIONS.delete || shape.key.includes(name));
   }
 
-  add({ vectors, at }: Row): void {
+  add({ vectors, at }: StoredRow): void {
     let bytes = 0;
     for (const [index, builder] of this.builders.entries()) {
       if (this.isKept[index]) builder.addRow(vectors[index] as Vector, at);

@@ -9,7 +9,7 @@ import type { ColumnType } from "../../../../core/column-types.js";
 import { RowHashes } from "../../../../core/mirror/row-hashes.js";
 import { Buckets } from "../../../spill/buckets.js";
 import { INT, intsOf, RowsBuilder } from "../../../spill/columns.js";
-import type { Row } from "../stored/corrections.js";
+import type { StoredRow } from "../stored/corrections.js";
 
 /** What a row takes in memory besides its values. */
 export const ROW_OVERHEAD_BYTES = 64;
@@ -19,22 +19,22 @@ const HASH_BITS = 30;
 /** The first column of a source's rows. Rows with the same positive tag are of one extract, whose keys must not repeat. */
 export const TAGS = { delete: -1, upsert: 0 } as const;
 
-export type Finding =
-  | { kind: "missing"; source: Row }
+export type Mismatch =
+  | { kind: "missing"; source: StoredRow }
   /** With `source`, the table has that key more than once. */
-  | { kind: "extra"; table: Row; source?: Row | undefined }
-  | { kind: "different"; source: Row; table: Row; columns: number[] }
+  | { kind: "extra"; table: StoredRow; source?: StoredRow | undefined }
+  | { kind: "different"; source: StoredRow; table: StoredRow; columns: number[] }
   /** The source has this row's key twice, with other values. */
-  | { kind: "repeated"; source: Row };
+  | { kind: "repeated"; source: StoredRow };
 
-export interface Comparison {
+export interface CompareOptions {
   types: ColumnType[];
   /** The places of the key's columns. Without any, whole rows are compared, and counted. */
   key: number[];
   /** How much of the source is held in memory at once. */
   partBytes: number;
   signal: AbortSignal | undefined;
-  onFinding(finding: Finding): void;
+  onFinding(finding: Mismatch): void;
 }
 
 export interface Sides {
@@ -44,10 +44,10 @@ export interface Sides {
   table: Iterable<Vector[]>;
 }
 
-const keyOf = ({ key }: Comparison, vectors: Vector[]): Vector[] =>
+const keyOf = ({ key }: CompareOptions, vectors: Vector[]): Vector[] =>
   key.length > 0 ? key.map((place) => vectors[place] as Vector) : vectors;
 
-function differingColumns(a: Row, b: Row): number[] {
+function differingColumns(a: StoredRow, b: StoredRow): number[] {
   const columns: number[] = [];
   for (let column = 0; column < a.vectors.length; column++) {
     if (!sameValue(a.vectors[column] as Vector, a.at, b.vectors[column] as Vector, b.at)) columns.push(column);
@@ -68,7 +68,7 @@ class HeldPart {
   private readonly tags: Int32Array;
 
   constructor(
-    private readonly job: Comparison,
+    private readonly job: CompareOptions,
     [tags, ...vectors]: Vector[],
   ) {
     this.vectors = vectors;
@@ -106,7 +106,7 @@ class HeldPart {
     }
   }
 
-  private rowOf(entry: number): Row {
+  private rowOf(entry: number): StoredRow {
     return { vectors: this.vectors, at: this.latest[entry] as number };
   }
 
@@ -138,7 +138,7 @@ class HeldPart {
 }
 
 async function divide(
-  job: Comparison,
+  job: CompareOptions,
   pieces: Iterable<Vector[]>,
   into: Buckets,
   shift: number,
@@ -156,7 +156,7 @@ async function divide(
   }
 }
 
-export async function compare(job: Comparison, sides: Sides): Promise<void> {
+export async function compare(job: CompareOptions, sides: Sides): Promise<void> {
   const held = new RowsBuilder([INT, ...job.types]);
   /** The lowest `shift` bits of the hashes are the same in all these rows. */
   async function comparePart({ source, sourceBytes, table }: Sides, shift: number): Promise<void> {

@@ -5,8 +5,8 @@ import type { Shape } from "../../../../core/mirror/shape.js";
 import { isHash } from "../../../../core/privacy/hash.js";
 import { formatCell } from "../../../../core/values/convert.js";
 import type { TableRules } from "../rules.js";
-import type { Row } from "../stored/corrections.js";
-import type { Finding } from "./compare.js";
+import type { StoredRow } from "../stored/corrections.js";
+import type { Mismatch } from "./compare.js";
 
 /** Values are spelled as `fabdest query` spells them, but always as text. */
 type Values = Record<string, string | null>;
@@ -29,18 +29,18 @@ export class Describer {
     this.key = shape.key.map((each) => shape.columns.findIndex(({ name }) => name === each));
   }
 
-  keyOf(row: Row): Values {
+  keyOf(row: StoredRow): Values {
     return this.valuesOf(row, this.key.length > 0 ? this.key : [...this.shape.columns.keys()]);
   }
 
-  describe(finding: Exclude<Finding, { kind: "repeated" }>): Difference {
+  describe(finding: Exclude<Mismatch, { kind: "repeated" }>): Difference {
     const key = this.keyOf(finding.kind === "extra" ? finding.table : finding.source);
     if (finding.kind !== "different") return { kind: finding.kind, key };
     const { kind, source, table, columns } = finding;
     return { kind, key, source: this.valuesOf(source, columns), table: this.valuesOf(table, columns) };
   }
 
-  private valuesOf({ vectors, at }: Row, places: number[]): Values {
+  private valuesOf({ vectors, at }: StoredRow, places: number[]): Values {
     const entries = places.map((place) => {
       const name = this.shape.columns[place]?.name as string;
       const vector = vectors[place] as Vector;

@@ -15,7 +15,7 @@ import { waitUntilApplied } from "../status.js";
 import { Corrections, isAsSeen } from "../stored/corrections.js";
 import { HeldRows } from "../stored/held-rows.js";
 import { scanTable } from "../stored/scan.js";
-import { compare, type Finding, ROW_OVERHEAD_BYTES } from "./compare.js";
+import { compare, type Mismatch, ROW_OVERHEAD_BYTES } from "./compare.js";
 import { Describer, type Difference } from "./difference.js";
 import { fullSource, ofOneTable, requestFor } from "./full-source.js";
 import { publishRepair, uncomparedColumns } from "./repair.js";
@@ -99,7 +99,7 @@ export async function verify(
     corrections = options.repair ? new Corrections(source) : undefined;
     const counts = { missing: 0, extra: 0, different: 0 };
     const describer = new Describer(source, rules);
-    const onFinding = (finding: Finding): void => {
+    const onFinding = (finding: Mismatch): void => {
       if (finding.kind === "repeated") throw repeatedKey(source.label, describer.keyOf(finding.source));
       counts[finding.kind]++;
       // A key that the table has twice is deleted, and then added once.

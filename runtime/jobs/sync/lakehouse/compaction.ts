@@ -1,4 +1,4 @@
-import type { Snapshot } from "../../../../fabric/delta/actions.js";
+import type { DeltaVersion } from "../../../../fabric/delta/actions.js";
 import type { DataFileWriter } from "../../../../fabric/delta/data-files.js";
 import { columnsOf } from "../../../../fabric/delta/schema.js";
 import { filesToCompact } from "../../../../fabric/delta/small-files.js";
@@ -11,7 +11,7 @@ import { fileRows } from "./file-rows.js";
  */
 export async function compact(
   table: DeltaTable,
-  base: Snapshot,
+  base: DeltaVersion,
   writer: DataFileWriter,
   scratch: string,
 ): Promise<void> {

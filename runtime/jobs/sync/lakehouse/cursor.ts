@@ -14,8 +14,8 @@ export async function readLakehouseCursor(
   target: SyncTarget,
   name: string,
 ): Promise<string | undefined> {
-  const snapshot = await (await openTable(context, target)).read();
-  return snapshot?.files.length ? snapshot.metadata.configuration?.[propertyOf(name)] : undefined;
+  const latest = await (await openTable(context, target)).read();
+  return latest?.files.length ? latest.metadata.configuration?.[propertyOf(name)] : undefined;
 }
 
 export function withCursor(metadata: Metadata, { name, next }: CursorMove): Metadata {

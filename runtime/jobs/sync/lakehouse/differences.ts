@@ -31,7 +31,7 @@ export interface Matches {
   numbers: Int32Array;
 }
 
-export interface Difference extends Matches {
+export interface DifferingRows extends Matches {
   /** The source's. */
   values: Vector[];
   /** The columns in which one of the rows differs. */
@@ -48,7 +48,7 @@ export class Differences {
     private readonly source: SourceRows,
     private readonly types: ColumnType[],
     private readonly sectionBytes: number,
-    private readonly onDifference: (difference: Difference) => void,
+    private readonly onDifference: (difference: DifferingRows) => void,
   ) {
     this.waiting = new Buckets([INT, INT, INT, ...types]);
     let bytes = sectionBytes;

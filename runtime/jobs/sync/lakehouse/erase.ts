@@ -8,11 +8,11 @@ import { requireColumn } from "../../../../core/mapping/names.js";
 import { displayTableName, parseTableName } from "../../../../core/names.js";
 import { type Cell, UnfitValue } from "../../../../core/values/cell.js";
 import { converterFor, formatCell } from "../../../../core/values/convert.js";
-import type { AddFile, Snapshot } from "../../../../fabric/delta/actions.js";
+import type { AddFile, DeltaVersion } from "../../../../fabric/delta/actions.js";
 import { DataFileWriter } from "../../../../fabric/delta/data-files.js";
 import { checkRewritable } from "../../../../fabric/delta/features.js";
 import { columnsOf, type DeltaColumn } from "../../../../fabric/delta/schema.js";
-import type { Change, DeltaTable } from "../../../../fabric/delta/table.js";
+import type { DeltaCommit, DeltaTable } from "../../../../fabric/delta/table.js";
 import { conflict, retryConflicts } from "../../../../fabric/retry.js";
 import type { RuntimeContext } from "../../../context.js";
 import type { ErasedRows, Erasure } from "../../../privacy/erasure.js";
@@ -58,7 +58,7 @@ function othersFinder({ ids, onMatch }: Erasure, type: ColumnType): (users: Vect
 async function eraseFrom(
   context: RuntimeContext,
   table: DeltaTable,
-  base: Snapshot,
+  base: DeltaVersion,
   name: string,
   userColumn: string,
   erasure: Erasure,
@@ -94,7 +94,7 @@ async function eraseFrom(
       }
     }
     // It commits even with no row to delete: a sync that is under way then loses its version, and learns of the erasure.
-    const change: Change = { added: await writer.finish(), removed, operation: "DELETE", parameters: {} };
+    const change: DeltaCommit = { added: await writer.finish(), removed, operation: "DELETE", parameters: {} };
     if (!(await table.commit(base, change, scratch))) throw conflict(`the table ${name}`);
   });
   return total;

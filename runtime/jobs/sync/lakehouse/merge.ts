@@ -9,15 +9,15 @@ import type { DeltaColumn } from "../../../../fabric/delta/schema.js";
 import type { DeltaTable } from "../../../../fabric/delta/table.js";
 import { numbersFrom, pickInts, rowsWhere, takeAll } from "../../../spill/columns.js";
 import { type Comparison, NO_MATCHES } from "../modes.js";
-import type { Plan } from "../plan.js";
-import { type Difference, Differences } from "./differences.js";
+import type { SyncPlan } from "../plan.js";
+import { Differences, type DifferingRows } from "./differences.js";
 import { Edits } from "./edits.js";
 import { DELETE, Fates, KEEP } from "./fates.js";
 import { KeyJoin, type TableKeys } from "./key-join.js";
 import { patchFile } from "./patch.js";
-import type { Scope } from "./scope.js";
+import type { FileFilter } from "./scope.js";
 import type { SourceRows } from "./source-rows.js";
-import { type FileState, type SpanRows, Spans } from "./spans.js";
+import { type ExaminedFile, type SpanRows, Spans } from "./spans.js";
 
 /** What is known of a row of the source. */
 const [NEW, REPEATED, MATCHED, CHANGED] = [0, 1, 2, 3];
@@ -27,9 +27,9 @@ const MAX_SPAN_ROWS = 2 ** 16;
 
 export interface MergeInput {
   table: DeltaTable;
-  plan: Plan;
+  plan: SyncPlan;
   source: SourceRows;
-  scope: Scope;
+  scope: FileFilter;
 }
 
 export class Merge {
@@ -61,7 +61,7 @@ export class Merge {
   }
 
   /** After `compare`: the files that hold a row to update or delete. */
-  get touched(): FileState[] {
+  get touched(): ExaminedFile[] {
     return this.spans.files.filter(({ hasDeletes, changedColumns }) => hasDeletes || changedColumns.size > 0);
   }
 
@@ -151,7 +151,7 @@ export class Merge {
     }
   }
 
-  private note({ spans, rows, numbers, values, columns }: Difference): void {
+  private note({ spans, rows, numbers, values, columns }: DifferingRows): void {
     for (const number of numbers) {
       if (this.states[number] !== CHANGED) this.comparison.changedKeys++;
       this.states[number] = CHANGED;
@@ -160,7 +160,7 @@ export class Merge {
     this.edits.add(spans, rows, values);
   }
 
-  private async rewrite(state: FileState, writer: DataFileWriter): Promise<void> {
+  private async rewrite(state: ExaminedFile, writer: DataFileWriter): Promise<void> {
     const { table, plan } = this.input;
     const changed = this.planned.filter((_, at) => state.changedColumns.has(at));
     const keepsItsRows =
@@ -177,7 +177,7 @@ export class Merge {
     }
   }
 
-  private async *edited(state: FileState, columns: DeltaColumn[]): AsyncGenerator<SpanRows> {
+  private async *edited(state: ExaminedFile, columns: DeltaColumn[]): AsyncGenerator<SpanRows> {
     const planned = columns
       .map((column) => this.planned.indexOf(column))
       .map((at) => (state.changedColumns.has(at) ? at : -1));

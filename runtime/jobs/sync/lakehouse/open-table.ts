@@ -3,7 +3,7 @@ import { pick } from "../../../../core/manifest/index.js";
 import type { LakehouseSettings } from "../../../../core/manifest/items.js";
 import type { SyncTarget } from "../../../../core/manifest/sync.js";
 import { DEFAULT_SCHEMA, displayTableName, parseTableName, type TableName } from "../../../../core/names.js";
-import type { Snapshot } from "../../../../fabric/delta/actions.js";
+import type { DeltaVersion } from "../../../../fabric/delta/actions.js";
 import { checkWritable } from "../../../../fabric/delta/features.js";
 import type { DeltaColumn } from "../../../../fabric/delta/schema.js";
 import { DeltaTable } from "../../../../fabric/delta/table.js";
@@ -24,10 +24,10 @@ export async function openTable({ manifest, fabric, log }: RuntimeContext, targe
 }
 
 /** The newest version, or undefined where there is no table yet. Throws for a table that we cannot write. */
-export async function readWritable(table: DeltaTable, target: SyncTarget): Promise<Snapshot | undefined> {
-  const snapshot = await table.read();
-  if (snapshot) checkWritable(displayTableName(parseTableName(target.table)), snapshot);
-  return snapshot;
+export async function readWritable(table: DeltaTable, target: SyncTarget): Promise<DeltaVersion | undefined> {
+  const latest = await table.read();
+  if (latest) checkWritable(displayTableName(parseTableName(target.table)), latest);
+  return latest;
 }
 
 /** The log keeps a file's smallest and largest keys for longer than the file, so a table of users has none of theirs. */

@@ -8,15 +8,15 @@ import type { AddFile } from "../../../../fabric/delta/actions.js";
 import type { DeltaColumn } from "../../../../fabric/delta/schema.js";
 import { isOrdered, WantedValues } from "../../../../fabric/delta/statistics.js";
 import { rowsWhere } from "../../../spill/columns.js";
-import type { Plan } from "../plan.js";
+import type { SyncPlan } from "../plan.js";
 
-export class Scope {
+export class FileFilter {
   /** By the plan's column. A mirror deletes whatever keys it lacks, so only its audience rules files out. */
   private readonly wanted = new Map<number, WantedValues>();
   private readonly audience: { keyIndex: number; value: Vector } | undefined;
 
   /** Without `skipsFiles` no file is ruled out, which saves noting the keys where the table has no file. */
-  constructor({ columns, audience, effects, target }: Plan, skipsFiles: boolean) {
+  constructor({ columns, audience, effects, target }: SyncPlan, skipsFiles: boolean) {
     for (const [at, column] of columns.entries()) {
       const narrows = effects.deletesOthers ? column === audience : column.isKey;
       if (skipsFiles && narrows && isOrdered(column)) this.wanted.set(at, new WantedValues());

@@ -10,7 +10,7 @@ import type { DeltaTable } from "../../../../fabric/delta/table.js";
 import { fileRows } from "./file-rows.js";
 
 /** A data file, with what a sync has found in it. */
-export interface FileState {
+export interface ExaminedFile {
   file: AddFile;
   firstSpan: number;
   hasDeletes: boolean;
@@ -27,8 +27,8 @@ export interface SpanRows extends Vectors {
 }
 
 export class Spans {
-  readonly files: FileState[] = [];
-  private readonly owners: FileState[] = [];
+  readonly files: ExaminedFile[] = [];
+  private readonly owners: ExaminedFile[] = [];
 
   constructor(
     private readonly table: DeltaTable,
@@ -36,7 +36,7 @@ export class Spans {
   ) {}
 
   /** The file must be read to its end before another is added. */
-  add(file: AddFile): FileState {
+  add(file: AddFile): ExaminedFile {
     const state = {
       file,
       firstSpan: this.owners.length,
@@ -48,12 +48,12 @@ export class Spans {
     return state;
   }
 
-  fileOf(span: number): FileState {
-    return this.owners[span] as FileState;
+  fileOf(span: number): ExaminedFile {
+    return this.owners[span] as ExaminedFile;
   }
 
   /** No batch runs past the end of a span. */
-  async *read(state: FileState, columns: DeltaColumn[]): AsyncGenerator<SpanRows> {
+  async *read(state: ExaminedFile, columns: DeltaColumn[]): AsyncGenerator<SpanRows> {
     const { rowsPerSpan } = this;
     let done = 0;
     for await (const { vectors, rowCount } of fileRows(this.table, state.file, columns)) {

@@ -3,30 +3,30 @@ import { TEXT } from "../../../../core/column-types.js";
 import { messageOf } from "../../../../core/errors.js";
 import type { SyncTarget } from "../../../../core/manifest/sync.js";
 import { displayTableName } from "../../../../core/names.js";
-import type { Snapshot } from "../../../../fabric/delta/actions.js";
+import type { DeltaVersion } from "../../../../fabric/delta/actions.js";
 import { DataFileWriter } from "../../../../fabric/delta/data-files.js";
 import { checkRewritable } from "../../../../fabric/delta/features.js";
 import { columnsOf } from "../../../../fabric/delta/schema.js";
-import type { Change } from "../../../../fabric/delta/table.js";
+import type { DeltaCommit } from "../../../../fabric/delta/table.js";
 import { conflict, retryConflicts } from "../../../../fabric/retry.js";
 import type { RuntimeContext } from "../../../context.js";
 import type { RowSource } from "../../../sources/source.js";
 import { changesRows, countsOf, EFFECTS, NO_MATCHES } from "../modes.js";
 import { hintTypes, planSync } from "../plan.js";
 import { SyncRows } from "../rows.js";
-import { judge, type Run, type Verdict } from "../verdict.js";
+import { judge, type SyncRun, type Verdict } from "../verdict.js";
 import { compact } from "./compaction.js";
 import { Merge, type MergeInput } from "./merge.js";
 import { columnsWithStatistics, openTable, readWritable, withScratchFolder } from "./open-table.js";
 import { schemaChange } from "./schema-change.js";
-import { Scope } from "./scope.js";
+import { FileFilter } from "./scope.js";
 import { SourceRows } from "./source-rows.js";
 
 export async function syncToLakehouse(
   context: RuntimeContext,
   target: SyncTarget,
   source: RowSource,
-  options: Run,
+  options: SyncRun,
 ): Promise<Verdict> {
   const table = await openTable(context, target);
   const first = await readWritable(table, target);
@@ -35,7 +35,7 @@ export async function syncToLakehouse(
   const plan = planSync(target, source, first && columnsOf(first.metadata), TEXT);
   const rows = new SyncRows(plan, source, options.signal, options.replaced);
   const held = new SourceRows(plan.columns);
-  const scope = new Scope(plan, Boolean(first?.files.length));
+  const scope = new FileFilter(plan, Boolean(first?.files.length));
   try {
     for await (const batch of rows.vectors()) {
       held.add(batch);
@@ -59,12 +59,12 @@ interface LakehouseSync extends MergeInput {
   withNulls: Set<string>;
   /** Throws if the source is no longer what was read. */
   verify(): Promise<void>;
-  options: Run;
+  options: SyncRun;
 }
 
 /** An erasure stops a running sync by taking the table's next version, so the table must exist before users' rows are checked. */
-async function createEmpty({ context, table, plan, withNulls }: LakehouseSync): Promise<Snapshot> {
-  const change: Change = {
+async function createEmpty({ context, table, plan, withNulls }: LakehouseSync): Promise<DeltaVersion> {
+  const change: DeltaCommit = {
     ...schemaChange(undefined, plan, withNulls, undefined),
     added: [],
     removed: [],
@@ -77,11 +77,11 @@ async function createEmpty({ context, table, plan, withNulls }: LakehouseSync): 
 }
 
 /** The counts, the guard and the commit all rest on `base`. It is a conflict if that is no longer the newest version. */
-async function applyTo(base: Snapshot | undefined, job: LakehouseSync): Promise<Verdict> {
+async function applyTo(base: DeltaVersion | undefined, job: LakehouseSync): Promise<Verdict> {
   const { context, table, plan, options } = job;
   const name = displayTableName(plan.table);
   const schema = schemaChange(base, plan, job.withNulls, options.cursor);
-  const columns = columnsOf(schema.metadata ?? (base as Snapshot).metadata);
+  const columns = columnsOf(schema.metadata ?? (base as DeltaVersion).metadata);
   const merge = new Merge(job, columns);
   try {
     const verdict = judge(plan, columns, await merge.compare(base?.files ?? []), options);
@@ -99,7 +99,7 @@ async function applyTo(base: Snapshot | undefined, job: LakehouseSync): Promise<
       const writer = new DataFileWriter(table.files, scratch, columns, bounded);
       await merge.write(writer);
       const parameters = { mode: plan.target.mode, key: JSON.stringify(keys) };
-      const change: Change = { ...schema, added: await writer.finish(), removed, operation: "MERGE", parameters };
+      const change: DeltaCommit = { ...schema, added: await writer.finish(), removed, operation: "MERGE", parameters };
       await job.verify();
       const committed = await table.commit(base, change, scratch);
       if (!committed) throw conflict(`the table ${name}`);

@@ -5,7 +5,7 @@ import { parseTableName, type TableName } from "../../../../core/names.js";
 import { readTableId } from "../../../../fabric/sql/catalog.js";
 import { quoteTable } from "../../../../fabric/sql/render.js";
 import type { SqlRunner } from "../../../../fabric/sql/session.js";
-import { oneOffStep, readLastResult, type Step } from "../../../../fabric/warehouse/ledger.js";
+import { type NextAdvance, oneOffStep, readLastResult } from "../../../../fabric/warehouse/ledger.js";
 import type { RuntimeContext } from "../../../context.js";
 import type { CursorMove } from "../verdict.js";
 
@@ -40,7 +40,7 @@ export async function ledgerPartOf(
   sql: SqlRunner,
   table: TableName,
   move: CursorMove | undefined,
-): Promise<{ step: Step; result: CursorResult }> {
+): Promise<{ step: NextAdvance; result: CursorResult }> {
   if (!move) return { step: oneOffStep(), result: {} };
   const cursor = { state: move.next, tableId: await readTableId(sql, table) };
   return { step: { writer: writerOf(move.name) }, result: { cursor } };

@@ -3,15 +3,15 @@ import { parquetColumnType, sameColumnType } from "../../../../core/column-types
 import type { TableName } from "../../../../core/names.js";
 import { cast, EXACT_COLLATION, nameList, quoteName, quoteTable } from "../../../../fabric/sql/render.js";
 import { converted } from "../../../../fabric/warehouse/conversions.js";
-import type { Plan, PlannedColumn } from "../plan.js";
+import type { PlannedColumn, SyncPlan } from "../plan.js";
 
 /** The staging table's column that numbers the source's rows. */
 export const ORDINAL = "fabdest_ordinal";
 const RANK = "fabdest_rank";
 const FOUND = "fabdest_found";
 
-export interface Staged {
-  plan: Plan;
+export interface StagedSync {
+  plan: SyncPlan;
   stage: TableName;
   rowCount: number;
   /** The columns in which the source has a NULL. */
@@ -28,7 +28,7 @@ function stagedValue({ name, type, collation }: PlannedColumn): string {
 }
 
 /** The last row of each key, where the warehouse decides which keys are equal. */
-function latestRows({ plan, stage }: Staged): string {
+function latestRows({ plan, stage }: StagedSync): string {
   const values = plan.columns.map((column) => {
     const [value, name] = [stagedValue(column), quoteName(column.name)];
     return value === name ? name : `${value} AS ${name}`;
@@ -41,7 +41,7 @@ function latestRows({ plan, stage }: Staged): string {
 }
 
 /** Only a whole-row key can hold NULL. A column in `missing` is not in the table yet, and so is NULL there. */
-function sameKey({ plan, withNulls }: Staged, missing: PlannedColumn[] = []): string {
+function sameKey({ plan, withNulls }: StagedSync, missing: PlannedColumn[] = []): string {
   const conditions = plan.columns
     .filter(({ isKey }) => isKey)
     .map((column) => {
@@ -53,7 +53,7 @@ function sameKey({ plan, withNulls }: Staged, missing: PlannedColumn[] = []): st
 }
 
 /** A key that matches can still be spelled differently, if it is text or bytes. */
-function updatedColumns({ effects, columns }: Plan): PlannedColumn[] {
+function updatedColumns({ effects, columns }: SyncPlan): PlannedColumn[] {
   return effects.matched === "update" ? columns.filter(({ isKey, type }) => !isKey || "length" in type) : [];
 }
 
@@ -72,11 +72,11 @@ function differs(columns: PlannedColumn[], missing: PlannedColumn[] = []): strin
 }
 
 /** Takes the parameter `@audience`. */
-function inAudience({ audience }: Plan): string | undefined {
+function inAudience({ audience }: SyncPlan): string | undefined {
   return audience && `t.${quoteName(audience.name)} = @audience`;
 }
 
-export function countKeys(staged: Staged): string {
+export function countKeys(staged: StagedSync): string {
   return `SELECT COUNT_BIG(*) AS [keys] FROM ${latestRows(staged)}`;
 }
 
@@ -84,7 +84,7 @@ export function countKeys(staged: Staged): string {
  * Gives one row with the fields of a `Comparison`. Fabric's MERGE reports only a total. The table does not have the
  * columns in `missing` yet, and has those in `narrow` with their old type.
  */
-export function compare(staged: Staged, missing: PlannedColumn[] = [], narrow: PlannedColumn[] = []): string {
+export function compare(staged: StagedSync, missing: PlannedColumn[] = [], narrow: PlannedColumn[] = []): string {
   const { plan } = staged;
   const table = quoteTable(plan.table);
   const updated = updatedColumns(plan);
@@ -106,7 +106,7 @@ FROM (SELECT COUNT_BIG(t.${FOUND}) AS matches,
 }
 
 /** Every mode is one MERGE. */
-export function merge(staged: Staged): string {
+export function merge(staged: StagedSync): string {
   const { plan } = staged;
   const { inserts, matched, deletesOthers } = plan.effects;
   const updated = updatedColumns(plan);

@@ -16,12 +16,12 @@ import type { RuntimeContext } from "../../../context.js";
 import { HeldBatches } from "../../../io/held-batches.js";
 import type { RowSource } from "../../../sources/source.js";
 import { type Comparison, changesRows, countsOf, EFFECTS, NO_MATCHES } from "../modes.js";
-import { hintTypes, missingColumns, type Plan, planSync, type TableColumn } from "../plan.js";
+import { hintTypes, missingColumns, planSync, type SyncPlan, type TableColumn } from "../plan.js";
 import { SyncRows } from "../rows.js";
-import { judge, type Run, type Verdict } from "../verdict.js";
+import { judge, type SyncRun, type Verdict } from "../verdict.js";
 import { ledgerPartOf } from "./cursor.js";
 import { withoutRetired } from "./retired.js";
-import { compare, countKeys, merge, ORDINAL, type Staged } from "./statements.js";
+import { compare, countKeys, merge, ORDINAL, type StagedSync } from "./statements.js";
 import { alterTable, cannotWiden, createTable, hasNewRole, readTable, wideningOf } from "./table.js";
 import { planWidening } from "./widening.js";
 
@@ -39,7 +39,7 @@ async function* numbered(batches: AsyncIterable<Vectors>): AsyncGenerator<Vector
   }
 }
 
-async function checkDeclaredWidenings(sql: SqlRunner, plan: Plan): Promise<void> {
+async function checkDeclaredWidenings(sql: SqlRunner, plan: SyncPlan): Promise<void> {
   for (const widening of plan.columns.flatMap((column) => wideningOf(column) ?? [])) {
     if (await keepsEveryValue(sql, plan.table, widening)) continue;
     throw cannotWiden(plan, widening, "it holds a value that this would change");
@@ -50,7 +50,7 @@ export async function syncToWarehouse(
   { manifest, fabric, log }: RuntimeContext,
   target: SyncTarget,
   opened: RowSource,
-  run: Run,
+  run: SyncRun,
 ): Promise<Verdict> {
   const warehouse = await fabric.warehouse(pick(manifest.warehouses, target.item, "warehouse")[1]);
   const { sql } = warehouse;
@@ -94,9 +94,9 @@ export async function syncToWarehouse(
 async function apply(
   sql: SqlDatabase,
   stages: Stages,
-  staged: Staged,
+  staged: StagedSync,
   existing: TableColumn[] | undefined,
-  run: Run & { source: RowSource },
+  run: SyncRun & { source: RowSource },
 ): Promise<Verdict> {
   const { plan } = staged;
   const { audience } = plan.target;

@@ -10,7 +10,7 @@ import { addKey, quoteTable } from "../../../../fabric/sql/render.js";
 import type { SqlRunner } from "../../../../fabric/sql/session.js";
 import { extendTable } from "../../../../fabric/warehouse/extend.js";
 import { type Widening, widenColumn } from "../../../../fabric/warehouse/widen.js";
-import { changedMeanwhile, missingColumns, type Plan, type PlannedColumn, type TableColumn } from "../plan.js";
+import { changedMeanwhile, missingColumns, type PlannedColumn, type SyncPlan, type TableColumn } from "../plan.js";
 import { addNotes, type Notes, readNotes } from "./notes.js";
 
 const KEY_EXISTS = [1779, 2714];
@@ -40,7 +40,7 @@ export async function readTable(sql: SqlRunner, name: TableName): Promise<TableC
   });
 }
 
-async function addPrimaryKey(sql: SqlRunner, { table, columns, target }: Plan, made: TableColumn[]): Promise<void> {
+async function addPrimaryKey(sql: SqlRunner, { table, columns, target }: SyncPlan, made: TableColumn[]): Promise<void> {
   const keys = columns.filter(({ isKey }) => isKey).map(({ name }) => made.find((column) => column.name === name));
   const isKeyable = (column: TableColumn | undefined): column is TableColumn =>
     column?.nullable === false && !("length" in column.type && column.type.length === "max");
@@ -54,7 +54,7 @@ async function addPrimaryKey(sql: SqlRunner, { table, columns, target }: Plan, m
 }
 
 /** Gives the table's columns, which are another writer's if that one was quicker. */
-export async function createTable(sql: SqlRunner, plan: Plan): Promise<TableColumn[]> {
+export async function createTable(sql: SqlRunner, plan: SyncPlan): Promise<TableColumn[]> {
   await ensureSchema(sql, plan.table.schema);
   const made = await extendTable(sql, plan.table, undefined, plan.columns);
   missingColumns(plan, made);
@@ -69,7 +69,7 @@ export async function createTable(sql: SqlRunner, plan: Plan): Promise<TableColu
   }));
 }
 
-function notesOf({ audience, columns }: Plan, changed: PlannedColumn[], current: TableColumn[]): Notes {
+function notesOf({ audience, columns }: SyncPlan, changed: PlannedColumn[], current: TableColumn[]): Notes {
   return {
     audienceColumn: (audience ?? current.find(({ isAudience }) => isAudience))?.name,
     hashed: columns.filter(({ isHashed }) => isHashed).map(({ name }) => name),
@@ -93,12 +93,12 @@ async function primaryKeyOn(sql: SqlRunner, table: TableName, column: string): P
   return keys.map(({ name }) => name);
 }
 
-export function cannotWiden({ table }: Plan, { column, to }: Widening, why: string): FabdestError {
+export function cannotWiden({ table }: SyncPlan, { column, to }: Widening, why: string): FabdestError {
   const problem = `The column ${excerpt(column)} of ${displayTableName(table)} cannot become ${formatColumnType(to)}: ${why}.`;
   return new FabdestError("CHANGE_REFUSED", problem, "No row was changed. Sync to a new table.");
 }
 
-async function widen(sql: SqlDatabase, plan: Plan, widening: Widening): Promise<void> {
+async function widen(sql: SqlDatabase, plan: SyncPlan, widening: Widening): Promise<void> {
   const constraints = await primaryKeyOn(sql, plan.table, widening.column);
   const outcome = await widenColumn(sql, plan.table, { ...widening, constraints });
   if (outcome === "fixed") throw cannotWiden(plan, widening, "a constraint uses it, or the table is full");
@@ -106,14 +106,14 @@ async function widen(sql: SqlDatabase, plan: Plan, widening: Widening): Promise<
 }
 
 /** Whether a column that the table has is to name audiences, or to hold hashes, from now on. */
-export function hasNewRole({ audience, columns }: Plan, current: TableColumn[]): boolean {
+export function hasNewRole({ audience, columns }: SyncPlan, current: TableColumn[]): boolean {
   const hashed = columns.filter(({ isHashed }) => isHashed).map(({ name }) => name);
   const isNewAudience = audience !== undefined && !current.some(({ isAudience }) => isAudience);
   return isNewAudience || current.some(({ name, isHashed }) => !isHashed && hashed.includes(name));
 }
 
 /** Adds and widens columns, and notes what is new. It sends nothing where the table is as the plan needs it. */
-export async function alterTable(sql: SqlDatabase, plan: Plan, current: TableColumn[]): Promise<void> {
+export async function alterTable(sql: SqlDatabase, plan: SyncPlan, current: TableColumn[]): Promise<void> {
   const missing = missingColumns(plan, current);
   missingColumns(plan, await extendTable(sql, plan.table, current, missing));
   for (const widening of plan.columns.flatMap((column) => wideningOf(column) ?? [])) await widen(sql, plan, widening);

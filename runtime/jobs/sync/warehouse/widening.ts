@@ -6,11 +6,11 @@ import type { SqlRunner } from "../../../../fabric/sql/session.js";
 import { keepsEveryValue } from "../../../../fabric/warehouse/widen.js";
 import type { HeldBatches } from "../../../io/held-batches.js";
 import type { RowSource } from "../../../sources/source.js";
-import type { Plan, PlannedColumn } from "../plan.js";
+import type { PlannedColumn, SyncPlan } from "../plan.js";
 import { fitTest } from "../rows.js";
 
 /** A key is widened only for rows that the mode would insert. */
-function mayWiden({ effects }: Plan, { origin, isKey, type, sourceType }: PlannedColumn): boolean {
+function mayWiden({ effects }: SyncPlan, { origin, isKey, type, sourceType }: PlannedColumn): boolean {
   if (origin !== "found" || (isKey && !effects.inserts) || (sourceType && holds(type, sourceType))) return false;
   return widerTypes(type, sourceType).length > 0;
 }
@@ -26,10 +26,10 @@ async function holdsAll(test: (batch: Batch) => boolean, batches: AsyncIterable<
  */
 export async function planWidening(
   sql: SqlRunner,
-  plan: Plan,
+  plan: SyncPlan,
   source: RowSource,
   held: HeldBatches,
-): Promise<{ plan: Plan; source: RowSource }> {
+): Promise<{ plan: SyncPlan; source: RowSource }> {
   const doubtful = plan.columns.filter((column) => mayWiden(plan, column));
   if (doubtful.length === 0) return { plan, source };
   let fitting = doubtful.map((column) => ({ column, test: fitTest(source, column) }));
