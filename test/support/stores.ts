@@ -67,14 +67,15 @@ export async function startSeaweed() {
   const args = [...`${fixed} ${s3}`.split(" "), ...names.map((name, at) => `-${name}=${ports[at]}`)];
   const close = server(weed, args, {}, folder);
   const endpoint = `http://127.0.0.1:${ports[0]}`;
-  const client = new AwsClient({ ...keys, service: "s3", region: "us-east-1", retries: 0 });
+  const client = new AwsClient({ ...keys, service: "s3", region: "us-east-1", retries: 5 });
   const send = async (method, name, body) => {
     const url = `${endpoint}/drop/${name.split("/").map(encodeURIComponent).join("/")}`;
     const reply = await client.fetch(url, { method, body }).catch((error) => Promise.reject(new Error(error.message)));
     if (!reply.ok && reply.status !== 409) throw new Error(`${method} ${name}: ${await reply.text()}`);
   };
   await untilUp(() => send("PUT", ""));
-  await untilUp(() => send("PUT", "ready", "x".repeat(4096)));
+  // For its first 20 seconds the server takes small objects, but may fail one of several chunks.
+  await untilUp(() => send("PUT", "ready", Buffer.alloc(9 * 2 ** 20, "x")));
   return {
     endpoint,
     secret: keys.secretAccessKey,
