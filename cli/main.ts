@@ -37,7 +37,7 @@ const commands = [
   statusCommand(),
   listCommand(),
 ];
-program.hook("preAction", async (_, command) => (await import("./heap.js")).collectGarbageLessOften(command.name()));
+program.hook("preAction", async () => (await import("./heap.js")).collectGarbageLessOften());
 for (const command of commands) program.addCommand(command.showHelpAfterError("Add --help to see the options."));
 // Commander repeats an argument that it does not take.
 for (const command of [program, ...commands, ...commands.flatMap((each) => each.commands)])
