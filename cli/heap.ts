@@ -4,7 +4,7 @@ import { setFlagsFromString } from "node:v8";
 const START_UP_CPU_MICROS = 1_000_000;
 const LOOK_EVERY_MS = 100;
 /** How far a heap may grow between two full collections. Less saves little memory, as buffers then set off one after another. */
-const GROWTH_PERCENT = 100;
+const GROWTH_PERCENT = 85;
 
 /**
  * V8 counts buffers against its heap's limit. With a small heap and a steady flow of Parquet pages it would mark the
