@@ -3,7 +3,7 @@ import { setFlagsFromString } from "node:v8";
 /** Once a flag has changed, V8 refuses the compiled code that Node ships for its own modules. By now they are loaded. */
 const START_UP_CPU_MICROS = 1_000_000;
 const LOOK_EVERY_MS = 100;
-/** How far a heap may grow between two full collections. Less saves little memory, as buffers then set off one after another. */
+/** How far a heap may grow between two full collections. A lower figure costs CPU in collections and saves little memory. */
 const GROWTH_PERCENT = 85;
 
 /**
